@@ -1,0 +1,1 @@
+dpm_layer(comm STATIC USES dpm_group MPI::MPI_C PkgConfig::UCX)

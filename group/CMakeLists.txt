@@ -1,0 +1,1 @@
+dpm_layer(group STATIC USES dpm_rte)

@@ -1,0 +1,3 @@
+dpm_layer(rte STATIC USES fmt::fmt Boost::headers cereal::cereal Threads::Threads ${CMAKE_DL_LIBS})
+# Only the process manager's objects refer to these, so libdpm.so does not come to depend on them.
+target_link_libraries(dpm_rte PRIVATE PkgConfig::PMIX PkgConfig::HWLOC)

@@ -1,0 +1,15 @@
+#include "rte/base/process_name.hpp"
+
+#include <fmt/core.h>
+
+#include "rte/base/secret.hpp"
+
+namespace libdpm {
+
+JobId new_job_id() { return JobId{rte::random_number()}; }
+
+std::string to_string(JobId job) { return fmt::format("{:016x}", static_cast<std::uint64_t>(job)); }
+
+std::string to_string(ProcessName name) { return fmt::format("rank {} of job {}", name.rank, to_string(name.job)); }
+
+}  // namespace libdpm

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "rte/base/clock.hpp"
+
+namespace libdpm::rte {
+
+/// An environment variable that users may set.
+struct Setting {
+  enum class Kind { text, seconds, on_off, log_level };
+
+  const char* name;
+  Kind kind;
+  /// Applies when the variable is unset or empty.
+  std::string_view fallback;
+  /// One sentence, as the manual prints it.
+  std::string_view meaning;
+
+  /// Each reads the environment now, and throws an Error that names the setting if its value is bad.
+  std::string text() const;
+  Seconds seconds() const;
+  bool is_on() const;
+};
+
+namespace settings {
+
+inline constexpr Setting timeout{"DPM_TIMEOUT", Setting::Kind::seconds, "600",
+                                 "Seconds that a connect or spawn may take, unless its `timeout` key says otherwise."};
+inline constexpr Setting link_timeout{"DPM_LINK_TIMEOUT", Setting::Kind::seconds, "8",
+                                      "Seconds that another host may stay silent before its jobs count as dead."};
+inline constexpr Setting interfaces{
+    "DPM_INTERFACE", Setting::Kind::text, "",
+    "Network interfaces, by name and separated by commas, on which other hosts reach this one. Unset, all are used."};
+inline constexpr Setting name_dir{"DPM_NAME_DIR", Setting::Kind::text, "",
+                                  "The folder of published names. Unset, it is `.dpm/names` in the home folder."};
+inline constexpr Setting log{"DPM_LOG", Setting::Kind::log_level, "off",
+                             "`debug` traces each handshake on standard error, with times and ranks."};
+
+/// Every setting, in the manual's order.
+std::span<const Setting* const> all();
+
+/// Throws an Error for the first setting whose value is bad.
+void check_all();
+
+}  // namespace settings
+}  // namespace libdpm::rte

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "rte/launch/job_spec.hpp"
+#include "rte/launch/job_status.hpp"
+#include "rte/net/loop.hpp"
+
+namespace libdpm::rte {
+
+/// A job that this process has asked for. Any thread may use it, even after the ManagerClient is gone.
+/// Dropping it does nothing to the job.
+class LaunchedJob {
+ public:
+  virtual ~LaunchedJob() = default;
+
+  /// Cheap: the latest snapshot.
+  virtual std::shared_ptr<const JobStatus> status() const = 0;
+
+  /// The spawn has succeeded. Until this, the manager ends the job if this process goes away.
+  virtual void confirm() = 0;
+  /// Ends every rank.
+  virtual void cancel() = 0;
+  virtual void signal(int number) = 0;
+};
+
+/// This process's line to the process manager of its job's tree on this host. Any thread may call it, but not from
+/// the loop; it is destroyed after the loop has stopped.
+class ManagerClient {
+ public:
+  /// Opens nothing yet. `changed` runs on the loop whenever a status or parent_port() has changed.
+  ManagerClient(Loop& loop, ProcessName self, Callback changed);
+  ~ManagerClient();
+
+  /// Starts a job whose ranks will connect to `parent_port`, and first the manager if there is none.
+  /// The job gets the caller's present environment. Does not wait for the manager's answer.
+  std::shared_ptr<LaunchedJob> launch(const JobSpec& spec, const std::string& parent_port);
+
+  /// For a rank with a Birth and a parent, after the host's MPI_Init. From here on, the process ends if its manager
+  /// dies.
+  void report_arrival();
+
+  /// The port at which this rank's parent accepts. Nothing while the job is parked, waiting for a spawn to use it.
+  std::optional<std::string> parent_port() const;
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace libdpm::rte

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <functional>
+
+#include "rte/base/descriptor.hpp"
+#include "rte/net/loop.hpp"
+
+namespace libdpm::rte {
+
+/// Accepts connections on a listening socket. While descriptors are used up, they wait in the kernel's queue.
+class Listener {
+ public:
+  Listener(Loop& loop, Descriptor socket, std::function<void(Descriptor)> accepted);
+
+ private:
+  void await_connection();
+  void accept();
+
+  Descriptor socket_;
+  Watch watch_;
+  Timer pause_;
+  std::function<void(Descriptor)> accepted_;
+};
+
+}  // namespace libdpm::rte

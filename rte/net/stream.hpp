@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "rte/base/bytes.hpp"
+#include "rte/base/descriptor.hpp"
+#include "rte/net/loop.hpp"
+
+namespace libdpm::rte {
+
+/// A connected socket on a Loop. Destroying it closes the socket and drops what is not yet written.
+class Stream {
+ public:
+  using Received = std::function<void(ByteView)>;
+  /// The last callback. The reason is a clause such as "the connection was closed".
+  using Closed = std::function<void(const std::string& reason)>;
+
+  /// An Error thrown by `received` closes the stream, with that error's cause as the reason.
+  Stream(Loop& loop, Descriptor socket, Received received, Closed closed);
+  Stream(const Stream&) = delete;
+  ~Stream();
+
+  /// Never blocks and never calls back. A failure shows as `closed`, after all that the peer sent has been received.
+  void write(ByteView bytes);
+
+  /// Stops calling back, and closes the socket once all is written, even if the Stream is destroyed first.
+  void finish();
+
+  /// How much the peer has yet to take.
+  std::size_t backlog() const;
+  int socket() const;
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace libdpm::rte

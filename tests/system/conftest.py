@@ -1,0 +1,26 @@
+"""Fixtures for tests that start whole jobs. Run one file with: pytest-3 FILE --build build/openmpi"""
+import os
+from pathlib import Path
+
+import pytest
+
+from harness import Site
+
+
+def pytest_addoption(parser):
+    parser.addoption("--build", required=True, help="a libdpm build folder")
+
+
+def pytest_collection_modifyitems(items):
+    if not os.environ.get("DPM_TEST_FULL"):
+        for item in items:
+            if item.get_closest_marker("full"):
+                item.add_marker(pytest.mark.skip(reason="slow: run ./dev test --full"))
+
+
+@pytest.fixture
+def site(request, tmp_path):
+    """A fresh folder to run jobs in. The test fails if it leaves a process behind."""
+    site = Site(Path(request.config.getoption("--build")).resolve(), tmp_path)
+    yield site
+    assert site.close() == [], "processes were left behind"

@@ -1,0 +1,121 @@
+"""Starts jobs for the system tests, each with a deadline, and finds the processes that they leave."""
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import time
+import uuid
+from pathlib import Path
+
+TESTS = Path(__file__).resolve().parent.parent
+ROOT = TESTS.parent
+DEADLINE = 60
+
+
+def loopback_environment():
+    lines = (TESTS / "support/environment.txt").read_text().splitlines()
+    return dict(line.split("=", 1) for line in lines if not line.startswith("#"))
+
+
+def wait_until(condition, seconds=DEADLINE):
+    """The condition's first true value, or its last false one at the deadline."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return value
+
+
+class Job:
+    """A running command. Standard output and error go to one file."""
+
+    def __init__(self, command, log, **options):
+        self.log = log
+        options.setdefault("stdin", subprocess.DEVNULL)
+        with open(log, "ab") as file:
+            self.process = subprocess.Popen(command, stdout=file, stderr=file, start_new_session=True, **options)
+
+    @property
+    def output(self):
+        return self.log.read_text(errors="replace")
+
+    def wait(self, seconds=DEADLINE):
+        try:
+            return self.process.wait(seconds)
+        except subprocess.TimeoutExpired:
+            raise AssertionError(f"{self.process.args} hangs:\n{self.output}") from None
+
+    def succeed(self, seconds=DEADLINE):
+        """Its output, once it has exited with status 0 and no process of it has printed FAIL."""
+        status = self.wait(seconds)
+        assert status == 0 and "FAIL" not in self.output, f"exit status {status}:\n{self.output}"
+        return self.output
+
+    def await_output(self, text, seconds=DEADLINE):
+        assert wait_until(lambda: text in self.output, seconds), f"no {text!r} in:\n{self.output}"
+
+
+class Site:
+    """One build of libdpm and one working folder."""
+
+    def __init__(self, build, folder):
+        self.build, self.folder = build, folder
+        self.library, self.dpm = build / "lib/libdpm.so", build / "bin/dpm"
+        facts = json.loads((build / "host.json").read_text())
+        self.host, self.mpiexec, self.mpicc = facts["host"], facts["mpiexec"], facts["mpicc"]
+        self.sanitize = facts["sanitize"]
+        self.temporary = folder / "tmp"
+        self.temporary.mkdir()
+        self.jobs = []
+        # Every process that the test starts inherits the mark, which is how its descendants are known.
+        self.mark = uuid.uuid4().hex
+        self.environment = {**os.environ, **loopback_environment(), "TEST_MARK": self.mark,
+                            "TMPDIR": str(self.temporary), "DPM_NAME_DIR": str(folder / "names")}
+
+    def program(self, name):
+        return self.build / "tests/system/programs" / name
+
+    def start_command(self, command, env=None, **options):
+        options.setdefault("cwd", self.folder)
+        log = self.folder / f"job{len(self.jobs)}.log"
+        self.jobs.append(Job([str(word) for word in command], log, env={**self.environment, **(env or {})}, **options))
+        return self.jobs[-1]
+
+    def command(self, program, *arguments, ranks=1):
+        """Runs a test program, or any path, with libdpm preloaded: under mpiexec, or alone if ranks is 0."""
+        launcher = [self.mpiexec, "-n", ranks] if ranks else []
+        # Without this, Open MPI spends 0.2 s of each start on probing network fabrics.
+        quick = ["--mca", "pml", "ob1"] if ranks and self.host == "openmpi" else []
+        return [*launcher, *quick, "env", f"LD_PRELOAD={self.preload()}", self.program(program), *arguments]
+
+    def preload(self):
+        runtimes = {"address": "libasan.so", "thread": "libtsan.so"}
+        names = [runtimes[name] for name in self.sanitize.split(",") if name in runtimes]
+        paths = [subprocess.check_output(["cc", f"-print-file-name={name}"], text=True).strip() for name in names]
+        return ":".join([*paths, str(self.library)])
+
+    def start(self, program, *arguments, ranks=1, **options):
+        return self.start_command(self.command(program, *arguments, ranks=ranks), **options)
+
+    def run(self, program, *arguments, seconds=DEADLINE, **options):
+        return self.start(program, *arguments, **options).succeed(seconds)
+
+    def processes(self):
+        """The live processes that this test started, directly or not: {pid: arguments}."""
+        found = {}
+        for entry in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                if f"TEST_MARK={self.mark}".encode() in (entry / "environ").read_bytes():
+                    found[int(entry.name)] = (entry / "cmdline").read_text(errors="replace").split("\0")[:-1]
+        return found
+
+    def close(self):
+        """Ends what has not ended by itself within a few seconds, and returns its command lines."""
+        wait_until(lambda: not self.processes(), 5)
+        left = self.processes()
+        for pid in left:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        for job in self.jobs:
+            job.process.wait()
+        return list(left.values())
