@@ -1,0 +1,62 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "rte/launch/job_spec.hpp"
+
+namespace libdpm::rte {
+
+/// Where a rank runs within its host.
+struct Binding {
+  /// The processors to bind it to, by the system's numbers. Empty: it is not bound.
+  std::vector<int> cpus;
+  /// The value of PMIx's PMIX_LOCALITY_STRING, such as "SK0:L30:L20:L10:CR0:HT0-1:NM0". Empty if it is not bound.
+  std::string locality;
+};
+
+struct RankPlace {
+  /// Indexes JobSpec::programs.
+  int program = 0;
+  /// Indexes Placement::hosts.
+  int host = 0;
+  /// Only for a job on this host alone. In any other, each host works out the bindings of its own ranks.
+  Binding binding;
+};
+
+struct Placement {
+  /// How many ranks each program gets. With `soft` any of them, or all, may be zero.
+  std::vector<int> counts;
+  /// The hosts that get ranks. This host goes by this_host_name().
+  std::vector<std::string> hosts;
+  /// By rank.
+  std::vector<RankPlace> ranks;
+  /// No rank is on another host.
+  bool is_local = true;
+  /// The slots go back to the ledger when the last copy of this is dropped.
+  std::shared_ptr<void> lease;
+};
+
+/// The slots of one tree of jobs. It belongs to one thread; leases may outlive it.
+class Ledger {
+ public:
+  Ledger();
+
+  /// Takes slots for a job. hwloc is loaded only if the job's layout needs it. Throws Error(Failure::spawn), naming
+  /// the key, and takes nothing, if the job does not fit.
+  Placement place(const JobSpec& job);
+
+ private:
+  struct Books;
+  std::shared_ptr<Books> books_;
+};
+
+/// A line for each rank, for the `display_map` key.
+std::string describe(const JobSpec& job, const Placement& placement);
+
+/// Confines the calling process to `cpus`. If that is empty, frees it of any binding that it has inherited, as far as
+/// its control group allows. Safe between fork and exec. False, with errno set, if the system refuses.
+bool apply_binding(const std::vector<int>& cpus);
+
+}  // namespace libdpm::rte
