@@ -1,3 +1,5 @@
 dpm_layer(rte STATIC USES fmt::fmt Boost::headers cereal::cereal Threads::Threads ${CMAKE_DL_LIBS})
 # Only the process manager's objects refer to these, so libdpm.so does not come to depend on them.
 target_link_libraries(dpm_rte PRIVATE PkgConfig::PMIX PkgConfig::HWLOC)
+set_property(SOURCE launch/installation.cpp PROPERTY COMPILE_DEFINITIONS
+  DPM_BUILT_FOR=${DPM_HOST} DPM_BUILT_MPIEXEC="${MPIEXEC_EXECUTABLE}" DPM_LIBRARY_NAME="libdpm.so")

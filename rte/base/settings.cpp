@@ -10,7 +10,8 @@ namespace libdpm::rte {
 namespace {
 
 constexpr std::array table{
-    &settings::timeout, &settings::link_timeout, &settings::interfaces, &settings::name_dir, &settings::log,
+    &settings::timeout,   &settings::link_timeout,  &settings::interfaces, &settings::name_dir,
+    &settings::host_file, &settings::other_library, &settings::log,
 };
 
 template <class Value>

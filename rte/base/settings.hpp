@@ -37,6 +37,12 @@ inline constexpr Setting interfaces{
     "Network interfaces, by name and separated by commas, on which other hosts reach this one. Unset, all are used."};
 inline constexpr Setting name_dir{"DPM_NAME_DIR", Setting::Kind::text, "",
                                   "The folder of published names. Unset, it is `.dpm/names` in the home folder."};
+inline constexpr Setting host_file{
+    "DPM_HOSTFILE", Setting::Kind::text, "",
+    "A file of the hosts and slots that spawns may use. Unset, they are the Slurm allocation's, or else this host."};
+inline constexpr Setting other_library{
+    "DPM_OTHER_LIBRARY", Setting::Kind::text, "",
+    "The libdpm.so for the other MPI, which the `personality` key needs. Unset, it is sought beside this one."};
 inline constexpr Setting log{"DPM_LOG", Setting::Kind::log_level, "off",
                              "`debug` traces each handshake on standard error, with times and ranks."};
 

@@ -16,6 +16,7 @@ inline constexpr int job_size_limit = 1 << 20;
 
 /// One program of a job, with every path resolved and checked.
 struct ProgramSpec {
+  /// Empty for a command that only other hosts can look for.
   std::string executable;
   /// With argv[0].
   std::vector<std::string> arguments;
@@ -30,8 +31,8 @@ struct ProgramSpec {
   std::vector<Host> hosts;
   /// The key that named those hosts, for messages.
   std::string hosts_key;
-  /// The hosts also join those on which later jobs may run.
-  bool adds_hosts = false;
+  /// These join the hosts on which later jobs may run.
+  std::vector<Host> added_hosts;
   /// The machine type that its hosts must have, as `uname -m` prints it. Empty: any.
   std::string architecture;
   /// Copy the executable to other hosts, rather than expect it there.
@@ -41,7 +42,7 @@ struct ProgramSpec {
 
   bool operator==(const ProgramSpec&) const = default;
   void serialize(auto& archive) {
-    archive(executable, arguments, environment, folder, processes, soft, hosts, hosts_key, adds_hosts, architecture,
+    archive(executable, arguments, environment, folder, processes, soft, hosts, hosts_key, added_hosts, architecture,
             ships_executable, shipped_files);
   }
 };

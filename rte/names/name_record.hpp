@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -12,11 +13,11 @@ namespace libdpm::rte {
 /// The longest service name and port name. MPI_MAX_PORT_NAME is 1,024 at most, and PMIx's keys have 511 bytes.
 inline constexpr std::size_t name_length_limit = 4096;
 
-/// Who finds a name: processes of the publisher's job, those on its host, or all of the user's. Narrowest first.
-enum class NameScope : std::uint8_t { job, host, user };
+/// Who finds a name: the publisher's job, the tree of spawns that it belongs to, or all of the user's processes.
+enum class NameScope : std::uint8_t { job, family, user };
 
-/// How long a name lasts, unless it is unpublished: as long as its publisher, until it is first found, or for good.
-enum class Persistence : std::uint8_t { publisher, first_read, indefinite };
+/// How long a name lasts, unless it is unpublished: as long as its publisher, or for good.
+enum class Persistence : std::uint8_t { publisher, indefinite };
 
 struct NameRecord {
   std::string service;
@@ -39,7 +40,7 @@ std::string_view to_string(Persistence persistence);
 /// The contents of a record's file, which start with the format's version.
 Bytes format_record(const NameRecord& record);
 
-/// Throws an Error for another version of the format, and for bytes that are no record.
-NameRecord parse_record(ByteView bytes);
+/// Nothing for bytes that are no whole record. Throws an Error for another version of the format.
+std::optional<NameRecord> parse_record(ByteView bytes);
 
 }  // namespace libdpm::rte

@@ -20,8 +20,8 @@ namespace libdpm::rte {
 /// A bad `range`, `ompi_global_scope` or `persistence` key gives Error(Failure::info_value).
 class NameStore {
  public:
-  /// Touches nothing yet.
-  explicit NameStore(JobId job) : job_(job) {}
+  /// Touches nothing yet. `family` is the job at the root of this one's tree of spawns, if that is another.
+  explicit NameStore(JobId job, std::optional<JobId> family = {}) : job_(job), family_(family.value_or(job)) {}
   /// Unpublishes this process's names, except the persistent ones.
   ~NameStore();
 
@@ -35,7 +35,10 @@ class NameStore {
   std::optional<std::string> find(std::string_view service, const Info& info);
 
  private:
+  std::string path_of(std::string_view service, NameScope scope) const;
+
   JobId job_;
+  JobId family_;
   std::mutex mutex_;
   /// The locked files of this process's names, by path.
   std::map<std::string, Descriptor> held_;

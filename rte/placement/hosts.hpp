@@ -31,9 +31,11 @@ struct Allocation {
   std::vector<Host> hosts;
   /// For each host, the slots that the requester's own job fills.
   std::vector<int> taken;
+  /// Slurm has granted it, so srun reaches its hosts.
+  bool from_slurm = false;
 
   bool operator==(const Allocation&) const = default;
-  void serialize(auto& archive) { archive(hosts, taken); }
+  void serialize(auto& archive) { archive(hosts, taken, from_slurm); }
 };
 
 /// "a,b:4,c". A host that is named twice appears twice.
@@ -45,11 +47,23 @@ std::vector<Host> parse_host_file(std::string_view text);
 /// Slurm's short forms: hosts such as "n[01-03,7],gpu", and their counts such as "4(x3),2".
 std::vector<Host> parse_slurm_hosts(std::string_view names, std::string_view counts);
 
+/// Joins the entries of each host into its first, adding up their slots.
+std::vector<Host> merge_hosts(const std::vector<Host>& entries);
+
 /// This host's name, as the system gives it.
 std::string this_host_name();
 
 /// Whether a name means this host: localhost, its own name with or without the domain, or one of its addresses.
 /// It asks no name server.
 bool is_this_host(std::string_view name);
+
+/// Equal for two spellings of one host, as far as that can be told without a name server.
+std::string host_identity(std::string_view name);
+
+/// This host's machine type, as `uname -m` prints it.
+std::string this_architecture();
+
+/// Whether this host is of that machine type. Debian's names ("amd64") and triplets ("x86_64-linux-gnu") do too.
+bool has_architecture(std::string_view wanted);
 
 }  // namespace libdpm::rte

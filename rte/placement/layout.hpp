@@ -25,15 +25,15 @@ struct Layout {
   bool not_local = false;
   /// Consecutive ranks go round the objects of this level. Unset: ranks count in the order of mapping.
   std::optional<Level> rank_by;
-  /// Unset: ranks may run on all of the allocation's processors.
+  /// `slot` binds to nothing. Unset: to the objects that ranks are mapped by.
   std::optional<Level> bind_to;
   /// Whether more ranks may be bound to an object than it has cores.
   bool overload = false;
   /// Print each rank's place on standard error.
   bool display = false;
 
-  /// Whether a host's topology has a say.
-  bool needs_topology() const;
+  /// What ranks are bound to, all things considered. Nothing if they may run on all of the allocation's processors.
+  std::optional<Level> binding_level() const;
 
   bool operator==(const Layout&) const = default;
   void serialize(auto& archive) {

@@ -5,16 +5,9 @@
 #include <vector>
 
 #include "rte/launch/job_spec.hpp"
+#include "rte/placement/binding.hpp"
 
 namespace libdpm::rte {
-
-/// Where a rank runs within its host.
-struct Binding {
-  /// The processors to bind it to, by the system's numbers. Empty: it is not bound.
-  std::vector<int> cpus;
-  /// The value of PMIx's PMIX_LOCALITY_STRING, such as "SK0:L30:L20:L10:CR0:HT0-1:NM0". Empty if it is not bound.
-  std::string locality;
-};
 
 struct RankPlace {
   /// Indexes JobSpec::programs.
@@ -28,7 +21,7 @@ struct RankPlace {
 struct Placement {
   /// How many ranks each program gets. With `soft` any of them, or all, may be zero.
   std::vector<int> counts;
-  /// The hosts that get ranks. This host goes by this_host_name().
+  /// The hosts that get ranks.
   std::vector<std::string> hosts;
   /// By rank.
   std::vector<RankPlace> ranks;
@@ -47,6 +40,9 @@ class Ledger {
   /// the key, and takes nothing, if the job does not fit.
   Placement place(const JobSpec& job);
 
+  /// The same for the job at the root of the tree, which counts as it would if another launcher had started it.
+  Placement place_first(const JobSpec& job);
+
  private:
   struct Books;
   std::shared_ptr<Books> books_;
@@ -54,9 +50,5 @@ class Ledger {
 
 /// A line for each rank, for the `display_map` key.
 std::string describe(const JobSpec& job, const Placement& placement);
-
-/// Confines the calling process to `cpus`. If that is empty, frees it of any binding that it has inherited, as far as
-/// its control group allows. Safe between fork and exec. False, with errno set, if the system refuses.
-bool apply_binding(const std::vector<int>& cpus);
 
 }  // namespace libdpm::rte
