@@ -1,0 +1,68 @@
+#pragma once
+
+// The collectives, as schedules. Arguments are valid, and mean what they do in MPI; a root may be MPI_ROOT or
+// MPI_PROC_NULL on an intercommunicator. A buffer that MPI ignores on a rank is ignored here.
+//
+// A buffer with a block for each rank is either one Buffer, in equal blocks, or a span of them. To work in place, pass
+// the very buffer or block that holds the data.
+
+#include "comm/coll/schedule.hpp"
+
+namespace libdpm::comm {
+
+struct Shape {
+  int rank;
+  int size;
+  /// 0 for an intracommunicator.
+  int remote_size;
+
+  bool is_inter() const { return remote_size != 0; }
+  /// How many ranks a message can go to.
+  int peers() const { return is_inter() ? remote_size : size; }
+};
+
+using Blocks = std::span<const Buffer>;
+
+Schedule barrier(Shape shape);
+Schedule bcast(Shape shape, const Buffer& data, int root);
+
+Schedule gather(Shape shape, const Buffer& send, const Buffer& receive, int root);
+Schedule gatherv(Shape shape, const Buffer& send, Blocks receive, int root);
+Schedule scatter(Shape shape, const Buffer& send, const Buffer& receive, int root);
+Schedule scatterv(Shape shape, Blocks send, const Buffer& receive, int root);
+Schedule allgather(Shape shape, const Buffer& send, const Buffer& receive);
+Schedule allgatherv(Shape shape, const Buffer& send, Blocks receive);
+Schedule alltoall(Shape shape, const Buffer& send, const Buffer& receive);
+Schedule alltoallv(Shape shape, Blocks send, Blocks receive);
+
+/// Whether the caller's thread runs the whole schedule. If not, an operation of the user's is kept to the last round,
+/// which costs memory for every rank's operand.
+enum class Attendance { throughout, at_completion };
+
+struct Operands {
+  Buffer send;
+  Buffer receive;
+  Reduction reduction;
+  Attendance attendance = Attendance::throughout;
+};
+
+// Operands combine in the order of their ranks, so an operation need not commute.
+Schedule reduce(Shape shape, const Operands& operands, int root);
+Schedule allreduce(Shape shape, const Operands& operands);
+Schedule reduce_scatter_block(Shape shape, const Operands& operands);
+/// `sizes` has the bytes that each rank of the caller's group receives.
+Schedule reduce_scatter(Shape shape, const Operands& operands, std::span<const std::size_t> sizes);
+Schedule scan(Shape shape, const Operands& operands);
+Schedule exscan(Shape shape, const Operands& operands);
+
+/// A rank's edges in a topology. A neighbour may be MPI_PROC_NULL, and may appear more than once.
+struct Neighbors {
+  std::span<const int> sources;
+  std::span<const int> destinations;
+  /// They come in pairs of opposite directions, and what is sent in one direction arrives from the other.
+  bool cartesian = false;
+};
+
+Schedule neighbor_exchange(const Neighbors& neighbors, Blocks send, Blocks receive);
+
+}  // namespace libdpm::comm

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <boost/container/small_vector.hpp>
+
+#include <memory>
+#include <span>
+
+#include "comm/data/buffer.hpp"
+#include "comm/data/reduction.hpp"
+
+namespace libdpm::comm {
+
+struct Transfer {
+  enum class Direction { send, receive } direction;
+  /// On an intercommunicator: `rank` is in the caller's own group.
+  bool local;
+  int rank;
+  Buffer buffer;
+};
+
+/// One rank's part in a collective, as data. To run it, take each round in turn: start its transfers in order, wait
+/// for them all, and call finish_round. The transfers share a tag, and must match in order for each pair of ranks.
+/// No schedule needs a send to be buffered.
+///
+/// It reads its inputs when it runs, and can run any number of times. Moving it leaves its buffers valid.
+class Schedule {
+ public:
+  std::size_t rounds() const { return ends_.size(); }
+
+  std::span<const Transfer> transfers(std::size_t round) const {
+    return {transfers_.data() + start_of(round).transfers, transfers_.data() + ends_[round].transfers};
+  }
+
+  /// The round's copies and reductions.
+  void finish_round(std::size_t round) {
+    for (std::size_t step = start_of(round).steps; step < ends_[round].steps; ++step) perform(steps_[step]);
+  }
+
+  /// Whether finish_round calls an operation of the user's, and so the host.
+  bool needs_user_thread(std::size_t round) const;
+
+  // Building. What is added happens in the order given, except that transfers with nothing between them overlap.
+
+  void add(Transfer::Direction direction, bool local, int rank, const Buffer& buffer);
+  /// What follows waits for the transfers so far.
+  void await() { accepts_transfers_ = false; }
+  void copy(const Buffer& from, const Buffer& to);
+
+  /// A schedule has one reduction. See Reduction::apply.
+  void reduce_with(const Reduction& reduction) { reduction_ = reduction; }
+  void reduce(const Buffer& left, const Buffer& right, const Buffer& result);
+
+  /// Memory that lasts as long as the schedule.
+  Buffer scratch(std::size_t size);
+
+ private:
+  /// A copy has no right operand.
+  struct Step {
+    bool reduces;
+    Buffer left, right, result;
+  };
+
+  struct Position {
+    std::size_t transfers = 0;
+    std::size_t steps = 0;
+  };
+
+  Position start_of(std::size_t round) const { return round == 0 ? Position() : ends_[round - 1]; }
+  void add(Step step);
+  void perform(const Step& step) const;
+
+  // Among a few ranks, a collective fits these.
+  boost::container::small_vector<Transfer, 6> transfers_;
+  boost::container::small_vector<Step, 2> steps_;
+  boost::container::small_vector<Position, 4> ends_;
+  boost::container::small_vector<std::unique_ptr<std::byte[]>, 2> scratch_;
+  Reduction reduction_;
+  bool accepts_transfers_ = false;
+};
+
+}  // namespace libdpm::comm

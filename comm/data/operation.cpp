@@ -1,0 +1,188 @@
+#include "comm/data/operation.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <iterator>
+#include <type_traits>
+
+namespace libdpm::comm {
+namespace {
+
+struct Named {
+  MPI_Op handle;
+  const char* name;
+};
+
+/// In the order of Operation.
+const Named operations[] = {
+    {MPI_MAX, "MPI_MAX"},         {MPI_MIN, "MPI_MIN"},     {MPI_SUM, "MPI_SUM"},       {MPI_PROD, "MPI_PROD"},
+    {MPI_LAND, "MPI_LAND"},       {MPI_LOR, "MPI_LOR"},     {MPI_LXOR, "MPI_LXOR"},     {MPI_BAND, "MPI_BAND"},
+    {MPI_BOR, "MPI_BOR"},         {MPI_BXOR, "MPI_BXOR"},   {MPI_MAXLOC, "MPI_MAXLOC"}, {MPI_MINLOC, "MPI_MINLOC"},
+    {MPI_REPLACE, "MPI_REPLACE"}, {MPI_NO_OP, "MPI_NO_OP"},
+};
+
+#ifdef __SIZEOF_FLOAT128__
+using Quad = __float128;
+#else
+using Quad = long double;
+#endif
+
+template <class T>
+struct [[gnu::packed, gnu::may_alias]] Unaligned {
+  T value;
+};
+
+template <class Real>
+struct [[gnu::packed]] Complex {
+  Real real, imaginary;
+
+  Complex operator+(Complex other) const { return {real + other.real, imaginary + other.imaginary}; }
+  Complex operator*(Complex other) const {
+    return {real * other.real - imaginary * other.imaginary, real * other.imaginary + imaginary * other.real};
+  }
+};
+
+template <class Value, class Index>
+struct [[gnu::packed]] Located {
+  Value value;
+  Index index;
+};
+
+template <class T, class Function>
+void combine(const std::byte* left, const std::byte* right, std::byte* result, std::size_t size) {
+  const auto* lefts = reinterpret_cast<const Unaligned<T>*>(left);
+  const auto* rights = reinterpret_cast<const Unaligned<T>*>(right);
+  auto* results = reinterpret_cast<Unaligned<T>*>(result);
+  const std::size_t count = size / sizeof(T);
+#pragma omp simd
+  for (std::size_t index = 0; index < count; ++index) {
+    results[index].value = static_cast<T>(Function()(lefts[index].value, rights[index].value));
+  }
+}
+
+template <class T, class Function>
+Kernel kernel(Function /*function*/) {
+  return combine<T, Function>;
+}
+
+// Each of the following gives the kernels of one group of operations, and null for the others.
+
+template <class T>
+Kernel ordering(Operation operation) {
+  if (operation == Operation::max) return kernel<T>([](T a, T b) { return a > b ? a : b; });
+  if (operation == Operation::min) return kernel<T>([](T a, T b) { return a < b ? a : b; });
+  return nullptr;
+}
+
+/// `Wide` keeps narrow unsigned integers from being promoted to int, where a product could overflow.
+template <class T, class Wide = T>
+Kernel arithmetic(Operation operation) {
+  if (operation == Operation::sum) return kernel<T>([](Wide a, Wide b) { return a + b; });
+  if (operation == Operation::product) return kernel<T>([](Wide a, Wide b) { return a * b; });
+  return nullptr;
+}
+
+template <class T>
+Kernel logical(Operation operation) {
+  if (operation == Operation::logical_and) return kernel<T>([](T a, T b) { return a != 0 && b != 0; });
+  if (operation == Operation::logical_or) return kernel<T>([](T a, T b) { return a != 0 || b != 0; });
+  if (operation == Operation::logical_xor) return kernel<T>([](T a, T b) { return (a != 0) != (b != 0); });
+  return nullptr;
+}
+
+Kernel bitwise(Operation operation) {
+  using Byte = std::uint8_t;
+  if (operation == Operation::bit_and) return kernel<Byte>([](Byte a, Byte b) { return a & b; });
+  if (operation == Operation::bit_or) return kernel<Byte>([](Byte a, Byte b) { return a | b; });
+  if (operation == Operation::bit_xor) return kernel<Byte>([](Byte a, Byte b) { return a ^ b; });
+  return nullptr;
+}
+
+template <class Value, class Index = int>
+Kernel locating(Operation operation) {
+  using T = Located<Value, Index>;
+  if (operation == Operation::max_location) {
+    return kernel<T>([](T a, T b) { return a.value > b.value || (a.value == b.value && a.index < b.index) ? a : b; });
+  }
+  if (operation == Operation::min_location) {
+    return kernel<T>([](T a, T b) { return a.value < b.value || (a.value == b.value && a.index < b.index) ? a : b; });
+  }
+  return nullptr;
+}
+
+Kernel either(Kernel first, Kernel second) { return first != nullptr ? first : second; }
+
+/// Only their order tells signed integers from unsigned ones, whose arithmetic wraps.
+template <class T>
+Kernel integer(Operation operation) {
+  using Bits = std::make_unsigned_t<T>;
+  return either(either(ordering<T>(operation), arithmetic<Bits, std::common_type_t<Bits, unsigned>>(operation)),
+                either(logical<Bits>(operation), bitwise(operation)));
+}
+
+template <class T>
+Kernel real(Operation operation) {
+  return either(ordering<T>(operation), arithmetic<T>(operation));
+}
+
+constexpr std::pair<Element, Kernel (*)(Operation)> kernels[] = {
+    {Element::byte, bitwise},
+    {Element::int8, integer<std::int8_t>},
+    {Element::int16, integer<std::int16_t>},
+    {Element::int32, integer<std::int32_t>},
+    {Element::int64, integer<std::int64_t>},
+    {Element::uint8, integer<std::uint8_t>},
+    {Element::uint16, integer<std::uint16_t>},
+    {Element::uint32, integer<std::uint32_t>},
+    {Element::uint64, integer<std::uint64_t>},
+    {Element::logical8, logical<std::uint8_t>},
+    {Element::logical16, logical<std::uint16_t>},
+    {Element::logical32, logical<std::uint32_t>},
+    {Element::logical64, logical<std::uint64_t>},
+    {Element::real32, real<float>},
+    {Element::real64, real<double>},
+    {Element::long_double, real<long double>},
+    {Element::real128, real<Quad>},
+    {Element::complex32, arithmetic<Complex<float>>},
+    {Element::complex64, arithmetic<Complex<double>>},
+    {Element::long_double_complex, arithmetic<Complex<long double>>},
+    {Element::complex128, arithmetic<Complex<Quad>>},
+    {Element::int16_int, locating<std::int16_t>},
+    {Element::int32_int, locating<std::int32_t>},
+    {Element::int64_int, locating<std::int64_t>},
+    {Element::real32_int, locating<float>},
+    {Element::real64_int, locating<double>},
+    {Element::long_double_int, locating<long double>},
+    {Element::int64_pair, locating<std::int64_t, std::int64_t>},
+    {Element::real32_pair, locating<float, float>},
+    {Element::real64_pair, locating<double, double>},
+};
+
+void keep_left(const std::byte* left, const std::byte* /*right*/, std::byte* result, std::size_t size) {
+  if (result != left) std::memcpy(result, left, size);
+}
+
+void keep_right(const std::byte* left, const std::byte* right, std::byte* result, std::size_t size) {
+  keep_left(right, left, result, size);
+}
+
+}  // namespace
+
+std::optional<Operation> operation_of(MPI_Op op) {
+  const Named* found = std::ranges::find(operations, op, &Named::handle);
+  if (found == std::end(operations)) return std::nullopt;
+  return static_cast<Operation>(found - operations);
+}
+
+const char* name_of(Operation operation) { return operations[static_cast<int>(operation)].name; }
+
+Kernel kernel_for(Operation operation, Element element) {
+  if (operation == Operation::replace) return keep_right;
+  if (operation == Operation::no_op) return keep_left;
+  for (const auto& [known, choose] : kernels) {
+    if (known == element) return choose(operation);
+  }
+  return nullptr;
+}
+
+}  // namespace libdpm::comm
