@@ -118,13 +118,13 @@ Reduction::Reduction(MPI_Op op, MPI_Datatype type) {
   if (op == MPI_OP_NULL) fail(Failure::op, "the operation is MPI_OP_NULL");
   const Layout& layout = layout_of(type);
   item_size_ = layout.size();
-  const std::optional<Operation> operation = operation_of(op);
+  const std::optional<Operator> operation = operator_of(op);
   if (!operation) {
     free_postponed();
     users_ = std::make_shared<Users>(op, type);
     return;
   }
-  if (operation == Operation::replace || operation == Operation::no_op) {
+  if (operation == Operator::replace || operation == Operator::no_op) {
     fail(Failure::op, "{} is only for one-sided communication", name_of(*operation));
   }
   if (!layout.is_predefined()) fail(Failure::op, "{} is not defined for derived datatypes", name_of(*operation));

@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "comm/data/buffer.hpp"
-#include "comm/data/operation.hpp"
+#include "comm/data/operator.hpp"
 
 namespace libdpm::comm {
 

@@ -1,4 +1,4 @@
-#include "comm/data/operation.hpp"
+#include "comm/data/operator.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -13,7 +13,7 @@ struct Named {
   const char* name;
 };
 
-/// In the order of Operation.
+/// In the order of Operator.
 const Named operations[] = {
     {MPI_MAX, "MPI_MAX"},         {MPI_MIN, "MPI_MIN"},     {MPI_SUM, "MPI_SUM"},       {MPI_PROD, "MPI_PROD"},
     {MPI_LAND, "MPI_LAND"},       {MPI_LOR, "MPI_LOR"},     {MPI_LXOR, "MPI_LXOR"},     {MPI_BAND, "MPI_BAND"},
@@ -68,43 +68,43 @@ Kernel kernel(Function /*function*/) {
 // Each of the following gives the kernels of one group of operations, and null for the others.
 
 template <class T>
-Kernel ordering(Operation operation) {
-  if (operation == Operation::max) return kernel<T>([](T a, T b) { return a > b ? a : b; });
-  if (operation == Operation::min) return kernel<T>([](T a, T b) { return a < b ? a : b; });
+Kernel ordering(Operator operation) {
+  if (operation == Operator::max) return kernel<T>([](T a, T b) { return a > b ? a : b; });
+  if (operation == Operator::min) return kernel<T>([](T a, T b) { return a < b ? a : b; });
   return nullptr;
 }
 
 /// `Wide` keeps narrow unsigned integers from being promoted to int, where a product could overflow.
 template <class T, class Wide = T>
-Kernel arithmetic(Operation operation) {
-  if (operation == Operation::sum) return kernel<T>([](Wide a, Wide b) { return a + b; });
-  if (operation == Operation::product) return kernel<T>([](Wide a, Wide b) { return a * b; });
+Kernel arithmetic(Operator operation) {
+  if (operation == Operator::sum) return kernel<T>([](Wide a, Wide b) { return a + b; });
+  if (operation == Operator::product) return kernel<T>([](Wide a, Wide b) { return a * b; });
   return nullptr;
 }
 
 template <class T>
-Kernel logical(Operation operation) {
-  if (operation == Operation::logical_and) return kernel<T>([](T a, T b) { return a != 0 && b != 0; });
-  if (operation == Operation::logical_or) return kernel<T>([](T a, T b) { return a != 0 || b != 0; });
-  if (operation == Operation::logical_xor) return kernel<T>([](T a, T b) { return (a != 0) != (b != 0); });
+Kernel logical(Operator operation) {
+  if (operation == Operator::logical_and) return kernel<T>([](T a, T b) { return a != 0 && b != 0; });
+  if (operation == Operator::logical_or) return kernel<T>([](T a, T b) { return a != 0 || b != 0; });
+  if (operation == Operator::logical_xor) return kernel<T>([](T a, T b) { return (a != 0) != (b != 0); });
   return nullptr;
 }
 
-Kernel bitwise(Operation operation) {
+Kernel bitwise(Operator operation) {
   using Byte = std::uint8_t;
-  if (operation == Operation::bit_and) return kernel<Byte>([](Byte a, Byte b) { return a & b; });
-  if (operation == Operation::bit_or) return kernel<Byte>([](Byte a, Byte b) { return a | b; });
-  if (operation == Operation::bit_xor) return kernel<Byte>([](Byte a, Byte b) { return a ^ b; });
+  if (operation == Operator::bit_and) return kernel<Byte>([](Byte a, Byte b) { return a & b; });
+  if (operation == Operator::bit_or) return kernel<Byte>([](Byte a, Byte b) { return a | b; });
+  if (operation == Operator::bit_xor) return kernel<Byte>([](Byte a, Byte b) { return a ^ b; });
   return nullptr;
 }
 
 template <class Value, class Index = int>
-Kernel locating(Operation operation) {
+Kernel locating(Operator operation) {
   using T = Located<Value, Index>;
-  if (operation == Operation::max_location) {
+  if (operation == Operator::max_location) {
     return kernel<T>([](T a, T b) { return a.value > b.value || (a.value == b.value && a.index < b.index) ? a : b; });
   }
-  if (operation == Operation::min_location) {
+  if (operation == Operator::min_location) {
     return kernel<T>([](T a, T b) { return a.value < b.value || (a.value == b.value && a.index < b.index) ? a : b; });
   }
   return nullptr;
@@ -114,18 +114,18 @@ Kernel either(Kernel first, Kernel second) { return first != nullptr ? first : s
 
 /// Only their order tells signed integers from unsigned ones, whose arithmetic wraps.
 template <class T>
-Kernel integer(Operation operation) {
+Kernel integer(Operator operation) {
   using Bits = std::make_unsigned_t<T>;
   return either(either(ordering<T>(operation), arithmetic<Bits, std::common_type_t<Bits, unsigned>>(operation)),
                 either(logical<Bits>(operation), bitwise(operation)));
 }
 
 template <class T>
-Kernel real(Operation operation) {
+Kernel real(Operator operation) {
   return either(ordering<T>(operation), arithmetic<T>(operation));
 }
 
-constexpr std::pair<Element, Kernel (*)(Operation)> kernels[] = {
+constexpr std::pair<Element, Kernel (*)(Operator)> kernels[] = {
     {Element::byte, bitwise},
     {Element::int8, integer<std::int8_t>},
     {Element::int16, integer<std::int16_t>},
@@ -168,17 +168,17 @@ void keep_right(const std::byte* left, const std::byte* right, std::byte* result
 
 }  // namespace
 
-std::optional<Operation> operation_of(MPI_Op op) {
+std::optional<Operator> operator_of(MPI_Op op) {
   const Named* found = std::ranges::find(operations, op, &Named::handle);
   if (found == std::end(operations)) return std::nullopt;
-  return static_cast<Operation>(found - operations);
+  return static_cast<Operator>(found - operations);
 }
 
-const char* name_of(Operation operation) { return operations[static_cast<int>(operation)].name; }
+const char* name_of(Operator operation) { return operations[static_cast<int>(operation)].name; }
 
-Kernel kernel_for(Operation operation, Element element) {
-  if (operation == Operation::replace) return keep_right;
-  if (operation == Operation::no_op) return keep_left;
+Kernel kernel_for(Operator operation, Element element) {
+  if (operation == Operator::replace) return keep_right;
+  if (operation == Operator::no_op) return keep_left;
   for (const auto& [known, choose] : kernels) {
     if (known == element) return choose(operation);
   }
