@@ -1,1 +1,112 @@
-int main() { return 0; }
+// The command line of the dpm program. CLI11 is slow to compile, so no other file includes it.
+
+#include <CLI/CLI.hpp>
+
+#include "cli/commands.hpp"
+#include "cli/run_options.hpp"
+#include "rte/base/error.hpp"
+#include "rte/launch/installation.hpp"
+
+namespace libdpm::cli {
+namespace {
+
+using Words = std::vector<std::string>;
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.require_subcommand(1);
+    app_.set_version_flag("--version", fmt::format("dpm {} for {}", DPM_VERSION, rte::to_string(rte::built_for())));
+    app_.footer("Each command has its own --help.");
+    add_run();
+    add_exec();
+    add_manage();
+  }
+
+  int execute(const Words& words) {
+    try {
+      if (!words.empty() && words.front() == "run") return execute_run(std::span(words).subspan(1));
+      parse(words);
+    } catch (const CLI::ParseError& problem) {
+      return app_.exit(problem) == 0 ? 0 : usage_error;
+    }
+    return action_();
+  }
+
+ private:
+  void parse(const Words& words) { app_.parse(Words(words.rbegin(), words.rend())); }
+
+  CLI::App& add(const char* name, const char* purpose, std::string_view example, const std::function<int()>& action) {
+    CLI::App* command = app_.add_subcommand(name, purpose)->footer(fmt::format("Example:\n  {}", example));
+    return *command->callback([this, action] { action_ = action; });
+  }
+
+  void add_run() {
+    CLI::App& command = add("run", "Starts a job with libdpm loaded, as mpiexec does",
+                            "dpm run -n 1 ./manager input.dat : -n 4 -wdir /scratch ./worker", nullptr);
+    command.add_option("PROGRAM",
+                       "A program and its arguments. After a \":\" come another's options, and that program");
+    for (const RunOption& option : run_options()) {
+      const auto apply = [this, &option](const Words& values) { option.apply_to(programs_.back(), values); };
+      const int count = option.value_count();
+      if (count == 0) {
+        command.add_flag_callback(
+            option.names, [apply] { apply({}); }, option.meaning);
+        continue;
+      }
+      const auto apply_each = [apply, count](const Words& all) {
+        for (auto values = all.begin(); all.end() - values >= count; values += count) apply({values, values + count});
+        return all.size() % count == 0;
+      };
+      command.add_option(option.names, apply_each, option.meaning)
+          ->type_name(std::string(option.values))
+          ->type_size(count)
+          ->take_all();
+    }
+  }
+
+  int execute_run(std::span<const std::string> words) {
+    bool oversubscribe = false;
+    for (Segment& segment : split_segments(words)) {
+      rte::ProgramRequest& program = programs_.emplace_back();
+      segment.options.insert(segment.options.begin(), "run");
+      parse(segment.options);
+      if (segment.command.empty()) throw CLI::RequiredError("PROGRAM");
+      program.command = segment.command.front();
+      program.arguments.assign(segment.command.begin() + 1, segment.command.end());
+      oversubscribe |= program.info.contains(oversubscribe_key);
+    }
+    share_global_options(programs_);
+    return run(programs_, oversubscribe);
+  }
+
+  void add_exec() {
+    CLI::App& command = add("exec", "Runs a program with libdpm loaded, for use under another launcher",
+                            "srun -n 4 dpm exec ./solver input.dat", [this] { return exec(command_); });
+    command.positionals_at_end()->add_option("PROGRAM", command_, "A program and its arguments")->required();
+  }
+
+  void add_manage() {
+    CLI::App& command = add("manage", "Serves a tree of jobs. libdpm starts it", "", [this] { return manage(job_); });
+    command.group("")->add_option("TREE", job_)->required();
+  }
+
+  CLI::App app_{"Starts MPI jobs with libdpm, and shows and ends them.", "dpm"};
+  std::function<int()> action_;
+  std::vector<rte::ProgramRequest> programs_;
+  Words command_;
+  std::string job_;
+};
+
+}  // namespace
+}  // namespace libdpm::cli
+
+int main(int argc, char** argv) {
+  using namespace libdpm;
+  try {
+    return cli::CommandLine().execute({argv + 1, argv + argc});
+  } catch (const Error& error) {
+    fmt::print(stderr, "dpm: {}\n", error.what());
+    return error.failure() == Failure::argument ? cli::usage_error : 1;
+  }
+}

@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::array table{
     &settings::timeout,   &settings::link_timeout,  &settings::interfaces, &settings::name_dir,
-    &settings::host_file, &settings::other_library, &settings::log,
+    &settings::host_file, &settings::other_library, &settings::standby,    &settings::log,
 };
 
 template <class Value>

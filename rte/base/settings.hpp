@@ -43,6 +43,9 @@ inline constexpr Setting host_file{
 inline constexpr Setting other_library{
     "DPM_OTHER_LIBRARY", Setting::Kind::text, "",
     "The libdpm.so for the other MPI, which the `personality` key needs. Unset, it is sought beside this one."};
+inline constexpr Setting standby{
+    "DPM_STANDBY", Setting::Kind::on_off, "0",
+    "`1` keeps the next job like each spawned one started and parked, for a faster spawn."};
 inline constexpr Setting log{"DPM_LOG", Setting::Kind::log_level, "off",
                              "`debug` traces each handshake on standard error, with times and ranks."};
 

@@ -36,6 +36,7 @@ class ManagerClient {
 
   /// Starts a job whose ranks will connect to `parent_port`, and first the manager if there is none.
   /// The job gets the caller's present environment. Does not wait for the manager's answer.
+  /// With an empty port the job has no parent, and no spawn waits for it.
   std::shared_ptr<LaunchedJob> launch(const JobSpec& spec, const std::string& parent_port);
 
   /// For a rank with a Birth and a parent, after the host's MPI_Init. From here on, the process ends if its manager
@@ -44,6 +45,9 @@ class ManagerClient {
 
   /// The port at which this rank's parent accepts. Nothing while the job is parked, waiting for a spawn to use it.
   std::optional<std::string> parent_port() const;
+
+  /// Calls back, on the loop, once every job of the tree has ended and the manager has cleaned up and gone.
+  void dismiss_manager(Callback gone);
 
  private:
   struct State;

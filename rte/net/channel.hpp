@@ -24,6 +24,10 @@ class Channel {
   /// As Stream::finish.
   void finish();
 
+  void attach(std::vector<Descriptor> descriptors) { stream_.attach(std::move(descriptors)); }
+  void accept_attachments() { stream_.accept_attachments(); }
+  std::vector<Descriptor> take_attachment() { return stream_.take_attachment(); }
+
   std::size_t backlog() const { return stream_.backlog(); }
   int socket() const { return stream_.socket(); }
 

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "rte/base/error.hpp"
+#include "rte/net/attachment.hpp"
 
 namespace libdpm::rte {
 
@@ -23,7 +24,8 @@ struct Stream::State : std::enable_shared_from_this<State> {
   void read() {
     if (!listening) return;
     std::array<std::byte, 32 << 10> chunk;
-    const ssize_t size = ::recv(socket.get(), chunk.data(), chunk.size(), MSG_DONTWAIT);
+    const ssize_t size = accepts_attachments ? receive_with_attachment(socket.get(), chunk, attached_in)
+                                             : ::recv(socket.get(), chunk.data(), chunk.size(), MSG_DONTWAIT);
     if (size == 0) return end("the connection was closed");
     if (size < 0 && errno != EAGAIN && errno != EINTR) return end("the connection broke: " + system_message(errno));
     try {
@@ -36,8 +38,10 @@ struct Stream::State : std::enable_shared_from_this<State> {
 
   void flush() {
     while (written < outgoing.size()) {
-      const ssize_t size =
-          ::send(socket.get(), outgoing.data() + written, outgoing.size() - written, MSG_DONTWAIT | MSG_NOSIGNAL);
+      const ByteView rest = ByteView(outgoing).subspan(written);
+      const ssize_t size = attached_out.empty()
+                               ? ::send(socket.get(), rest.data(), rest.size(), MSG_DONTWAIT | MSG_NOSIGNAL)
+                               : send_with_attachment(socket.get(), rest, attached_out);
       if (size < 0 && errno == EAGAIN) return watch->when_writable([self = shared_from_this()] { self->flush(); });
       if (size < 0) break;  // the reading side reports it
       written += size;
@@ -66,6 +70,9 @@ struct Stream::State : std::enable_shared_from_this<State> {
   Bytes outgoing;
   std::size_t written = 0;
   bool listening = true;
+  bool accepts_attachments = false;
+  Attachments attached_in;
+  Attachments attached_out;
 };
 
 Stream::Stream(Loop& loop, Descriptor socket, Received received, Closed closed)
@@ -87,6 +94,17 @@ void Stream::write(ByteView bytes) {
 void Stream::finish() {
   state_->listening = false;
   if (state_->outgoing.empty()) state_->close();
+}
+
+void Stream::attach(std::vector<Descriptor> descriptors) { state_->attached_out.push_back(std::move(descriptors)); }
+
+void Stream::accept_attachments() { state_->accepts_attachments = true; }
+
+std::vector<Descriptor> Stream::take_attachment() {
+  if (state_->attached_in.empty()) return {};
+  std::vector<Descriptor> oldest = std::move(state_->attached_in.front());
+  state_->attached_in.pop_front();
+  return oldest;
 }
 
 std::size_t Stream::backlog() const { return state_->outgoing.size() - state_->written; }

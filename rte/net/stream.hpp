@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "rte/base/bytes.hpp"
 #include "rte/base/descriptor.hpp"
@@ -27,6 +28,13 @@ class Stream {
 
   /// Stops calling back, and closes the socket once all is written, even if the Stream is destroyed first.
   void finish();
+
+  /// On a Unix socket: these descriptors reach the peer no later than the next write().
+  void attach(std::vector<Descriptor> descriptors);
+  /// Keeps the descriptors that the peer attaches from now on. Otherwise the kernel drops them.
+  void accept_attachments();
+  /// What the peer's oldest attach() held: less of it if this process was out of descriptors.
+  std::vector<Descriptor> take_attachment();
 
   /// How much the peer has yet to take.
   std::size_t backlog() const;

@@ -1,0 +1,23 @@
+#pragma once
+
+// The subcommands, apart from their command lines. Each returns the program's exit status, or throws an Error.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "rte/keys/spawn_keys.hpp"
+
+namespace libdpm::cli {
+
+inline constexpr int usage_error = 2;
+inline constexpr int cannot_run = 126;
+inline constexpr int not_found = 127;
+
+/// Starts a job and waits for it and all of its descendants.
+int run(const std::vector<rte::ProgramRequest>& programs, bool oversubscribe);
+/// Replaces this process with the command, with libdpm loaded.
+int exec(const std::vector<std::string>& command);
+int manage(const std::string& tree);
+
+}  // namespace libdpm::cli

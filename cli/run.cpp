@@ -1,0 +1,96 @@
+#include <algorithm>
+#include <csignal>
+#include <cstring>
+
+#include "cli/commands.hpp"
+#include "rte/base/settings.hpp"
+#include "rte/base/text.hpp"
+#include "rte/launch/environment.hpp"
+#include "rte/launch/installation.hpp"
+#include "rte/launch/manager_client.hpp"
+#include "rte/launch/manager_socket.hpp"
+#include "rte/manager/manager.hpp"
+
+namespace libdpm::cli {
+namespace {
+
+/// A client of the process manager like any parent, except that it never confirms its job: so the job ends if this
+/// process is killed.
+class Launcher {
+ public:
+  explicit Launcher(const rte::JobSpec& spec)
+      : signals_(loop_, {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT},
+                 [this](int number) { forward(number); }),
+        manager_(loop_, {new_job_id()}, [this] { review(); }),
+        job_(manager_.launch(spec, "")) {}
+
+  int wait() {
+    loop_.run();
+    return job_->status()->exit_code;
+  }
+
+ private:
+  void review() {
+    const auto status = job_->status();
+    if (status->failure && !std::exchange(reported_, true)) fmt::print(stderr, "dpm: {}\n", status->failure->what());
+    if (!status->ended || std::exchange(ended_, true)) return;
+    manager_.dismiss_manager([this] { loop_.stop(); });
+  }
+
+  void forward(int number) {
+    const bool asks_to_end = number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT;
+    // All that is left then are descendants that no longer depend on the job.
+    if (asks_to_end && ended_) return loop_.stop();
+    if (asks_to_end && std::exchange(asked_to_end_, true)) return job_->cancel();
+    // The ranks' process group has no terminal, so the kernel may discard a SIGTSTP.
+    job_->signal(number == SIGTSTP ? SIGSTOP : number);
+    if (number == SIGTSTP) loop_.post([] { std::raise(SIGSTOP); });
+  }
+
+  rte::Loop loop_;
+  rte::Signals signals_;
+  rte::ManagerClient manager_;
+  std::shared_ptr<rte::LaunchedJob> job_;
+  bool reported_ = false;
+  bool ended_ = false;
+  bool asked_to_end_ = false;
+};
+
+}  // namespace
+
+int run(const std::vector<rte::ProgramRequest>& programs, bool oversubscribe) {
+  rte::settings::check_all();
+  rte::JobSpec spec = rte::describe_job(programs);
+  spec.layout.oversubscribe |= oversubscribe;
+  // This process is no rank, so it fills no slot.
+  std::fill(spec.allocation.taken.begin(), spec.allocation.taken.end(), 0);
+  const auto chooses_input = [](const rte::ProgramRequest& program) {
+    return program.info.contains("ompi_stdin_target");
+  };
+  if (std::none_of(programs.begin(), programs.end(), chooses_input)) spec.streams.input_ranks = {0};
+  return Launcher(spec).wait();
+}
+
+int exec(const std::vector<std::string>& command) {
+  rte::Environment preload;
+  if (const char* present = std::getenv("LD_PRELOAD")) preload["LD_PRELOAD"] = present;
+  rte::add_preload(preload, rte::library_for(rte::built_for()));
+  setenv("LD_PRELOAD", preload["LD_PRELOAD"].c_str(), 1);
+  execvp(command.front().c_str(), rte::StringArray(command).get());
+  const int problem = errno;
+  fmt::print(stderr, "dpm: cannot run {}: {}\n", quote(command.front()), system_message(problem));
+  return problem == ENOENT ? not_found : cannot_run;
+}
+
+int manage(const std::string& tree) {
+  const auto id = rte::parse_integer<std::uint64_t>(tree, 16);
+  if (!id) fail(Failure::other, "{} is not a job's id", quote(tree));
+  // The manager must not be a child of the user's program, which would have to reap it.
+  const pid_t child = fork();
+  if (child < 0) fail(Failure::other, "cannot start the process manager: {}", rte::spawn_error_message(errno));
+  if (child > 0) _exit(0);
+  rte::manage(JobId{*id}, rte::Descriptor(rte::manager_listener));
+  return 0;
+}
+
+}  // namespace libdpm::cli

@@ -1,0 +1,115 @@
+#include "rte/bootstrap/server.hpp"
+
+#include <sys/socket.h>
+
+#include <list>
+
+#include "rte/net/listener.hpp"
+#include "rte/net/socket.hpp"
+#include "rte/net/stream.hpp"
+
+namespace libdpm::rte {
+namespace {
+
+constexpr const char* loopback = "127.0.0.1";
+/// Requests and replies go in lock step, so only a rank that has stopped reading comes near this.
+constexpr std::size_t backlog_limit = 128 << 20;
+/// Beyond two for each rank.
+constexpr std::size_t spare_connections = 64;
+
+class EngineServer final : public BootstrapServer, Wire {
+ public:
+  EngineServer(Loop& loop, EngineMaker make_engine, JobModel& job, JobControl& control,
+               std::function<void(const Error&)> broken)
+      : loop_(loop), broken_(std::move(broken)), engine_(make_engine({job, control, *this})) {
+    if (engine_->ranks_inherit_sockets()) return;
+    Descriptor socket = listen_on_tcp(loopback);
+    port_ = tcp_port_of(socket.get());
+    listener_.emplace(loop, std::move(socket), [this, limit = 2 * job.size() + spare_connections](Descriptor accepted) {
+      if (streams_.size() < limit) open(std::move(accepted), {});
+    });
+  }
+
+  Descriptor admit(int rank, Environment& environment) override {
+    for (auto& [name, value] : engine_->variables(rank, listener_ ? port_ : inherited_socket))
+      environment[name] = value;
+    if (listener_) return {};
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) fail_system(Failure::spawn, "open a socket");
+    Descriptor inherited(ends[1]);
+    open(Descriptor(ends[0]), rank);
+    return inherited;
+  }
+
+ private:
+  struct Call {
+    Descriptor socket;
+    std::optional<Watch> connecting;
+  };
+
+  void drive(const Callback& step) {
+    try {
+      if (broken_) step();
+    } catch (const Error& error) {
+      std::exchange(broken_, nullptr)(error);
+    }
+  }
+
+  void open(Descriptor socket, std::optional<int> rank) {
+    const Link link{++links_opened_};
+    const auto received = [this, link](ByteView bytes) { drive([&] { engine_->received(link, text_of(bytes)); }); };
+    const auto closed = [this, link](const std::string&) {
+      streams_.erase(link);
+      drive([&] { engine_->closed(link); });
+    };
+    drive([&] {
+      streams_.try_emplace(link, loop_, std::move(socket), received, closed);
+      engine_->opened(link, rank);
+    });
+  }
+
+  void send(Link link, std::string_view bytes) override {
+    const auto stream = streams_.find(link);
+    if (stream == streams_.end()) return;
+    if (stream->second.backlog() > backlog_limit) fail(Failure::other, "it does not read its replies");
+    stream->second.write(bytes_of(bytes));
+  }
+
+  void call_back(int rank, std::uint16_t port, std::string bytes) override {
+    const auto call = calls_.emplace(calls_.end());
+    call->socket = start_tcp_connect(loopback, port);
+    call->connecting.emplace(loop_, call->socket.get()).when_writable([this, call, rank, bytes = std::move(bytes)] {
+      Descriptor socket = std::move(call->socket);
+      calls_.erase(call);
+      drive([&] { deliver(rank, std::move(socket), bytes); });
+    });
+  }
+
+  void deliver(int rank, Descriptor socket, std::string_view bytes) {
+    if (const int problem = connect_error(socket.get())) {
+      fail(Failure::other, "cannot call rank {} back at the port that it named: {}", rank, system_message(problem));
+    }
+    Stream stream(loop_, std::move(socket), nullptr, nullptr);
+    stream.write(bytes_of(bytes));
+    stream.finish();
+  }
+
+  Loop& loop_;
+  /// Empty once it has been called.
+  std::function<void(const Error&)> broken_;
+  std::unique_ptr<Engine> engine_;
+  std::optional<Listener> listener_;
+  std::uint16_t port_ = 0;
+  std::uint64_t links_opened_ = 0;
+  std::map<Link, Stream> streams_;
+  std::list<Call> calls_;
+};
+
+}  // namespace
+
+std::unique_ptr<BootstrapServer> serve_engine(Loop& loop, EngineMaker make_engine, JobModel& job, JobControl& control,
+                                              std::function<void(const Error&)> broken) {
+  return std::make_unique<EngineServer>(loop, make_engine, job, control, std::move(broken));
+}
+
+}  // namespace libdpm::rte

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "rte/base/descriptor.hpp"
+#include "rte/base/error.hpp"
+#include "rte/bootstrap/engine.hpp"
+#include "rte/launch/environment.hpp"
+#include "rte/net/loop.hpp"
+
+namespace libdpm::rte {
+
+/// Serves one job's bootstrap protocol for as long as it lives.
+class BootstrapServer {
+ public:
+  /// The number under which a rank inherits its socket.
+  static constexpr int inherited_socket = 3;
+
+  virtual ~BootstrapServer() = default;
+
+  /// Call it once for each rank, before that starts. Adds the variables that lead the rank here, and returns the
+  /// socket that it must inherit, if there is one.
+  virtual Descriptor admit(int rank, Environment& environment) = 0;
+};
+
+using EngineMaker = std::unique_ptr<Engine> (*)(EngineContext);
+
+/// Gives an Engine its sockets. `broken` is called once if a rank breaks the protocol.
+std::unique_ptr<BootstrapServer> serve_engine(Loop& loop, EngineMaker make_engine, JobModel& job, JobControl& control,
+                                              std::function<void(const Error&)> broken);
+
+}  // namespace libdpm::rte

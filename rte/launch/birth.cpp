@@ -1,0 +1,50 @@
+#include "rte/launch/birth.hpp"
+
+#include <cstdlib>
+
+#include "rte/base/text.hpp"
+
+namespace libdpm::rte {
+namespace {
+
+constexpr const char* job_variable = "DPM_BIRTH_JOB";
+constexpr const char* tree_variable = "DPM_BIRTH_TREE";
+/// "none", "attached" or "detached"
+constexpr const char* parent_variable = "DPM_BIRTH_PARENT";
+constexpr const char* errhandler_variable = "DPM_BIRTH_ERRHANDLER";
+
+std::optional<JobId> tree_of_this_process;
+
+std::string take_variable(const char* name) {
+  const char* found = std::getenv(name);
+  if (found == nullptr) return {};
+  std::string value = found;
+  unsetenv(name);
+  return value;
+}
+
+}  // namespace
+
+std::optional<Birth> take_birth() {
+  const auto job = parse_integer<std::uint64_t>(take_variable(job_variable), 16);
+  const auto tree = parse_integer<std::uint64_t>(take_variable(tree_variable), 16);
+  const std::string parent = take_variable(parent_variable);
+  std::string errhandler = take_variable(errhandler_variable);
+  if (!job || !tree) return {};
+  tree_of_this_process = JobId{*tree};
+  return Birth{JobId{*job}, parent == "attached" || parent == "detached", parent == "detached", std::move(errhandler),
+               JobId{*tree}};
+}
+
+Environment to_variables(const Birth& birth) {
+  return {{job_variable, to_string(birth.job)},
+          {tree_variable, to_string(birth.tree)},
+          {parent_variable, !birth.has_parent ? "none"
+                            : birth.detached  ? "detached"
+                                              : "attached"},
+          {errhandler_variable, birth.initial_errhandler}};
+}
+
+std::optional<JobId> inherited_tree() { return tree_of_this_process; }
+
+}  // namespace libdpm::rte

@@ -1,0 +1,148 @@
+#include "rte/launch/environment.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "rte/base/error.hpp"
+#include "rte/base/text.hpp"
+#include "rte/launch/installation.hpp"
+
+namespace libdpm::rte {
+namespace {
+
+/// Holds NAME=value for each default that was added, separated by spaces.
+constexpr std::string_view defaults_record = "DPM_BIRTH_DEFAULTS";
+
+/// By name, or by prefix before a `*`. The first match decides, and a variable with none is inherited.
+constexpr struct {
+  std::string_view pattern;
+  bool inherited;
+} inheritance[]{
+    {"DPM_BIRTH_*", false},
+    // Open MPI: mpirun and MPI_Init set these parameters, and users set the others.
+    {"OMPI_MCA_ess*", false},
+    {"OMPI_MCA_orte_base_help_aggregate", true},
+    {"OMPI_MCA_orte_default_hostfile", true},
+    {"OMPI_MCA_orte_rsh_agent", true},
+    {"OMPI_MCA_orte_*", false},
+    {"OMPI_MCA_pmix", false},
+    {"OMPI_MCA_initial_wdir", false},
+    {"OMPI_MCA_num_procs", false},
+    {"OMPI_MCA_cpu_type", false},
+    {"OMPI_MCA_mpi_oversubscribe", false},
+    {"OMPI_MCA_shmem_RUNTIME_QUERY_hint", false},
+    {"OMPI_APP_CTX_NUM_PROCS", false},
+    {"OMPI_ARGV", false},
+    {"OMPI_COMMAND", false},
+    {"OMPI_COMM_WORLD_*", false},
+    {"OMPI_FILE_LOCATION", false},
+    {"OMPI_FIRST_RANKS", false},
+    {"OMPI_NUM_APP_CTX", false},
+    {"OMPI_PARENT_PORT", false},
+    {"OMPI_UNIVERSE_SIZE", false},
+    {"OMPI_WORLD_*", false},
+    {"PRTE_LAUNCHED", false},
+    {"PMIX_MCA_*", true},
+    {"PMIX_INSTALL_PREFIX", true},
+    {"PMIX_PREFIX", true},
+    {"PMIX_*", false},
+    // MPICH and its kin.
+    {"PMI_*", false},
+    {"HYDI_*", false},
+    {"MPI_LOCALNRANKS", false},
+    {"MPI_LOCALRANKID", false},
+    {"MPIRUN_*", false},
+    // A Slurm task's own, not its allocation's.
+    {"SLURM_PMI*", false},
+    {"SLURM_PROCID", false},
+    {"SLURM_LOCALID", false},
+    {"SLURM_GTIDS", false},
+    {"SLURM_TASK_PID", false},
+    {"SLURM_CPU_BIND*", false},
+};
+
+bool is_inherited(std::string_view name) {
+  for (const auto& [pattern, inherited] : inheritance) {
+    if (pattern.ends_with('*') ? name.starts_with(pattern.substr(0, pattern.size() - 1)) : name == pattern)
+      return inherited;
+  }
+  return true;
+}
+
+/// A default that the program has changed since is its own.
+void remove_defaults(Environment& environment) {
+  const auto record = environment.find(defaults_record);
+  if (record == environment.end()) return;
+  Environment defaults;
+  for (const std::string_view assignment : split(record->second, ' ')) assign(defaults, assignment);
+  for (const auto& [name, value] : defaults) {
+    if (const auto entry = environment.find(name); entry != environment.end() && entry->second == value)
+      environment.erase(entry);
+  }
+}
+
+bool is_libdpm(std::string_view entry) {
+  const std::string name = std::filesystem::path(entry).filename();
+  const std::string own_name = std::filesystem::path(library_for(built_for())).filename();
+  return name.starts_with(own_name.substr(0, own_name.find(".so")) + ".so");
+}
+
+void remove_own_preload(Environment& environment) {
+  auto preload = environment.extract("LD_PRELOAD");
+  if (!preload) return;
+  std::replace(preload.mapped().begin(), preload.mapped().end(), ' ', ':');
+  for (const std::string_view entry : split(preload.mapped(), ':')) {
+    if (!entry.empty() && !is_libdpm(entry)) add_preload(environment, std::string(entry));
+  }
+}
+
+std::vector<std::string> assignments(const Environment& environment) {
+  std::vector<std::string> all;
+  all.reserve(environment.size());
+  for (const auto& [name, value] : environment) all.push_back(fmt::format("{}={}", name, value));
+  return all;
+}
+
+}  // namespace
+
+void assign(Environment& environment, std::string_view assignment) {
+  const std::size_t equals = assignment.find('=');
+  if (equals != std::string_view::npos)
+    environment[std::string(assignment.substr(0, equals))] = assignment.substr(equals + 1);
+}
+
+Environment inheritable_environment() {
+  Environment environment;
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) assign(environment, *entry);
+  remove_defaults(environment);
+  remove_own_preload(environment);
+  std::erase_if(environment, [](const auto& variable) { return !is_inherited(variable.first); });
+  return environment;
+}
+
+void add_defaults(Environment& environment, const Environment& defaults) {
+  for (const auto& [name, value] : defaults) {
+    if (environment.emplace(name, value).second)
+      environment[std::string(defaults_record)] += fmt::format("{}={} ", name, value);
+  }
+}
+
+void add_preload(Environment& environment, const std::string& library) {
+  if (library.find_first_of(" :") != std::string::npos) {
+    fail(Failure::spawn, "LD_PRELOAD cannot name {}: install libdpm at a path without spaces or colons",
+         quote(library));
+  }
+  std::string& preload = environment["LD_PRELOAD"];
+  preload += (preload.empty() ? "" : ":") + library;
+}
+
+StringArray::StringArray(std::vector<std::string> strings) : strings_(std::move(strings)) {
+  for (std::string& text : strings_) pointers_.push_back(text.data());
+  pointers_.push_back(nullptr);
+}
+
+StringArray::StringArray(const Environment& environment) : StringArray(assignments(environment)) {}
+
+}  // namespace libdpm::rte

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "rte/base/info.hpp"
+
+namespace libdpm::rte {
+
+/// Variables by name.
+using Environment = Info;
+
+/// Applies NAME=value.
+void assign(Environment& environment, std::string_view assignment);
+
+/// This process's variables as a job that it starts should get them: without what its launcher and its host MPI set
+/// to identify it, what libdpm added for it, and libdpm's entry in LD_PRELOAD.
+Environment inheritable_environment();
+
+/// Sets each variable that the user has not, and records that, so that the process's own children do not take it for
+/// the user's wish.
+void add_defaults(Environment& environment, const Environment& defaults);
+
+/// Appends to LD_PRELOAD, which keeps a sanitizer's runtime or a profiler in front.
+void add_preload(Environment& environment, const std::string& library);
+
+/// The null-terminated array of strings that exec takes.
+class StringArray {
+ public:
+  explicit StringArray(std::vector<std::string> strings);
+  explicit StringArray(const Environment& environment);
+  StringArray(const StringArray&) = delete;
+
+  char* const* get() const { return pointers_.data(); }
+
+ private:
+  std::vector<std::string> strings_;
+  std::vector<char*> pointers_;
+};
+
+}  // namespace libdpm::rte

@@ -1,0 +1,48 @@
+#include "rte/launch/job_status.hpp"
+
+#include <sys/wait.h>
+
+#include <cstring>
+
+namespace libdpm::rte {
+namespace {
+
+/// "rank 2", or "ranks 2, 5-7". Empty if every rank has that flag set.
+std::string ranks_without(const JobStatus& status, bool RankStatus::*flag) {
+  constexpr std::size_t longest = 60;
+  std::string list;
+  int count = 0;
+  for (int rank = 0; rank < std::ssize(status.ranks) && list.size() <= longest; ++rank) {
+    if (status.ranks[rank].*flag) continue;
+    const int first = rank;
+    while (rank + 1 < std::ssize(status.ranks) && !(status.ranks[rank + 1].*flag)) ++rank;
+    list += fmt::format("{}{}", count > 0 ? ", " : "", first);
+    if (rank > first) list += fmt::format("-{}", rank);
+    count += rank - first + 1;
+  }
+  if (count == 0) return {};
+  return fmt::format("{} {}{}", count > 1 ? "ranks" : "rank", list, list.size() > longest ? ", ..." : "");
+}
+
+}  // namespace
+
+std::string describe_missing_ranks(const JobStatus& status) {
+  if (!status.started) return "the process manager did not answer";
+  if (const std::string ranks = ranks_without(status, &RankStatus::joined); !ranks.empty()) {
+    return ranks + " did not call MPI_Init";
+  }
+  const std::string ranks = ranks_without(status, &RankStatus::arrived);
+  return ranks.empty() ? "" : ranks + " did not finish MPI_Init, or did not load libdpm";
+}
+
+std::string spawn_error_message(int error_number) {
+  return system_message(error_number) + (error_number == EAGAIN ? " (out of processes; see ulimit -u)" : "");
+}
+
+std::string describe_wait_status(int wait_status) {
+  if (WIFEXITED(wait_status)) return fmt::format("exited with status {}", WEXITSTATUS(wait_status));
+  const char* name = sigabbrev_np(WTERMSIG(wait_status));
+  return fmt::format("was killed by signal {} (SIG{})", WTERMSIG(wait_status), name != nullptr ? name : "RT");
+}
+
+}  // namespace libdpm::rte

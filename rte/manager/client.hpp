@@ -1,0 +1,47 @@
+#pragma once
+
+#include <map>
+
+#include "rte/manager/standby.hpp"
+#include "rte/net/channel.hpp"
+
+namespace libdpm::rte {
+
+/// The manager's end of one connection. The jobs that the client has not confirmed end with it.
+class Client {
+ public:
+  /// `changed` is posted when the client has gone, or has dismissed the manager.
+  Client(Tree& tree, Descriptor socket, Callback changed);
+  Client(const Client&) = delete;
+  ~Client();
+
+  bool has_gone() const { return gone_; }
+  bool needs_manager() const { return !gone_ && !dismissed_; }
+  /// The connection is to close only when this process exits.
+  void linger();
+
+ private:
+  void serve(request::Launch& launch);
+  void serve(const request::Confirm& confirm);
+  void serve(const request::Cancel& cancel);
+  void serve(const request::Signal& signal);
+  void serve(const request::Arrive& arrival);
+  void serve(const request::Dismiss&);
+  void serve(const request::List&);
+  void serve(const request::Kill& kill);
+
+  std::shared_ptr<const StandardStreams> take_streams();
+  Job& start_or_unpark(request::Launch& launch);
+  Job* job_for(Ticket ticket) const;
+
+  Tree& tree_;
+  Callback changed_;
+  /// Jobs hold it weakly, to tell a rank its parent's port.
+  std::shared_ptr<Channel> channel_;
+  std::map<Ticket, JobId> jobs_;
+  Standby standby_;
+  bool dismissed_ = false;
+  bool gone_ = false;
+};
+
+}  // namespace libdpm::rte

@@ -1,0 +1,198 @@
+#include "rte/manager/job.hpp"
+
+#include <sys/wait.h>
+
+#include <csignal>
+#include <filesystem>
+
+#include "rte/base/log.hpp"
+#include "rte/base/settings.hpp"
+#include "rte/manager/tree.hpp"
+
+namespace libdpm::rte {
+namespace {
+
+/// A rank's connection closes just before its exit status is known, which makes the better message. Only behind a
+/// wrapper that goes on running does none come.
+constexpr Seconds exit_status_patience{0.2};
+constexpr Seconds gathering_time{0.02};
+
+int exit_code_of(int wait_status) {
+  return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 128 + WTERMSIG(wait_status);
+}
+
+}  // namespace
+
+Job::Job(Tree& tree, JobOrder order, Placement placement, std::shared_ptr<const StandardStreams> streams)
+    : tree_(tree),
+      order_(std::move(order)),
+      placement_(std::move(placement)),
+      streams_(std::move(streams)),
+      model_{.id = new_job_id()},
+      status_{.id = model_.id, .counts = placement_.counts, .connects_back = order_.spec.connects_back()},
+      left_(placement_.ranks.size()),
+      joining_(tree.loop),
+      dying_(tree.loop),
+      announcement_(tree.loop),
+      names_(model_.id) {
+  for (const RankPlace& place : placement_.ranks) {
+    model_.appnums.push_back(place.program);
+    status_.ranks.push_back({.host = placement_.hosts[place.host]});
+  }
+  model_.universe_size = order_.universe_size;
+  // The root's ranks are not the manager's to count, but there is one at least.
+  int ranks_on_host = model_.size() + (order_.parent ? 1 : 0);
+  for (const auto& [id, other] : tree.jobs()) ranks_on_host += other->is_parked() ? 0 : other->running_;
+  crowded_ = ranks_on_host > tree.processors;
+}
+
+Job::~Job() = default;
+
+void Job::start() {
+  try {
+    if (model_.size() > 0) {
+      if (!placement_.is_local) libdpm::fail(Failure::spawn, "this process manager starts ranks on its own host only");
+      starter_ = make_local_starter(*this);
+      starter_->start();
+    }
+    status_.started = true;
+    trace("started job {} of {} ranks", to_string(model_.id), model_.size());
+    // These ranks do nothing before they report.
+    if (!status_.connects_back && !order_.spec.non_mpi) await_all_joining();
+  } catch (const Error& error) {
+    fail(error.what());
+  }
+  announce(Urgency::now);
+  if (model_.size() == 0 || (status_.failure && running_ == 0)) conclude();
+}
+
+void Job::observe(std::function<void(const JobStatus&)> changed) {
+  changed_ = std::move(changed);
+  if (changed_ && (status_.started || status_.failure)) changed_(status_);
+}
+
+void Job::assign_parent(std::string port, std::shared_ptr<void> lease) {
+  if (!status_.ended) placement_.lease = std::move(lease);
+  for (const auto& tell_port : std::exchange(awaiting_port_, {})) tell_port(port);
+  parent_port_ = std::move(port);
+}
+
+void Job::cancel(const std::string& cause) {
+  confirmed_ = false;
+  fail(cause, 128 + SIGKILL);
+}
+
+void Job::signal(int number) {
+  if (starter_) starter_->signal(number);
+}
+
+void Job::rank_started(int rank, int pid) {
+  status_.ranks[rank].pid = pid;
+  ++running_;
+}
+
+void Job::rank_arrived(int rank, int pid, std::function<void(const std::string&)> tell_port) {
+  if (!model_.has_rank(rank) || status_.ranks[rank].arrived) libdpm::fail(Failure::other, "no such rank is due");
+  status_.ranks[rank].pid = pid;
+  status_.ranks[rank].arrived = true;
+  announce(++arrived_ == model_.size() ? Urgency::now : Urgency::soon);
+  if (parent_port_) return tell_port(*parent_port_);
+  awaiting_port_.push_back(std::move(tell_port));
+}
+
+void Job::rank_ended(int rank, int wait_status) {
+  status_.ranks[rank].wait_status = wait_status;
+  judge_exit(rank, wait_status);
+  announce(Urgency::soon);
+  if (--running_ == 0) starter_->finish();
+}
+
+void Job::judge_exit(int rank, int wait_status) {
+  const RankStatus& status = status_.ranks[rank];
+  const int code = exit_code_of(wait_status);
+  const auto fail_with = [&](std::string_view circumstance) {
+    fail(fmt::format("{} {}{}", describe(rank), describe_wait_status(wait_status), circumstance), std::max(code, 1));
+  };
+  if (has_waiting_parent() && !status.arrived) {
+    return fail_with(!status.joined ? " before MPI_Init"
+                     : left_[rank]  ? " without having loaded libdpm"
+                                    : " in MPI_Init, or without libdpm");
+  }
+  if (status.joined && !left_[rank]) return fail_with(WIFEXITED(wait_status) ? " without finalizing" : "");
+  // Once a rank has finalized, the others no longer need it.
+  if (code != 0 && !(status.joined && status_.connects_back)) return fail_with("");
+  if (status_.exit_code == 0 && !status_.failure) status_.exit_code = code;
+  if (status.joined) return;
+  if (joined_ > 0) return fail_with(" before MPI_Init");
+  absentee_ = absentee_.value_or(rank);
+}
+
+void Job::fail(const std::string& cause, int exit_code) {
+  if (status_.failure || status_.ended) return;
+  status_.failure = Error(Failure::spawn, cause);
+  if (status_.exit_code == 0) status_.exit_code = exit_code;
+  signal(SIGKILL);
+  announce(Urgency::now);
+  trace("job {} fails: {}", to_string(model_.id), cause);
+  if (confirmed_)
+    write_text((*streams_)[STDERR_FILENO], fmt::format("libdpm: ending job {}: {}\n", to_string(model_.id), cause));
+  for (const JobId id : spawned_) {
+    if (Job* child = tree_.find(id)) child->cancel("the job that spawned it has failed");
+  }
+}
+
+void Job::conclude() {
+  if (std::exchange(status_.ended, true)) return;
+  placement_.lease.reset();
+  if (changed_) std::exchange(changed_, nullptr)(status_);
+  tree_.remove_soon(model_.id);
+}
+
+void Job::joined(int rank) {
+  if (!model_.has_rank(rank)) return;
+  left_[rank] = false;
+  if (std::exchange(status_.ranks[rank].joined, true)) return;
+  if (absentee_) fail(describe(*absentee_) + " exited with status 0 before MPI_Init");
+  // A spawn keeps its own deadline.
+  if (++joined_ == 1 && status_.connects_back && !has_waiting_parent()) await_all_joining();
+  if (joined_ == model_.size()) joining_.cancel();
+  announce(Urgency::soon);
+}
+
+void Job::await_all_joining() {
+  const Seconds limit =
+      order_.spec.timeout_seconds ? Seconds(*order_.spec.timeout_seconds) : settings::timeout.seconds();
+  joining_.start(
+      limit, [this, limit] { fail(fmt::format("{} within {} s", describe_missing_ranks(status_), limit.count())); });
+}
+
+void Job::left(int rank) {
+  if (model_.has_rank(rank)) left_[rank] = true;
+}
+
+void Job::lost(int rank) {
+  if (!model_.has_rank(rank) || left_[rank]) return;
+  dying_.start(exit_status_patience, [this, rank] { fail(describe(rank) + " ended without finalizing"); });
+}
+
+void Job::aborted(std::optional<int> rank, int exit_code, std::string_view text) {
+  fail(fmt::format("{} aborted with code {}{}", rank ? describe(*rank) : "a rank", exit_code,
+                   text.empty() ? "" : ": " + quote(text)),
+       exit_code);
+}
+
+std::string Job::describe(int rank) const {
+  const std::filesystem::path program = order_.spec.programs[model_.appnums[rank]].executable;
+  return fmt::format("rank {} of {}", rank, quote(program.filename().native()));
+}
+
+void Job::announce(Urgency urgency) {
+  if (announcing_ == urgency || announcing_ == Urgency::now) return;
+  announcing_ = urgency;
+  announcement_.start(urgency == Urgency::now ? Seconds(0) : gathering_time, [this] {
+    announcing_.reset();
+    if (changed_) changed_(status_);
+  });
+}
+
+}  // namespace libdpm::rte

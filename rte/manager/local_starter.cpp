@@ -1,0 +1,67 @@
+#include "rte/manager/job.hpp"
+#include "rte/manager/rank_environment.hpp"
+#include "rte/manager/tree.hpp"
+
+namespace libdpm::rte {
+namespace {
+
+class LocalStarter final : public Starter {
+ public:
+  explicit LocalStarter(Job& job)
+      : job_(job),
+        folder_(job.tree().folder() + "/job-"),
+        streams_(job.tree().loop, job.model().id, job.order().spec.streams, job.model().size(), job.streams()),
+        group_(job.tree().reaper) {}
+
+  void start() override {
+    server_ = open_server();
+    for (int rank = 0; rank < job_.model().size(); ++rank) start_rank(rank);
+    streams_.start();
+  }
+
+  void signal(int number) override { group_.signal(number); }
+
+  void finish() override {
+    if (!job_.status().failure) group_.release();
+    streams_.finish([this] { job_.conclude(); });
+  }
+
+ private:
+  std::unique_ptr<BootstrapServer> open_server() {
+    if (job_.order().spec.non_mpi) return nullptr;
+    Tree& tree = job_.tree();
+    const Protocol protocol = protocol_of(job_.order().spec);
+    if (protocol == Protocol::pmix) return tree.pmix().serve(job_.model(), job_.placement(), folder_.path(), job_);
+    const EngineMaker maker = protocol == Protocol::mvapich ? make_mvapich_engine
+                              : protocol == Protocol::gmpi  ? make_gmpi_engine
+                                                            : make_pmi_engine;
+    return serve_engine(tree.loop, maker, job_.model(), job_, [this](const Error& error) { job_.fail(error.what()); });
+  }
+
+  void start_rank(int rank) {
+    const RankPlace& place = job_.placement().ranks[rank];
+    const ProgramSpec& program = job_.order().spec.programs[place.program];
+    Command command{program.executable, program.arguments, program_environment(job_, place.program), program.folder};
+    add_local_variables(command.environment, job_, rank, folder_.path());
+    const Descriptor socket = server_ ? server_->admit(rank, command.environment) : Descriptor();
+    const StandardStreams streams = streams_.open(rank);
+    for (const Descriptor& stream : streams) command.descriptors.push_back(stream.get());
+    if (socket) command.descriptors.push_back(socket.get());
+    command.cpus = place.binding.cpus;
+    command.descriptor_limit = job_.order().descriptor_limit;
+    job_.rank_started(rank,
+                      group_.start(command, [this, rank](int wait_status) { job_.rank_ended(rank, wait_status); }));
+  }
+
+  Job& job_;
+  ScratchFolder folder_;
+  JobStreams streams_;
+  std::unique_ptr<BootstrapServer> server_;
+  ProcessGroup group_;
+};
+
+}  // namespace
+
+std::unique_ptr<Starter> make_local_starter(Job& job) { return std::make_unique<LocalStarter>(job); }
+
+}  // namespace libdpm::rte

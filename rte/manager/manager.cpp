@@ -1,0 +1,78 @@
+#include "rte/manager/manager.hpp"
+
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <csignal>
+#include <list>
+
+#include "rte/base/log.hpp"
+#include "rte/manager/client.hpp"
+#include "rte/net/listener.hpp"
+#include "rte/net/socket.hpp"
+
+namespace libdpm::rte {
+namespace {
+
+class Manager {
+ public:
+  Manager(Loop& loop, JobId tree, Descriptor listener)
+      : tree_(loop, tree, [this] { review(); }),
+        signals_(loop, {SIGTERM, SIGINT, SIGHUP}, [this](int number) { shut_down(number); }),
+        listener_(std::in_place, loop, std::move(listener), [this](Descriptor socket) { admit(std::move(socket)); }) {}
+
+ private:
+  void admit(Descriptor socket) {
+    try {
+      if (is_same_user(socket.get())) clients_.emplace_back(tree_, std::move(socket), [this] { review(); });
+    } catch (const Error& error) {
+      report(error.what());
+    }
+    review();
+  }
+
+  void review() {
+    clients_.remove_if([](const Client& client) { return client.has_gone(); });
+    const bool needed = listener_ && std::any_of(clients_.begin(), clients_.end(), std::mem_fn(&Client::needs_manager));
+    if (needed || !tree_.jobs().empty()) return;
+    // A client that is still in the socket's queue sees it close, and starts the next manager.
+    listener_.reset();
+    for (Client& client : clients_) client.linger();
+    tree_.loop.stop();
+  }
+
+  void shut_down(int signal) {
+    listener_.reset();
+    for (const auto& [id, job] : tree_.jobs())
+      job->fail(fmt::format("its process manager got signal {}", signal), 128 + signal);
+    review();
+  }
+
+  Tree tree_;
+  std::list<Client> clients_;
+  Signals signals_;
+  std::optional<Listener> listener_;
+};
+
+/// Each rank takes a few, and gets its parent's limit back.
+void raise_descriptor_limit() {
+  rlimit descriptors{};
+  getrlimit(RLIMIT_NOFILE, &descriptors);
+  descriptors.rlim_cur = descriptors.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &descriptors);
+}
+
+}  // namespace
+
+void manage(JobId tree, Descriptor listener) {
+  start_log("manager of " + to_string(tree));
+  raise_descriptor_limit();
+  apply_binding({});
+  std::signal(SIGPIPE, SIG_IGN);
+  Loop loop;
+  Manager manager(loop, tree, std::move(listener));
+  trace("running as process {}", getpid());
+  loop.run();
+}
+
+}  // namespace libdpm::rte

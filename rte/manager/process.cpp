@@ -1,0 +1,150 @@
+#include "rte/manager/process.hpp"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <csignal>
+
+#include "rte/base/error.hpp"
+#include "rte/launch/job_status.hpp"
+#include "rte/placement/ledger.hpp"
+
+namespace libdpm::rte {
+namespace {
+
+/// Above those that shell scripts redirect.
+constexpr int inherited_lifeline = 10;
+
+/// Everything between vfork and exec, which posix_spawn cannot do in full. The child shares this memory with the
+/// suspended parent, so it only makes system calls, and leaves its failure here.
+struct Birthing {
+  const Command& command;
+  const StringArray arguments{command.arguments};
+  const StringArray environment{command.environment};
+  int lifeline;
+  pid_t group;
+  const char* volatile failed_step = nullptr;
+  volatile int error_number = 0;
+
+  void require(bool success, const char* step) {
+    if (success) return;
+    error_number = errno;
+    failed_step = step;
+    _exit(127);
+  }
+
+  void place_descriptors() {
+    // Copies first, since one's number may be another's destination.
+    std::array<int, 4> copies{};
+    for (std::size_t index = 0; index < command.descriptors.size(); ++index) {
+      copies[index] = fcntl(command.descriptors[index], F_DUPFD, inherited_lifeline + 1);
+      require(copies[index] >= 0, "pass descriptors to");
+    }
+    dup2(lifeline, inherited_lifeline);
+    fcntl(inherited_lifeline, F_SETFD, 0);
+    for (std::size_t index = 0; index < command.descriptors.size(); ++index) dup2(copies[index], index);
+    close_range(command.descriptors.size(), inherited_lifeline - 1, 0);
+    close_range(inherited_lifeline + 1, ~0U, 0);
+  }
+
+  [[noreturn]] void become_child() {
+    require(setpgid(0, group) == 0, "make a process group for");
+    if (group == 0) fcntl(lifeline, F_SETOWN, -getpid());
+    prctl(PR_SET_PDEATHSIG, SIGKILL);  // for a child that leaves the group
+    require(apply_binding(command.cpus), "bind");
+    require(chdir(command.folder.c_str()) == 0, "enter the working folder of");
+    place_descriptors();
+
+    rlimit descriptors{};
+    getrlimit(RLIMIT_NOFILE, &descriptors);
+    descriptors.rlim_cur = std::min<rlim_t>(command.descriptor_limit, descriptors.rlim_max);
+    setrlimit(RLIMIT_NOFILE, &descriptors);
+
+    for (const int caught : {SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGPIPE}) std::signal(caught, SIG_DFL);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, nullptr);
+    execve(command.executable.c_str(), arguments.get(), environment.get());
+    require(false, "run");
+    __builtin_unreachable();
+  }
+
+  pid_t fork_and_exec() {
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    const pid_t child = vfork();
+    if (child == 0) become_child();
+    const int problem = child < 0 ? errno : error_number;
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    if (problem == 0) return child;
+    fail(Failure::spawn, "cannot {} {}: {}", child < 0 ? "start" : +failed_step, quote(command.executable),
+         spawn_error_message(problem));
+  }
+};
+
+}  // namespace
+
+Pipe open_pipe() {
+  int ends[2];
+  if (pipe2(ends, O_CLOEXEC) != 0) fail_system(Failure::spawn, "open a pipe");
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+Reaper::Reaper(Loop& loop) : signals_(loop, {SIGCHLD}, [this](int) { reap(); }) {}
+
+void Reaper::reap() {
+  int wait_status = 0;
+  for (pid_t child = 0; (child = waitpid(-1, &wait_status, WNOHANG)) > 0;) {
+    if (const auto entry = watched_.extract(child)) entry.mapped()(wait_status);
+  }
+}
+
+ProcessGroup::ProcessGroup(Reaper& reaper) : reaper_(reaper) {
+  Pipe pipe = open_pipe();
+  lifeline_ = std::move(pipe.reading);
+  lifeline_holder_ = std::move(pipe.writing);
+  fcntl(lifeline_.get(), F_SETSIG, SIGKILL);
+  fcntl(lifeline_.get(), F_SETFL, O_ASYNC);
+}
+
+ProcessGroup::~ProcessGroup() {
+  for (const pid_t child : children_) {
+    reaper_.forget(child);
+    kill(child, SIGKILL);
+  }
+}
+
+pid_t ProcessGroup::start(const Command& command, Reaper::Ended ended) {
+  const pid_t child = Birthing{.command = command, .lifeline = lifeline_.get(), .group = leader_}.fork_and_exec();
+  if (leader_ == 0) leader_ = child;
+  children_.push_back(child);
+  reaper_.watch(child, [this, child, ended = std::move(ended)](int wait_status) {
+    std::erase(children_, child);
+    ended(wait_status);
+  });
+  return child;
+}
+
+void ProcessGroup::signal(int number) {
+  // The lifeline knows the group itself, where its number might have been given to another since it emptied.
+  if (number == SIGKILL) lifeline_holder_ = {};
+  bool group_is_ours = false;
+  for (const pid_t child : children_) {
+    if (getpgid(child) == leader_) {
+      group_is_ours = true;
+    } else {
+      kill(child, number);
+    }
+  }
+  if (group_is_ours) killpg(leader_, number);
+}
+
+void ProcessGroup::release() { fcntl(lifeline_.get(), F_SETFL, 0); }
+
+}  // namespace libdpm::rte

@@ -1,0 +1,81 @@
+#pragma once
+
+// Starting and reaping the process manager's children.
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "rte/base/descriptor.hpp"
+#include "rte/launch/environment.hpp"
+#include "rte/net/loop.hpp"
+
+namespace libdpm::rte {
+
+struct Command {
+  std::string executable;
+  /// With argv[0].
+  std::vector<std::string> arguments;
+  Environment environment;
+  std::string folder;
+  /// What the child gets as its descriptors 0, 1, 2 and so on. Four at most.
+  std::vector<int> descriptors;
+  /// Empty: all that the control group allows.
+  std::vector<int> cpus;
+  /// The soft limit on open descriptors.
+  std::uint64_t descriptor_limit = 0;
+};
+
+/// Tells of each child's end. A process has one.
+class Reaper {
+ public:
+  using Ended = std::function<void(int wait_status)>;
+
+  explicit Reaper(Loop& loop);
+
+  void watch(pid_t child, Ended ended) { watched_[child] = std::move(ended); }
+  void forget(pid_t child) { watched_.erase(child); }
+
+ private:
+  void reap();
+
+  std::map<pid_t, Ended> watched_;
+  Signals signals_;
+};
+
+/// Children in a process group of their own, which also holds whatever they start, such as the program behind a
+/// wrapper script. The group is killed when this is destroyed, and by the kernel if this process dies.
+///
+/// For that, members inherit the reading end of a pipe, set to send the group SIGKILL when its writing end closes.
+class ProcessGroup {
+ public:
+  explicit ProcessGroup(Reaper& reaper);
+  ProcessGroup(const ProcessGroup&) = delete;
+  ~ProcessGroup();
+
+  /// Throws Error(Failure::spawn) if the program cannot be run. Start all members before returning to the loop.
+  pid_t start(const Command& command, Reaper::Ended ended);
+
+  void signal(int number);
+  /// Leaves alone what the children have left running.
+  void release();
+
+ private:
+  Reaper& reaper_;
+  Descriptor lifeline_;
+  Descriptor lifeline_holder_;
+  pid_t leader_ = 0;
+  /// Those that have not been reaped.
+  std::vector<pid_t> children_;
+};
+
+struct Pipe {
+  Descriptor reading;
+  Descriptor writing;
+};
+
+/// Blocking, and closed on exec.
+Pipe open_pipe();
+
+}  // namespace libdpm::rte

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "rte/launch/environment.hpp"
+#include "rte/launch/job_spec.hpp"
+
+namespace libdpm::rte {
+
+class Job;
+
+Protocol protocol_of(const JobSpec& spec);
+
+/// What a program's ranks get wherever they run: the parent's environment, the program's own, libdpm and a Birth.
+Environment program_environment(const Job& job, int program);
+
+/// What the host MPI needs in a job that runs on this host alone, and keeps its files in `folder`.
+void add_local_variables(Environment& environment, const Job& job, int rank, const std::string& folder);
+
+}  // namespace libdpm::rte

@@ -1,0 +1,152 @@
+#include "rte/manager/streams.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+
+#include <algorithm>
+#include <climits>
+
+#include "rte/base/error.hpp"
+#include "rte/launch/job_status.hpp"
+
+namespace libdpm::rte {
+namespace {
+
+/// A longer line is broken, so that a rank that never ends one costs no more memory than this.
+constexpr std::size_t line_limit = 64 << 10;
+
+Descriptor checked(int number, std::string_view action) {
+  if (number < 0) fail_system(Failure::spawn, action);
+  return Descriptor(number);
+}
+
+Descriptor copy_of(const Descriptor& stream) {
+  return checked(fcntl(stream.get(), F_DUPFD_CLOEXEC, 0), "copy a descriptor");
+}
+
+/// False if `stop` closed first. It may be -1.
+bool await(int descriptor, short event, int stop) {
+  pollfd waits[]{{descriptor, event}, {stop, POLLIN}};
+  while (poll(waits, 2, -1) < 0) continue;
+  return waits[1].revents == 0;
+}
+
+bool write_all(int descriptor, std::string_view bytes, int stop) {
+  while (!bytes.empty()) {
+    if (!await(descriptor, POLLOUT, stop)) return false;
+    const ssize_t size = write(descriptor, bytes.data(), bytes.size());
+    if (size < 0 && errno != EINTR && errno != EAGAIN) return false;
+    bytes.remove_prefix(std::max<ssize_t>(size, 0));
+  }
+  return true;
+}
+
+void copy_input(int input, std::vector<Descriptor> pipes, int stop) {
+  char chunk[PIPE_BUF];  // a pipe that polls as writable takes this much without blocking
+  while (!pipes.empty() && await(input, POLLIN, stop)) {
+    const ssize_t size = read(input, chunk, sizeof chunk);
+    if (size < 0 && (errno == EINTR || errno == EAGAIN)) continue;
+    if (size <= 0) return;
+    std::erase_if(pipes, [&](const Descriptor& pipe) {
+      return !write_all(pipe.get(), {chunk, std::size_t(size)}, stop);
+    });
+  }
+}
+
+/// Passes on the whole lines that the pipe holds now. If it holds nothing, or this is the last time, closes it.
+void pass_lines(JobStreams::Source& source, bool last_time) {
+  int waiting = 0;
+  ioctl(source.pipe.get(), FIONREAD, &waiting);
+  std::string bytes(waiting, '\0');
+  bytes.resize(std::max<ssize_t>(read(source.pipe.get(), bytes.data(), bytes.size()), 0));
+  const bool ends = last_time || bytes.empty();
+
+  std::string lines;
+  std::string& line = source.unfinished_line;
+  const auto end_line = [&] { lines.append(source.tag).append(std::exchange(line, {})).push_back('\n'); };
+  for (const char character : bytes) {
+    if (character == '\n' || line.size() == line_limit) end_line();
+    if (character != '\n') line += character;
+  }
+  if (ends && !line.empty()) end_line();
+  if (!write_all(source.sink.get(), lines, -1) || ends) source.pipe = {};
+}
+
+void tag_output(std::vector<JobStreams::Source> sources, int stop) {
+  std::vector<pollfd> waits(sources.size() + 1, {stop, POLLIN});
+  for (bool stopping = false; !stopping;) {
+    for (std::size_t index = 0; index < sources.size(); ++index) waits[index].fd = sources[index].pipe.get();
+    if (poll(waits.data(), waits.size(), -1) < 0) continue;
+    stopping = waits.back().revents != 0;
+    for (std::size_t index = 0; index < sources.size(); ++index) {
+      if (sources[index].pipe && (stopping || waits[index].revents != 0)) pass_lines(sources[index], stopping);
+    }
+  }
+}
+
+}  // namespace
+
+void write_text(const Descriptor& stream, std::string_view text) { write_all(stream.get(), text, -1); }
+
+JobStreams::JobStreams(Loop& loop, JobId job, const StreamSpec& spec, int ranks,
+                       std::shared_ptr<const StandardStreams> parent)
+    : loop_(loop),
+      job_(job),
+      spec_(spec),
+      readers_(spec.input_to_all ? ranks : spec.input_ranks.size()),
+      parent_(std::move(parent)) {
+  if (spec.tagged || readers_ > 1) running_ = open_pipe();
+}
+
+JobStreams::~JobStreams() { running_.writing = {}; }
+
+StandardStreams JobStreams::open(int rank) {
+  return {open_input(rank), open_output(rank, STDOUT_FILENO), open_output(rank, STDERR_FILENO)};
+}
+
+Descriptor JobStreams::open_input(int rank) {
+  if (!spec_.input_to_all && std::count(spec_.input_ranks.begin(), spec_.input_ranks.end(), rank) == 0) {
+    return checked(::open("/dev/null", O_RDONLY | O_CLOEXEC), "open /dev/null");
+  }
+  if (readers_ == 1) return copy_of((*parent_)[STDIN_FILENO]);
+  Pipe pipe = open_pipe();
+  input_pipes_.push_back(std::move(pipe.writing));
+  return std::move(pipe.reading);
+}
+
+Descriptor JobStreams::open_output(int rank, int stream) {
+  const std::string path =
+      fmt::format("{}/{}.{}.{}", spec_.output_folder, to_string(job_), rank, stream == STDOUT_FILENO ? "out" : "err");
+  Descriptor sink =
+      spec_.output_folder.empty()
+          ? copy_of((*parent_)[stream])
+          : checked(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666), "create " + quote(path));
+  if (!spec_.tagged) return sink;
+  Pipe pipe = open_pipe();
+  sources_.push_back({std::move(pipe.reading), std::move(sink), fmt::format("[{}] ", rank)});
+  return std::move(pipe.writing);
+}
+
+void JobStreams::start() try {
+  const int stop = running_.reading.get();
+  if (!input_pipes_.empty())
+    input_thread_ = std::jthread(copy_input, (*parent_)[STDIN_FILENO].get(), std::move(input_pipes_), stop);
+  if (sources_.empty()) return;
+  output_thread_ = std::jthread([this, stop, sources = std::move(sources_)]() mutable {
+    tag_output(std::move(sources), stop);
+    loop_.post([alive = std::weak_ptr(finished_)] {
+      if (const auto finished = alive.lock()) (*finished)();
+    });
+  });
+} catch (const std::system_error& problem) {
+  fail(Failure::spawn, "cannot start a thread: {}", spawn_error_message(problem.code().value()));
+}
+
+void JobStreams::finish(Callback finished) {
+  *finished_ = std::move(finished);
+  running_.writing = {};
+  if (!output_thread_.joinable()) (*finished_)();
+}
+
+}  // namespace libdpm::rte

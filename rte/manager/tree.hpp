@@ -1,0 +1,46 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "rte/bootstrap/pmix_server.hpp"
+#include "rte/manager/folder.hpp"
+#include "rte/manager/job.hpp"
+
+namespace libdpm::rte {
+
+/// The jobs that descend from one root, and what they share.
+class Tree {
+ public:
+  /// `job_gone` runs after each job is removed.
+  Tree(Loop& its_loop, JobId root, Callback job_gone);
+
+  Loop& loop;
+  const JobId id;
+  /// That jobs on this host may use.
+  const int processors;
+  Reaper reaper;
+  Ledger ledger;
+
+  /// In shared memory, as it holds the ranks' segments.
+  const std::string& folder() const { return folder_.path(); }
+  /// Starts on first use.
+  PmixServer& pmix();
+
+  /// Takes the job and starts it. It stays until a turn of the loop after it has ended.
+  Job& start(std::unique_ptr<Job> job);
+  void remove_soon(JobId job);
+
+  /// Null if there is none.
+  Job* find(JobId job) const;
+  const std::map<JobId, std::unique_ptr<Job>>& jobs() const { return jobs_; }
+
+ private:
+  Callback job_gone_;
+  ScratchFolder folder_;
+  std::optional<PmixServer> pmix_;
+  std::map<JobId, std::unique_ptr<Job>> jobs_;
+};
+
+}  // namespace libdpm::rte
