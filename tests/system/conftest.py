@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import Site
+from harness import Site, wait_until
+from hosts import Hosts, Slurm
 
 
 def pytest_addoption(parser):
@@ -24,3 +25,20 @@ def site(request, tmp_path):
     site = Site(Path(request.config.getoption("--build")).resolve(), tmp_path)
     yield site
     assert site.close() == [], "processes were left behind"
+
+
+@pytest.fixture
+def hosts(site):
+    """Three hosts, n1 to n3, in network namespaces."""
+    hosts = Hosts(site)
+    yield hosts
+    wait_until(lambda: not site.processes(), 5)
+    left = site.processes()
+    hosts.close()
+    assert left == {}, "processes were left behind"
+
+
+@pytest.fixture
+def slurm(hosts):
+    """Those hosts as the nodes of a Slurm cluster, with two processors each."""
+    return Slurm(hosts)
