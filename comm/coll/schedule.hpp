@@ -25,6 +25,10 @@ struct Transfer {
 /// It reads its inputs when it runs, and can run any number of times. Moving it leaves its buffers valid.
 class Schedule {
  public:
+  Schedule() = default;
+  Schedule(Schedule&&) noexcept = default;
+  Schedule& operator=(Schedule&&) noexcept = default;
+
   std::size_t rounds() const { return ends_.size(); }
 
   std::span<const Transfer> transfers(std::size_t round) const {

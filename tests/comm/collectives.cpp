@@ -1,0 +1,377 @@
+#include <doctest/doctest.h>
+
+#include <deque>
+#include <functional>
+#include <map>
+
+#include "comm/coll/algorithms.hpp"
+#include "comm/data/layout.hpp"
+#include "support/random_types.hpp"
+
+using namespace libdpm::comm;
+
+namespace {
+
+using Values = std::vector<std::uint64_t>;
+
+/// Runs every rank's schedule in memory. No send is buffered, so a schedule that relies on that gets stuck.
+class Simulation {
+ public:
+  void add(Shape shape, int base, int remote_base, Schedule schedule) {
+    ranks_.push_back({base, shape.is_inter() ? remote_base : base, std::move(schedule)});
+  }
+
+  void run() {
+    for (Rank& rank : ranks_) rank.round = 0;
+    for (int process = 0; process < std::ssize(ranks_); ++process) start(process);
+    for (; !ready_.empty(); ready_.pop_front()) {
+      Rank& rank = ranks_[ready_.front()];
+      rank.schedule.finish_round(rank.round++);
+      start(ready_.front());
+    }
+    for (const Rank& rank : ranks_) REQUIRE(rank.round == rank.schedule.rounds());
+  }
+
+  bool calls_user_only_at_the_end() const {
+    return std::ranges::all_of(ranks_, [](const Rank& rank) {
+      for (std::size_t round = 0; round + 1 < rank.schedule.rounds(); ++round) {
+        if (rank.schedule.needs_user_thread(round)) return false;
+      }
+      return true;
+    });
+  }
+
+ private:
+  struct Rank {
+    int local_base, peer_base;
+    Schedule schedule;
+    std::size_t round = 0, pending = 0;
+  };
+
+  void start(int process) {
+    Rank& rank = ranks_[process];
+    if (rank.round == rank.schedule.rounds()) return;
+    rank.pending = rank.schedule.transfers(rank.round).size() + 1;
+    for (const Transfer& transfer : rank.schedule.transfers(rank.round)) {
+      const int peer = transfer.rank + (transfer.local ? rank.local_base : rank.peer_base);
+      const bool sends = transfer.direction == Transfer::Direction::send;
+      auto& waiting = unmatched_[sends ? std::pair(process, peer) : std::pair(peer, process)];
+      if (waiting.empty() || waiting.front()->direction == transfer.direction) {
+        waiting.push_back(&transfer);
+        continue;
+      }
+      const Buffer &from = (sends ? transfer : *waiting.front()).buffer,
+                   &to = (sends ? *waiting.front() : transfer).buffer;
+      REQUIRE(from.size() == to.size());
+      to.copy_from(from);
+      waiting.erase(waiting.begin());
+      complete(process);
+      complete(peer);
+    }
+    complete(process);
+  }
+
+  void complete(int process) {
+    if (--ranks_[process].pending == 0) ready_.push_back(process);
+  }
+
+  std::vector<Rank> ranks_;
+  std::map<std::pair<int, int>, std::vector<const Transfer*>> unmatched_;
+  std::deque<int> ready_;
+};
+
+/// Composes maps x -> a x + b, with a in the high half of a value. The order matters.
+std::uint64_t compose(std::uint64_t left, std::uint64_t right) {
+  const std::uint32_t a = (left >> 32) * (right >> 32), b = (left >> 32) * right + left;
+  return std::uint64_t{a} << 32 | b;
+}
+
+void compose_all(void* in, void* inout, int* count, MPI_Datatype* /*type*/) {
+  const auto* left = static_cast<std::uint64_t*>(in);
+  auto* right = static_cast<std::uint64_t*>(inout);
+  for (int index = 0; index < *count; ++index) right[index] = compose(left[index], right[index]);
+}
+
+struct Process : Shape {
+  int id;
+  /// The id of the first of its peers.
+  int first_peer;
+  /// As this process passes it.
+  int root;
+  bool is_root;
+  /// Whether the root is one of its peers.
+  bool faces_root;
+};
+
+/// What `from` has for `to`, which are ids.
+Values data(int from, int to, int count) {
+  Values values(count);
+  std::uint64_t state = from * 1000 + to;
+  for (std::uint64_t& value : values) value = (state = state * 6364136223846793005 + 1442695040888963407) | 1ULL << 32;
+  return values;
+}
+
+Values joined(int count, const std::function<Values(int)>& part) {
+  Values all;
+  for (int index = 0; index < count; ++index) std::ranges::copy(part(index), std::back_inserter(all));
+  return all;
+}
+
+Buffer view(const Values& values) { return {values.data(), values.size() * sizeof(std::uint64_t)}; }
+
+std::vector<Buffer> blocks_of(const Values& values, int count, const std::function<int(int)>& length) {
+  std::vector<Buffer> blocks;
+  for (std::size_t offset = 0; std::ssize(blocks) < count; offset += blocks.back().size()) {
+    blocks.push_back(view(values).slice(offset, length(blocks.size()) * sizeof(std::uint64_t)));
+  }
+  return blocks;
+}
+
+/// One process's memory, and what the collective should leave at the start of `receive`.
+struct Memory {
+  Values send, receive, expected;
+
+  void expect(Values values) {
+    expected = std::move(values);
+    receive.resize(expected.size());
+  }
+};
+
+struct Trial {
+  int count;
+  int root_id;
+  bool in_place;
+
+  /// For the forms whose blocks differ.
+  int length(int from, int to = 0) const { return (from + to) % 3 * count; }
+};
+
+using Build = std::function<Schedule(const Process&, const Trial&, Memory&)>;
+
+void try_collective(int size, int remote_size, const Trial& trial, const Build& build, bool user_last) {
+  INFO("sizes ", size, " and ", remote_size, ", count ", trial.count, ", in place ", trial.in_place);
+  Simulation simulation;
+  std::vector<Memory> memories(size + remote_size);
+  for (int id = 0; id < size + remote_size; ++id) {
+    const bool first = id < size, is_root = id == trial.root_id, faces_root = remote_size == 0 || !first;
+    const Shape shape = first ? Shape{id, size, remote_size} : Shape{id - size, remote_size, size};
+    const int first_peer = first && remote_size > 0 ? size : 0;
+    const int root = faces_root ? trial.root_id : is_root ? MPI_ROOT : MPI_PROC_NULL;
+    simulation.add(shape, id - shape.rank, first_peer,
+                   build({shape, id, first_peer, root, is_root, faces_root}, trial, memories[id]));
+  }
+  if (user_last) CHECK(simulation.calls_user_only_at_the_end());
+  const std::vector<Memory> before = memories;
+  for (int run = 0; run < 2; ++run) {
+    for (std::size_t id = 0; id < memories.size(); ++id) view(memories[id].receive).copy_from(view(before[id].receive));
+    simulation.run();
+    for (std::size_t id = 0; id < memories.size(); ++id) {
+      const Memory& memory = memories[id];
+      REQUIRE(std::equal(memory.expected.begin(), memory.expected.end(), memory.receive.begin()));
+      REQUIRE(memory.send == before[id].send);
+    }
+  }
+}
+
+/// `large` is a count at which the algorithm for large messages takes over.
+void try_everywhere(int large, const Build& build, bool inter = true, bool user_last = false) {
+  Dice dice(1);
+  for (const int size : {1, 2, 3, 4, 5, 6, 7, 8, 9, 13, 16, 17, 33}) {
+    for (const int count : {0, 1, 5, large}) {
+      if (count == large && size > 9) continue;
+      for (const bool in_place : {false, true})
+        try_collective(size, 0, {count, dice.below(size), in_place}, build, user_last);
+      if (inter) try_collective(size, dice.pick({1, 2, 6}), {count, dice.below(size), false}, build, user_last);
+    }
+  }
+}
+
+/// In place, the data start out in `place`.
+Buffer source(const Memory& memory, bool in_place, const Buffer& place) {
+  if (!in_place) return view(memory.send);
+  place.copy_from(view(memory.send));
+  return place;
+}
+
+/// `ranks` says how many peers' operands a process's result combines.
+struct Combination {
+  int length;
+  int ranks;
+  int offset;
+  int result_length;
+};
+
+void try_reduction(int large, bool inter, const std::function<Combination(const Process&, const Trial&)>& describe,
+                   const std::function<Schedule(const Process&, const Trial&, const Operands&)>& build) {
+  MPI_Op composition;
+  MPI_Op_create(compose_all, 0, &composition);
+  for (const std::pair<MPI_Op, Attendance>& way : {std::pair<MPI_Op, Attendance>{MPI_SUM, Attendance::at_completion},
+                                                   {composition, Attendance::throughout},
+                                                   {composition, Attendance::at_completion}}) {
+    const auto each = [&](const Process& me, const Trial& trial, Memory& memory) {
+      const auto [length, ranks, offset, result_length] = describe(me, trial);
+      memory.send = data(me.id, 0, length);
+      for (int peer = 0; peer < ranks; ++peer) {
+        const Values operand = data(me.first_peer + peer, 0, offset + result_length);
+        if (peer == 0) memory.expect({operand.begin() + offset, operand.end()});
+        for (int index = 0; peer > 0 && index < result_length; ++index) {
+          std::uint64_t& value = memory.expected[index];
+          value = way.first == MPI_SUM ? value + operand[offset + index] : compose(value, operand[offset + index]);
+        }
+      }
+      memory.receive.resize(std::max(length, result_length));
+      return build(me, trial,
+                   {source(memory, trial.in_place, view(memory.receive)),
+                    view(memory.receive).slice(0, result_length * 8), Reduction(way.first, MPI_UINT64_T), way.second});
+    };
+    try_everywhere(large, each, inter, way.second == Attendance::at_completion);
+  }
+  MPI_Op_free(&composition);
+}
+
+}  // namespace
+
+TEST_CASE("every rank's barrier completes") {
+  try_everywhere(1, [](const Process& me, const Trial&, Memory&) { return barrier(me); });
+}
+
+TEST_CASE("a broadcast reaches every rank") {
+  try_everywhere(33'001, [](const Process& me, const Trial& trial, Memory& memory) {
+    if (me.is_root) return bcast(me, view(memory.send = data(me.id, 0, trial.count)), me.root);
+    if (me.faces_root) memory.expect(data(trial.root_id, 0, trial.count));
+    return bcast(me, view(memory.receive), me.root);
+  });
+}
+
+TEST_CASE("gathers put each rank's block in its place") {
+  for (const int form : {0, 1, 2, 3}) {
+    const bool varied = form % 2 == 1, all = form >= 2;
+    CAPTURE(form);
+    try_everywhere(1100, [&](const Process& me, const Trial& trial, Memory& memory) {
+      const auto length = [&](int id) { return varied ? trial.length(id) : trial.count; };
+      memory.send = data(me.id, 0, length(me.id));
+      std::vector<Buffer> blocks;
+      if (all || me.is_root) {
+        memory.expect(
+            joined(me.peers(), [&](int peer) { return data(me.first_peer + peer, 0, length(me.first_peer + peer)); }));
+        blocks = blocks_of(memory.receive, me.peers(), [&](int peer) { return length(me.first_peer + peer); });
+      }
+      const Buffer own = trial.in_place && !blocks.empty() ? source(memory, true, blocks[me.rank]) : view(memory.send);
+      if (all) return varied ? allgatherv(me, own, blocks) : allgather(me, own, view(memory.receive));
+      return varied ? gatherv(me, own, blocks, me.root) : gather(me, own, view(memory.receive), me.root);
+    });
+  }
+}
+
+TEST_CASE("scatters give each rank its block") {
+  for (const bool varied : {false, true}) {
+    try_everywhere(1100, [&](const Process& me, const Trial& trial, Memory& memory) {
+      const auto length = [&](int rank) { return varied ? trial.length(rank) : trial.count; };
+      std::vector<Buffer> blocks;
+      if (me.is_root) {
+        memory.send = joined(me.peers(), [&](int peer) { return data(me.id, peer, length(peer)); });
+        blocks = blocks_of(memory.send, me.peers(), length);
+      }
+      const bool stays = trial.in_place && me.is_root;
+      if (me.faces_root && !stays) memory.expect(data(trial.root_id, me.rank, length(me.rank)));
+      const Buffer own = stays ? blocks[me.rank] : view(memory.receive);
+      return varied ? scatterv(me, blocks, own, me.root) : scatter(me, view(memory.send), own, me.root);
+    });
+  }
+}
+
+TEST_CASE("an all-to-all transposes the blocks") {
+  for (const bool varied : {false, true}) {
+    try_everywhere(40, [&](const Process& me, const Trial& trial, Memory& memory) {
+      const auto length = [&](int peer) { return varied ? trial.length(me.id, me.first_peer + peer) : trial.count; };
+      memory.send = joined(me.peers(), [&](int peer) { return data(me.id, me.first_peer + peer, length(peer)); });
+      memory.expect(joined(me.peers(), [&](int peer) { return data(me.first_peer + peer, me.id, length(peer)); }));
+      const Buffer out = source(memory, trial.in_place, view(memory.receive));
+      if (!varied) return alltoall(me, out, view(memory.receive));
+      return alltoallv(me, blocks_of(trial.in_place ? memory.receive : memory.send, me.peers(), length),
+                       blocks_of(memory.receive, me.peers(), length));
+    });
+  }
+}
+
+TEST_CASE("reduce and allreduce combine the operands in the order of their ranks") {
+  try_reduction(
+      11'001, true,
+      [](const Process& me, const Trial& trial) {
+        return Combination{trial.count, me.is_root ? me.peers() : 0, 0, trial.count};
+      },
+      [](const Process& me, const Trial&, const Operands& operands) { return reduce(me, operands, me.root); });
+  try_reduction(
+      11'001, true,
+      [](const Process& me, const Trial& trial) {
+        return Combination{trial.count, me.peers(), 0, trial.count};
+      },
+      [](const Process& me, const Trial&, const Operands& operands) { return allreduce(me, operands); });
+}
+
+TEST_CASE("scans combine the operands of the lower ranks") {
+  for (const int own : {0, 1}) {
+    try_reduction(
+        50, false,
+        [&](const Process& me, const Trial& trial) {
+          return Combination{trial.count, me.rank + own, 0, trial.count};
+        },
+        [&](const Process& me, const Trial&, const Operands& operands) {
+          return (own == 1 ? scan : exscan)(me, operands);
+        });
+  }
+}
+
+TEST_CASE("a reduce-scatter gives each rank its share of the result") {
+  const auto offset = [](const Process& me, const Trial& trial, int rank) {
+    return trial.count * 1000 * rank / me.size * rank / me.size / 100;
+  };
+  try_reduction(
+      1100, true,
+      [&](const Process& me, const Trial& trial) {
+        const int start = offset(me, trial, me.rank);
+        return Combination{10 * trial.count, me.peers(), start, offset(me, trial, me.rank + 1) - start};
+      },
+      [&](const Process& me, const Trial& trial, const Operands& operands) {
+        std::vector<std::size_t> sizes(me.size);
+        for (int rank = 0; rank < me.size; ++rank)
+          sizes[rank] = 8 * (offset(me, trial, rank + 1) - offset(me, trial, rank));
+        return reduce_scatter(me, operands, sizes);
+      });
+  try_reduction(
+      60, true,
+      [](const Process& me, const Trial& trial) {
+        const int share = trial.count * me.peers();
+        return Combination{share * me.size, me.peers(), share * me.rank, share};
+      },
+      [](const Process& me, const Trial&, const Operands& operands) { return reduce_scatter_block(me, operands); });
+}
+
+TEST_CASE("in a ring of one or two, what goes down arrives from above") {
+  for (const int size : {1, 2, 3}) {
+    const auto each = [&](const Process& me, const Trial&, Memory& memory) {
+      const int ring[] = {(me.rank + size - 1) % size, (me.rank + 1) % size};
+      memory.send = joined(2, [&](int direction) { return data(me.id, direction, 1); });
+      memory.expect(joined(2, [&](int direction) { return data(ring[direction], 1 - direction, 1); }));
+      const auto one = [](int) { return 1; };
+      return neighbor_exchange({ring, ring, true}, blocks_of(memory.send, 2, one), blocks_of(memory.receive, 2, one));
+    };
+    try_collective(size, 0, {}, each, false);
+  }
+}
+
+TEST_CASE("among a million ranks, a collective takes a logarithmic number of rounds and messages") {
+  const Values one(1), all(1'000'000);
+  const Operands operands{view(one), view(all).slice(0, 8), Reduction(MPI_SUM, MPI_UINT64_T)};
+  for (const int rank : {0, 1, 500'000, 999'999}) {
+    const Shape shape{rank, 1'000'000, 0};
+    for (const Schedule& schedule : {barrier(shape), bcast(shape, view(one), 7), gather(shape, view(one), view(all), 0),
+                                     scatter(shape, view(all), view(one), 0), allgather(shape, view(one), view(all)),
+                                     reduce(shape, operands, 7), allreduce(shape, operands), scan(shape, operands)}) {
+      std::size_t transfers = 0;
+      for (std::size_t round = 0; round < schedule.rounds(); ++round) transfers += schedule.transfers(round).size();
+      CHECK(schedule.rounds() <= 22);
+      CHECK(transfers <= 80);
+    }
+  }
+}
