@@ -6,6 +6,7 @@
 #include "cli/run_options.hpp"
 #include "rte/base/error.hpp"
 #include "rte/launch/installation.hpp"
+#include "rte/remote/shim.hpp"
 
 namespace libdpm::cli {
 namespace {
@@ -21,6 +22,7 @@ class CommandLine {
     add_run();
     add_exec();
     add_manage();
+    add("shim", "Stands in for the process manager beside a rank on another host", "", rte::run_shim).group("");
   }
 
   int execute(const Words& words) {

@@ -62,8 +62,7 @@ int run(const std::vector<rte::ProgramRequest>& programs, bool oversubscribe) {
   rte::settings::check_all();
   rte::JobSpec spec = rte::describe_job(programs);
   spec.layout.oversubscribe |= oversubscribe;
-  // This process is no rank, so it fills no slot.
-  std::fill(spec.allocation.taken.begin(), spec.allocation.taken.end(), 0);
+  spec.is_root = true;
   const auto chooses_input = [](const rte::ProgramRequest& program) {
     return program.info.contains("ompi_stdin_target");
   };

@@ -12,8 +12,11 @@ constexpr const char* tree_variable = "DPM_BIRTH_TREE";
 /// "none", "attached" or "detached"
 constexpr const char* parent_variable = "DPM_BIRTH_PARENT";
 constexpr const char* errhandler_variable = "DPM_BIRTH_ERRHANDLER";
+constexpr const char* program_variable = "DPM_BIRTH_PROGRAM";
+constexpr const char* universe_variable = "DPM_BIRTH_UNIVERSE";
 
 std::optional<JobId> tree_of_this_process;
+std::string shim_of_this_process;
 
 std::string take_variable(const char* name) {
   const char* found = std::getenv(name);
@@ -30,10 +33,15 @@ std::optional<Birth> take_birth() {
   const auto tree = parse_integer<std::uint64_t>(take_variable(tree_variable), 16);
   const std::string parent = take_variable(parent_variable);
   std::string errhandler = take_variable(errhandler_variable);
+  const int program = parse_integer<int>(take_variable(program_variable)).value_or(0);
+  const int universe_size = parse_integer<int>(take_variable(universe_variable)).value_or(1);
+  shim_of_this_process = take_variable(shim_socket_variable);
   if (!job || !tree) return {};
   tree_of_this_process = JobId{*tree};
-  return Birth{JobId{*job}, parent == "attached" || parent == "detached", parent == "detached", std::move(errhandler),
-               JobId{*tree}};
+  return Birth{JobId{*job},          parent == "attached" || parent == "detached",
+               parent == "detached", std::move(errhandler),
+               JobId{*tree},         program,
+               universe_size};
 }
 
 Environment to_variables(const Birth& birth) {
@@ -42,9 +50,13 @@ Environment to_variables(const Birth& birth) {
           {parent_variable, !birth.has_parent ? "none"
                             : birth.detached  ? "detached"
                                               : "attached"},
-          {errhandler_variable, birth.initial_errhandler}};
+          {errhandler_variable, birth.initial_errhandler},
+          {program_variable, std::to_string(birth.program)},
+          {universe_variable, std::to_string(birth.universe_size)}};
 }
 
 std::optional<JobId> inherited_tree() { return tree_of_this_process; }
+
+const std::string& inherited_shim_socket() { return shim_of_this_process; }
 
 }  // namespace libdpm::rte

@@ -18,6 +18,9 @@ struct Birth {
   std::string initial_errhandler;
   /// The root of the tree of jobs, which names their process manager.
   JobId tree{};
+  /// MPI_APPNUM and MPI_UNIVERSE_SIZE, which a launcher on other hosts does not know.
+  int program = 0;
+  int universe_size = 1;
 };
 
 /// Reads this process's Birth, and removes it from the environment so that no program that this one runs takes it
@@ -29,5 +32,11 @@ Environment to_variables(const Birth& birth);
 
 /// The tree that take_birth() found this process in.
 std::optional<JobId> inherited_tree();
+
+/// Names the socket of the shim that stands in for the manager beside a rank on another host.
+inline constexpr const char* shim_socket_variable = "DPM_BIRTH_SHIM";
+
+/// What take_birth() found in that variable, or empty.
+const std::string& inherited_shim_socket();
 
 }  // namespace libdpm::rte

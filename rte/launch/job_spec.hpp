@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -63,6 +64,8 @@ struct StreamSpec {
   /// Each line of output starts with "[R] ".
   bool tagged = false;
 
+  bool gives_input_to(int rank) const { return input_to_all || std::ranges::count(input_ranks, rank) > 0; }
+
   bool operator==(const StreamSpec&) const = default;
   void serialize(auto& archive) { archive(input_ranks, input_to_all, output_folder, tagged); }
 };
@@ -72,6 +75,8 @@ struct JobSpec {
   std::vector<ProgramSpec> programs;
   /// The job runs on if its parent fails.
   bool detached = false;
+  /// `dpm run` starts it, so it is the first job of its tree rather than a child of that.
+  bool is_root = false;
   Layout layout;
   /// What the batch system or the user has granted to the job's tree, as the requester sees it.
   Allocation allocation;
@@ -100,8 +105,8 @@ struct JobSpec {
 
   bool operator==(const JobSpec&) const = default;
   void serialize(auto& archive) {
-    archive(programs, detached, layout, allocation, streams, mpi, library, mpi_prefix, protocol, non_mpi, standby,
-            timeout_seconds, initial_errhandler);
+    archive(programs, detached, is_root, layout, allocation, streams, mpi, library, mpi_prefix, protocol, non_mpi,
+            standby, timeout_seconds, initial_errhandler);
   }
 };
 

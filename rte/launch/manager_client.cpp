@@ -15,6 +15,7 @@
 #include "rte/launch/manager_protocol.hpp"
 #include "rte/launch/manager_socket.hpp"
 #include "rte/net/channel.hpp"
+#include "rte/net/socket.hpp"
 #include "rte/placement/universe.hpp"
 
 namespace libdpm::rte {
@@ -163,8 +164,18 @@ struct ManagerClient::State : std::enable_shared_from_this<State> {
     _exit(1);
   }
 
+  void arrive_at_shim() {
+    Descriptor socket = connect_locally(inherited_shim_socket());
+    if (!socket) fail(Failure::other, "the process manager's shim has gone");
+    shim.emplace(
+        loop, std::move(socket), [this](ByteView frame) { receive(read_notice(frame)); },
+        [](const std::string& reason) { end_process("lost the process manager's shim: " + reason); });
+    shim->send(to_frame(request::Arrive{self, getpid()}));
+  }
+
   void arrive() {
     try {
+      if (!inherited_shim_socket().empty()) return arrive_at_shim();
       Descriptor socket = connect_to_manager(tree);
       if (!socket) fail(Failure::other, "the process manager has gone");
       open({std::move(socket)});
@@ -183,6 +194,8 @@ struct ManagerClient::State : std::enable_shared_from_this<State> {
   Shared<std::optional<std::string>> parent_port;
 
   std::optional<Channel> channel;
+  /// For a rank of a job on several hosts. Its own spawns go to a manager on its host.
+  std::optional<Channel> shim;
   pid_t starter = 0;
   std::string manager_folder;
   bool is_managed_rank = false;
@@ -221,6 +234,9 @@ ManagerClient::ManagerClient(Loop& loop, ProcessName self, Callback changed)
     : state_(std::make_shared<State>(loop, self, std::move(changed))) {}
 
 ManagerClient::~ManagerClient() {
+  // A shim does not serve MPI_Finalize, so this is how it learns of it.
+  if (state_->shim) state_->shim->send(to_frame(request::Dismiss{}));
+  state_->shim.reset();
   state_->channel.reset();
   state_->reap_starter();
 }

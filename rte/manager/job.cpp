@@ -8,6 +8,7 @@
 #include "rte/base/log.hpp"
 #include "rte/base/settings.hpp"
 #include "rte/manager/tree.hpp"
+#include "rte/remote/remote_starter.hpp"
 
 namespace libdpm::rte {
 namespace {
@@ -34,7 +35,7 @@ Job::Job(Tree& tree, JobOrder order, Placement placement, std::shared_ptr<const 
       joining_(tree.loop),
       dying_(tree.loop),
       announcement_(tree.loop),
-      names_(model_.id) {
+      names_(model_.id, tree.id) {
   for (const RankPlace& place : placement_.ranks) {
     model_.appnums.push_back(place.program);
     status_.ranks.push_back({.host = placement_.hosts[place.host]});
@@ -51,19 +52,23 @@ Job::~Job() = default;
 void Job::start() {
   try {
     if (model_.size() > 0) {
-      if (!placement_.is_local) libdpm::fail(Failure::spawn, "this process manager starts ranks on its own host only");
-      starter_ = make_local_starter(*this);
+      starter_ = placement_.is_local ? make_local_starter(*this) : make_remote_starter(*this);
       starter_->start();
     }
-    status_.started = true;
-    trace("started job {} of {} ranks", to_string(model_.id), model_.size());
-    // These ranks do nothing before they report.
-    if (!status_.connects_back && !order_.spec.non_mpi) await_all_joining();
+    if (placement_.is_local) all_started();
   } catch (const Error& error) {
     fail(error.what());
   }
   announce(Urgency::now);
   if (model_.size() == 0 || (status_.failure && running_ == 0)) conclude();
+}
+
+void Job::all_started() {
+  status_.started = true;
+  trace("started job {} of {} ranks", to_string(model_.id), model_.size());
+  // These ranks do nothing before they report.
+  if (!status_.connects_back && !order_.spec.non_mpi) await_all_joining();
+  announce(Urgency::now);
 }
 
 void Job::observe(std::function<void(const JobStatus&)> changed) {
@@ -104,7 +109,9 @@ void Job::rank_ended(int rank, int wait_status) {
   status_.ranks[rank].wait_status = wait_status;
   judge_exit(rank, wait_status);
   announce(Urgency::soon);
-  if (--running_ == 0) starter_->finish();
+  if (--running_ > 0) return;
+  if (status_.started) placement_.lease.reset();
+  starter_->finish();
 }
 
 void Job::judge_exit(int rank, int wait_status) {
@@ -182,8 +189,10 @@ void Job::aborted(std::optional<int> rank, int exit_code, std::string_view text)
 }
 
 std::string Job::describe(int rank) const {
-  const std::filesystem::path program = order_.spec.programs[model_.appnums[rank]].executable;
-  return fmt::format("rank {} of {}", rank, quote(program.filename().native()));
+  const ProgramSpec& program = order_.spec.programs[model_.appnums[rank]];
+  const std::filesystem::path file = program.executable.empty() ? program.arguments.at(0) : program.executable;
+  return fmt::format("rank {} of {}{}", rank, quote(file.filename().native()),
+                     placement_.is_local ? "" : " on " + status_.ranks[rank].host);
 }
 
 void Job::announce(Urgency urgency) {

@@ -53,7 +53,10 @@ class Job final : public JobControl {
 
   // For its Starter, and for its ranks.
 
+  /// 'rank 3 of "worker"', with its host if the job is not on this one alone.
+  std::string describe(int rank) const;
   void rank_started(int rank, int pid);
+  void all_started();
   /// `tell_port` is called once the job has a parent.
   void rank_arrived(int rank, int pid, std::function<void(const std::string&)> tell_port);
   void rank_ended(int rank, int wait_status);
@@ -74,7 +77,6 @@ class Job final : public JobControl {
  private:
   enum class Urgency { now, soon };
 
-  std::string describe(int rank) const;
   void judge_exit(int rank, int wait_status);
   void await_all_joining();
   void announce(Urgency urgency);

@@ -1,6 +1,7 @@
 #include "rte/manager/job.hpp"
 #include "rte/manager/rank_environment.hpp"
 #include "rte/manager/tree.hpp"
+#include "rte/remote/cargo.hpp"
 
 namespace libdpm::rte {
 namespace {
@@ -14,6 +15,7 @@ class LocalStarter final : public Starter {
         group_(job.tree().reaper) {}
 
   void start() override {
+    for (const ProgramSpec& program : job_.order().spec.programs) unload_locally(program);
     server_ = open_server();
     for (int rank = 0; rank < job_.model().size(); ++rank) start_rank(rank);
     streams_.start();

@@ -15,32 +15,16 @@ namespace {
 
 HostMpi mpi_of(const JobSpec& spec) { return spec.mpi.value_or(built_for()); }
 
-/// What mpirun sets, for scripts to read and for Open MPI to fill MPI_INFO_ENV from.
+/// What mpirun sets, for scripts to read.
 Environment open_mpi_identity(const Job& job, int rank) {
-  const std::vector<int>& counts = job.placement().counts;
-  std::vector<int> first_ranks(counts.size());
-  std::exclusive_scan(counts.begin(), counts.end(), first_ranks.begin(), 0);
-  const ProgramSpec& program = job.order().spec.programs[job.model().appnums[rank]];
   const std::string size = std::to_string(job.model().size());
-  Environment variables{{"OMPI_COMM_WORLD_SIZE", size},
-                        {"OMPI_COMM_WORLD_LOCAL_SIZE", size},
-                        {"OMPI_MCA_orte_ess_num_procs", size},
-                        {"OMPI_MCA_num_procs", size},
-                        {"OMPI_UNIVERSE_SIZE", std::to_string(job.model().universe_size)},
-                        {"OMPI_NUM_APP_CTX", std::to_string(counts.size())},
-                        {"OMPI_APP_CTX_NUM_PROCS", fmt::to_string(fmt::join(counts, " "))},
-                        {"OMPI_FIRST_RANKS", fmt::to_string(fmt::join(first_ranks, " "))},
-                        {"OMPI_COMMAND", std::filesystem::path(program.executable).filename()},
-                        {"OMPI_MCA_initial_wdir", program.folder},
-                        // The manager has bound the rank or left it free, and Open MPI must not do otherwise.
-                        {"OMPI_MCA_orte_bound_at_launch", "1"}};
+  Environment variables = program_identity(job, job.model().appnums[rank]);
+  variables.insert({{"OMPI_COMM_WORLD_SIZE", size},
+                    {"OMPI_COMM_WORLD_LOCAL_SIZE", size},
+                    // The manager has bound the rank or left it free, and Open MPI must not do otherwise.
+                    {"OMPI_MCA_orte_bound_at_launch", "1"}});
   for (const char* name : {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_NODE_RANK"}) {
     variables[name] = std::to_string(rank);
-  }
-  if (program.arguments.size() > 1) {
-    constexpr std::size_t longest_info_value = 255;
-    variables["OMPI_ARGV"] = fmt::to_string(fmt::join(program.arguments.begin() + 1, program.arguments.end(), " "))
-                                 .substr(0, longest_info_value);
   }
   if (job.is_crowded()) variables.emplace("OMPI_MCA_mpi_oversubscribe", "1");  // it then yields when idle
   return variables;
@@ -66,6 +50,27 @@ Protocol protocol_of(const JobSpec& spec) {
   return spec.protocol.value_or(mpi_of(spec) == HostMpi::openmpi ? Protocol::pmix : Protocol::pmi1);
 }
 
+Environment program_identity(const Job& job, int index) {
+  if (job.order().spec.non_mpi || mpi_of(job.order().spec) != HostMpi::openmpi) return {};
+  const std::vector<int>& counts = job.placement().counts;
+  std::vector<int> first_ranks(counts.size());
+  std::exclusive_scan(counts.begin(), counts.end(), first_ranks.begin(), 0);
+  const ProgramSpec& program = job.order().spec.programs[index];
+  const std::string size = std::to_string(job.model().size());
+  constexpr std::size_t longest_info_value = 255;
+  const std::string arguments = fmt::to_string(fmt::join(program.arguments.begin() + 1, program.arguments.end(), " "));
+  Environment variables{{"OMPI_MCA_orte_ess_num_procs", size},
+                        {"OMPI_MCA_num_procs", size},
+                        {"OMPI_UNIVERSE_SIZE", std::to_string(job.model().universe_size)},
+                        {"OMPI_NUM_APP_CTX", std::to_string(counts.size())},
+                        {"OMPI_APP_CTX_NUM_PROCS", fmt::to_string(fmt::join(counts, " "))},
+                        {"OMPI_FIRST_RANKS", fmt::to_string(fmt::join(first_ranks, " "))},
+                        {"OMPI_COMMAND", std::filesystem::path(program.arguments.at(0)).filename()},
+                        {"OMPI_MCA_initial_wdir", program.folder}};
+  if (!arguments.empty()) variables["OMPI_ARGV"] = arguments.substr(0, longest_info_value);
+  return variables;
+}
+
 Environment program_environment(const Job& job, int program) {
   const JobSpec& spec = job.order().spec;
   Environment environment = job.order().environment;
@@ -73,8 +78,8 @@ Environment program_environment(const Job& job, int program) {
   for (const std::string& assignment : spec.programs[program].environment) assign(environment, assignment);
   if (!spec.connects_back()) return environment;
   add_preload(environment, spec.library.empty() ? library_for(built_for()) : spec.library);
-  environment.merge(
-      to_variables({job.model().id, job.has_waiting_parent(), spec.detached, spec.initial_errhandler, job.tree().id}));
+  environment.merge(to_variables({job.model().id, job.has_waiting_parent(), spec.detached, spec.initial_errhandler,
+                                  job.tree().id, program, job.model().universe_size}));
   return environment;
 }
 

@@ -12,6 +12,9 @@ Protocol protocol_of(const JobSpec& spec);
 /// What a program's ranks get wherever they run: the parent's environment, the program's own, libdpm and a Birth.
 Environment program_environment(const Job& job, int program);
 
+/// What Open MPI fills MPI_INFO_ENV from. Empty for a program of another MPI.
+Environment program_identity(const Job& job, int index);
+
 /// What the host MPI needs in a job that runs on this host alone, and keeps its files in `folder`.
 void add_local_variables(Environment& environment, const Job& job, int rank, const std::string& folder);
 

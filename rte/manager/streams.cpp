@@ -90,13 +90,13 @@ void tag_output(std::vector<JobStreams::Source> sources, int stop) {
 void write_text(const Descriptor& stream, std::string_view text) { write_all(stream.get(), text, -1); }
 
 JobStreams::JobStreams(Loop& loop, JobId job, const StreamSpec& spec, int ranks,
-                       std::shared_ptr<const StandardStreams> parent)
+                       std::shared_ptr<const StandardStreams> parent, Input input)
     : loop_(loop),
       job_(job),
       spec_(spec),
-      readers_(spec.input_to_all ? ranks : spec.input_ranks.size()),
+      copies_input_(input == Input::piped || (spec.input_to_all ? ranks : std::ssize(spec.input_ranks)) > 1),
       parent_(std::move(parent)) {
-  if (spec.tagged || readers_ > 1) running_ = open_pipe();
+  if (spec.tagged || copies_input_) running_ = open_pipe();
 }
 
 JobStreams::~JobStreams() { running_.writing = {}; }
@@ -106,10 +106,10 @@ StandardStreams JobStreams::open(int rank) {
 }
 
 Descriptor JobStreams::open_input(int rank) {
-  if (!spec_.input_to_all && std::count(spec_.input_ranks.begin(), spec_.input_ranks.end(), rank) == 0) {
+  if (!spec_.gives_input_to(rank)) {
     return checked(::open("/dev/null", O_RDONLY | O_CLOEXEC), "open /dev/null");
   }
-  if (readers_ == 1) return copy_of((*parent_)[STDIN_FILENO]);
+  if (!copies_input_) return copy_of((*parent_)[STDIN_FILENO]);
   Pipe pipe = open_pipe();
   input_pipes_.push_back(std::move(pipe.writing));
   return std::move(pipe.reading);

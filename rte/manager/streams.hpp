@@ -21,7 +21,11 @@ void write_text(const Descriptor& stream, std::string_view text);
 /// must be copied or output tagged. That is done on threads, since a slow terminal must not hold up the manager.
 class JobStreams {
  public:
-  JobStreams(Loop& loop, JobId job, const StreamSpec& spec, int ranks, std::shared_ptr<const StandardStreams> parent);
+  /// `piped` gives even a sole reader a pipe of its own.
+  enum class Input { direct, piped };
+
+  JobStreams(Loop& loop, JobId job, const StreamSpec& spec, int ranks, std::shared_ptr<const StandardStreams> parent,
+             Input input = Input::direct);
   JobStreams(const JobStreams&) = delete;
   ~JobStreams();
 
@@ -47,7 +51,7 @@ class JobStreams {
   Loop& loop_;
   JobId job_;
   const StreamSpec& spec_;
-  std::size_t readers_;
+  bool copies_input_;
   std::shared_ptr<const StandardStreams> parent_;
   std::vector<Descriptor> input_pipes_;
   std::vector<Source> sources_;

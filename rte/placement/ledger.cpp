@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "rte/base/error.hpp"
 #include "rte/placement/mapper.hpp"
@@ -174,7 +175,7 @@ struct Ledger::Books {
 Ledger::Ledger() : books_(std::make_shared<Books>()) {}
 
 Placement Ledger::place(const JobSpec& job) {
-  if (!books_->first) {
+  if (!books_->first && !job.is_root) {
     Tally& first = books_->first.emplace();
     const Allocation& allocation = job.allocation;
     for (std::size_t at = 0; at < std::min(allocation.hosts.size(), allocation.taken.size()); ++at) {
@@ -187,21 +188,13 @@ Placement Ledger::place(const JobSpec& job) {
 
   CpuLoad load;
   for (const RankPlace& rank : placement.ranks) add_load(load, rank.binding.cpus, 1);
+  if (job.is_root) books_->first = std::exchange(own, {});
   const auto enter = [books = books_, own, load](int sign) {
     for (const auto& [host, ranks] : own) books->spawned[host] += sign * ranks;
     for (const auto& [cpu, share] : load) books->load[cpu] += sign * share;
   };
   enter(1);
   placement.lease = std::shared_ptr<void>(books_.get(), [enter](void*) { enter(-1); });
-  return placement;
-}
-
-Placement Ledger::place_first(const JobSpec& job) {
-  Tally own;
-  Placement placement = books_->plan(job, own);
-  books_->admit_hosts(job);
-  for (const RankPlace& rank : placement.ranks) add_load(books_->load, rank.binding.cpus, 1);
-  books_->first = std::move(own);
   return placement;
 }
 

@@ -40,9 +40,6 @@ class Ledger {
   /// the key, and takes nothing, if the job does not fit.
   Placement place(const JobSpec& job);
 
-  /// The same for the job at the root of the tree, which counts as it would if another launcher had started it.
-  Placement place_first(const JobSpec& job);
-
  private:
   struct Books;
   std::shared_ptr<Books> books_;

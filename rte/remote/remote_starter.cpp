@@ -1,0 +1,289 @@
+#include "rte/remote/remote_starter.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#include <climits>
+#include <csignal>
+#include <filesystem>
+#include <thread>
+
+#include "rte/base/log.hpp"
+#include "rte/base/overloaded.hpp"
+#include "rte/base/settings.hpp"
+#include "rte/manager/rank_environment.hpp"
+#include "rte/manager/tree.hpp"
+#include "rte/net/door.hpp"
+#include "rte/remote/cargo.hpp"
+#include "rte/remote/launcher.hpp"
+#include "rte/remote/tap.hpp"
+
+namespace libdpm::rte {
+namespace {
+
+/// When a shim vanishes, the launcher has usually killed it, and is about to exit and say why.
+constexpr Seconds explanation_patience{0.4};
+/// For the launcher to exit by itself once the shims have, and then again after SIGTERM.
+constexpr Seconds launcher_patience{3};
+
+/// Runs work that may block, such as writing to a terminal, in order and off the manager's loop.
+class Background {
+ public:
+  Background() : thread_([this] { loop_.run(); }) {}
+  Background(const Background&) = delete;
+  ~Background() { loop_.stop(); }
+
+  void post(Callback work) { loop_.post(std::move(work)); }
+
+ private:
+  Loop loop_;
+  std::jthread thread_;
+};
+
+class RemoteStarter final : public Starter {
+ public:
+  explicit RemoteStarter(Job& job)
+      : job_(job),
+        loop_(job.tree().loop),
+        folder_(job.tree().folder() + "/job-"),
+        streams_(loop_, job.model().id, job.order().spec.streams, job.model().size(), job.streams(),
+                 JobStreams::Input::piped),
+        ranks_(job.model().size()),
+        door_(loop_, [this](std::unique_ptr<Channel> channel, ByteView frame) { admit(std::move(channel), frame); }),
+        launcher_(job.tree().reaper),
+        explanation_(loop_),
+        dismissal_(loop_) {}
+
+  void start() override {
+    for (const ProgramSpec& program : job_.order().spec.programs) cargo_.emplace_back(program);
+    ranks_on_host_.resize(job_.placement().hosts.size());
+    for (int rank = 0; rank < job_.model().size(); ++rank) {
+      ranks_[rank].local_rank = ranks_on_host_[job_.placement().ranks[rank].host]++;
+      ranks_[rank].streams = streams_.open(rank);
+    }
+    streams_.start();
+    start_launcher();
+  }
+
+  void signal(int number) override {
+    for (Rank& rank : ranks_) send(rank, shim::Signal{number});
+    if (job_.status().failure) dismiss_launcher_if_done();
+  }
+
+  /// Shims outlast their ranks for as long as the ranks' own children have output.
+  void finish() override {}
+
+ private:
+  struct Rank {
+    int local_rank = 0;
+    StandardStreams streams;
+    std::unique_ptr<Channel> link;
+    std::unique_ptr<Tap> input;
+    bool has_called = false;
+    bool is_running = false;
+  };
+
+  void start_launcher() {
+    LauncherCall call = call_launcher(job_.order(), job_.placement(), folder_.path());
+    call.command.environment[shim::Invitation::variable] =
+        shim::to_text({door_.address(), secret_, call.rank_variable, settings::link_timeout.seconds().count()});
+    const Descriptor nothing(::open("/dev/null", O_RDONLY | O_CLOEXEC));
+    launcher_output_ = Descriptor(::memfd_create("launcher", MFD_CLOEXEC));
+    if (!nothing || !launcher_output_) fail_system(Failure::spawn, "open the launcher's streams");
+    call.command.descriptors = {nothing.get(), launcher_output_.get(), launcher_output_.get()};
+    launcher_name_ = std::filesystem::path(call.command.executable).filename();
+    trace("job {} is handed to {}", to_string(job_.model().id), call.command.executable);
+    launcher_.start(call.command, [this](int wait_status) { launcher_ended(wait_status); });
+    launcher_runs_ = true;
+  }
+
+  void admit(std::unique_ptr<Channel> channel, ByteView frame) {
+    const shim::Report report = shim::read_report(frame);
+    const auto* hello = std::get_if<shim::Hello>(&report);
+    if (hello == nullptr || hello->secret != secret_ || !job_.model().has_rank(hello->rank)) return;
+    const int number = hello->rank;
+    Rank& rank = ranks_[number];
+    if (job_.status().failure || std::exchange(rank.has_called, true)) return;
+    rank.link = std::move(channel);
+    rank.link->trust();
+    rank.link->redirect([this, number](ByteView next) { receive(number, shim::read_report(next)); },
+                        [this, number](const std::string& reason) { link_closed(number, reason); });
+    ++callers_;
+    ++open_links_;
+    try {
+      send(rank, assignment_for(number));
+    } catch (const Error& error) {
+      job_.fail(error.what());
+    }
+  }
+
+  shim::Assignment assignment_for(int rank) const {
+    const RankPlace& place = job_.placement().ranks[rank];
+    const JobOrder& order = job_.order();
+    return {.program = order.spec.programs[place.program],
+            .environment = program_environment(job_, place.program),
+            .identity = program_identity(job_, place.program),
+            .descriptor_limit = order.descriptor_limit,
+            .layout = order.spec.layout,
+            .local_rank = ranks_[rank].local_rank,
+            .local_size = ranks_on_host_[place.host],
+            .cargo = cargo_[place.program].manifest()};
+  }
+
+  static void send(Rank& rank, const shim::Order& order) {
+    if (rank.link) rank.link->send(shim::order_frame(order));
+  }
+
+  void receive(int number, shim::Report report) {
+    Rank& rank = ranks_[number];
+    std::visit(Overloaded{
+                   [](const shim::Hello&) {},
+                   [&](const shim::Fetch& fetch) { send(rank, cargo_[job_.model().appnums[number]].read(fetch)); },
+                   [&](const shim::Refused& refusal) { job_.fail(job_.describe(number) + ": " + refusal.cause); },
+                   [&](const shim::Progress& progress) { advance(number, progress); },
+                   [&](const shim::Farewell&) { link_closed(number, "its shim has left"); },
+                   [&](shim::Piece& piece) { write_output(rank, std::move(piece)); },
+                   [&](const shim::Taken&) {
+                     if (rank.input) rank.input->draw();
+                   },
+               },
+               report);
+  }
+
+  void advance(int number, const shim::Progress& progress) {
+    Rank& rank = ranks_[number];
+    using enum shim::Progress::Step;
+    if (rank.is_running == (progress.step == started)) fail(Failure::other, "its shim reports out of turn");
+    if (progress.step == started) {
+      rank.is_running = true;
+      job_.rank_started(number, progress.number);
+      feed_input(number);
+      if (++started_ == job_.model().size()) job_.all_started();
+    } else if (progress.step == arrived) {
+      job_.joined(number);
+      job_.rank_arrived(number, progress.number, [&rank](const std::string& port) { send(rank, shim::Parent{port}); });
+    } else if (progress.step == finalized) {
+      job_.left(number);
+    } else {
+      end_rank(number, progress.number);
+    }
+  }
+
+  void end_rank(int number, int wait_status) {
+    Rank& rank = ranks_[number];
+    rank.input.reset();
+    if (std::exchange(rank.is_running, false)) job_.rank_ended(number, wait_status);
+  }
+
+  void feed_input(int number) {
+    Rank& rank = ranks_[number];
+    if (!job_.order().spec.streams.gives_input_to(number)) return send(rank, shim::Piece{STDIN_FILENO});
+    rank.input =
+        std::make_unique<Tap>(loop_, std::move(rank.streams[STDIN_FILENO]), PIPE_BUF, [&rank](std::string bytes) {
+          send(rank, shim::Piece{STDIN_FILENO, std::move(bytes)});
+        });
+  }
+
+  void write_output(Rank& rank, shim::Piece piece) {
+    if (piece.stream != STDOUT_FILENO && piece.stream != STDERR_FILENO) fail(Failure::other, "no such stream");
+    background_.post([this, &rank, piece = std::move(piece)] {
+      write_text(rank.streams[piece.stream], piece.bytes);
+      back_on_loop([&rank, stream = piece.stream] { send(rank, shim::Taken{stream}); });
+    });
+  }
+
+  void back_on_loop(Callback work) {
+    loop_.post([alive = std::weak_ptr(alive_), work = std::move(work)] {
+      if (!alive.expired()) work();
+    });
+  }
+
+  void link_closed(int number, const std::string& reason) {
+    Rank& rank = ranks_[number];
+    rank.link.reset();
+    --open_links_;
+    if (!job_.status().ranks[number].wait_status) {
+      lost_.push_back(number);
+      if (lost_.size() == 1) loss_ = fmt::format("lost {}: {}", job_.describe(number), reason);
+      if (lost_.size() == 1 && !job_.status().failure)
+        explanation_.start(explanation_patience, [this] { give_up_lost(); });
+      if (job_.status().failure || !launcher_runs_) give_up_lost();
+    }
+    dismiss_launcher_if_done();
+    conclude_if_done();
+  }
+
+  void give_up_lost() {
+    if (!lost_.empty()) job_.fail(loss_);
+    for (const int number : std::exchange(lost_, {})) end_rank(number, W_EXITCODE(0, SIGKILL));
+  }
+
+  void launcher_ended(int wait_status) {
+    launcher_runs_ = false;
+    dismissal_.cancel();
+    std::string output(4096, '\0');
+    output.resize(std::max<ssize_t>(::pread(launcher_output_.get(), output.data(), output.size(), 0), 0));
+    const std::string gist = gist_of(output);
+    const std::string cause = fmt::format("{} {}{}", launcher_name_, describe_wait_status(wait_status),
+                                          gist.empty() ? "" : ": " + quote(gist));
+    trace("job {}: {}", to_string(job_.model().id), cause);
+    const auto has_ended = [](const RankStatus& rank) { return rank.wait_status.has_value(); };
+    // A shim exits only once the manager has heard of its rank's end.
+    if (!std::ranges::all_of(job_.status().ranks, has_ended)) {
+      job_.fail(cause, WIFEXITED(wait_status) ? std::max(WEXITSTATUS(wait_status), 1) : 128 + WTERMSIG(wait_status));
+    }
+    give_up_lost();
+    conclude_if_done();
+  }
+
+  void dismiss_launcher_if_done() {
+    const bool all_have_called = callers_ == job_.model().size();
+    if (!launcher_runs_ || open_links_ > 0 || !(all_have_called || job_.status().failure)) return;
+    if (std::exchange(is_dismissing_, true)) return;
+    dismissal_.start(all_have_called ? launcher_patience : Seconds(0), [this] {
+      launcher_.signal(SIGTERM);
+      dismissal_.start(launcher_patience, [this] { launcher_.signal(SIGKILL); });
+    });
+  }
+
+  void conclude_if_done() {
+    if (launcher_runs_ || open_links_ > 0) return;
+    // Behind all output that is still to be written.
+    background_.post([this] { back_on_loop([this] { streams_.finish([this] { job_.conclude(); }); }); });
+  }
+
+  Job& job_;
+  Loop& loop_;
+  ScratchFolder folder_;
+  JobStreams streams_;
+  std::vector<Cargo> cargo_;
+  std::vector<Rank> ranks_;
+  std::vector<int> ranks_on_host_;
+  int callers_ = 0;
+  int open_links_ = 0;
+  int started_ = 0;
+
+  const Secret secret_ = Secret::generate();
+  Door door_;
+  ProcessGroup launcher_;
+  std::string launcher_name_;
+  Descriptor launcher_output_;
+  bool launcher_runs_ = false;
+  bool is_dismissing_ = false;
+
+  /// Ranks whose shims have vanished, and the story of the first.
+  std::vector<int> lost_;
+  std::string loss_;
+  Timer explanation_;
+  Timer dismissal_;
+
+  const std::shared_ptr<bool> alive_ = std::make_shared<bool>();
+  Background background_;
+};
+
+}  // namespace
+
+std::unique_ptr<Starter> make_remote_starter(Job& job) { return std::make_unique<RemoteStarter>(job); }
+
+}  // namespace libdpm::rte

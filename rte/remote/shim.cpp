@@ -1,0 +1,263 @@
+#include "rte/remote/shim.hpp"
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+
+#include "rte/base/log.hpp"
+#include "rte/base/overloaded.hpp"
+#include "rte/base/text.hpp"
+#include "rte/keys/command.hpp"
+#include "rte/launch/birth.hpp"
+#include "rte/launch/manager_protocol.hpp"
+#include "rte/manager/process.hpp"
+#include "rte/net/dial.hpp"
+#include "rte/net/listener.hpp"
+#include "rte/net/socket.hpp"
+#include "rte/placement/binding.hpp"
+#include "rte/remote/cargo.hpp"
+#include "rte/remote/tap.hpp"
+
+namespace libdpm::rte {
+namespace {
+
+using Step = shim::Progress::Step;
+
+constexpr std::size_t output_piece_size = 64 << 10;
+
+bool is_launchers(std::string_view name) {
+  constexpr std::array<std::string_view, 5> prefixes{"OMPI_", "PMI", "PRTE_", "SLURM", "MPIR_CVAR_CH3_INTERFACE_"};
+  return name == "HOSTNAME" || std::ranges::any_of(prefixes, [&](auto prefix) { return name.starts_with(prefix); });
+}
+
+Environment own_environment() {
+  Environment environment;
+  for (char** entry = environ; *entry != nullptr; ++entry) assign(environment, *entry);
+  return environment;
+}
+
+/// Feeds a rank's standard input without ever blocking.
+class InputPipe {
+ public:
+  InputPipe(Loop& loop, Descriptor pipe) : pipe_(std::move(pipe)), watch_(loop, pipe_.get()) {}
+
+  /// A piece is at most PIPE_BUF, so it goes in whole or not at all. If nobody reads any more, it is dropped.
+  void write(std::string piece, Callback taken) {
+    if (::write(pipe_.get(), piece.data(), piece.size()) >= 0 || errno != EAGAIN) return taken();
+    watch_.when_writable([this, piece = std::move(piece), taken = std::move(taken)] { write(piece, taken); });
+  }
+
+ private:
+  Descriptor pipe_;
+  Watch watch_;
+};
+
+class Shim {
+ public:
+  Shim(Loop& loop, const shim::Invitation& invitation, int rank)
+      : loop_(loop),
+        reaper_(loop),
+        group_(reaper_),
+        signals_(loop, {SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2}, [this](int number) { pass_signal(number); }),
+        dial_(
+            loop, invitation.manager, Seconds(invitation.link_timeout_seconds),
+            [this, hello = shim::Hello{invitation.secret, rank}](std::unique_ptr<Channel> link) {
+              link_ = std::move(link);
+              link_->redirect([this](ByteView frame) { obey(shim::read_order(frame)); },
+                              [this](const std::string&) { loop_.stop(); });
+              send(hello);
+            },
+            [this](const std::string& reason) {
+              failure_ = "cannot reach the process manager (see DPM_INTERFACE): " + reason;
+              loop_.stop();
+            }) {}
+
+  const std::string& failure() const { return failure_; }
+
+ private:
+  void send(const shim::Report& report) { link_->send(shim::report_frame(report)); }
+
+  void obey(shim::Order order) {
+    if (has_refused_) return;
+    try {
+      std::visit(Overloaded{
+                     [&](shim::Assignment& assignment) { accept(std::move(assignment)); },
+                     [&](const shim::FilePart& part) {
+                       unloading_.value().take(part);
+                       fetch_or_start();
+                     },
+                     [&](shim::Parent& parent) {
+                       if (rank_line_) rank_line_->send(to_frame(notice::Parent{std::move(parent.port)}));
+                     },
+                     [&](const shim::Signal& signal) { pass_signal(signal.number); },
+                     [&](shim::Piece& piece) { take_input(std::move(piece.bytes)); },
+                     [&](const shim::Taken& taken) { outputs_.at(taken.stream).draw(); },
+                 },
+                 order);
+    } catch (const Error& error) {
+      has_refused_ = true;
+      send(shim::Refused{error.what()});
+      hang_up();
+    }
+  }
+
+  void accept(shim::Assignment assignment) {
+    assignment_ = std::move(assignment);
+    const ProgramSpec& program = assignment_.program;
+    if (!program.architecture.empty() && !has_architecture(program.architecture)) {
+      fail(Failure::spawn, "the info key arch: the host is {}, not {}", this_architecture(),
+           quote(program.architecture));
+    }
+    check_folder(program.folder);
+    unloading_.emplace(assignment_.cargo, program.folder);
+    fetch_or_start();
+  }
+
+  void fetch_or_start() {
+    if (const auto fetch = unloading_.value().next()) return send(*fetch);
+    Command command = make_command();
+    Pipe input = open_pipe();
+    std::array pipes{open_pipe(), open_pipe()};
+    command.descriptors = {input.reading.get(), pipes[0].writing.get(), pipes[1].writing.get()};
+    if (const auto pmi = command.environment.find("PMI_FD"); pmi != command.environment.end()) {
+      command.descriptors.push_back(parse_integer<int>(std::exchange(pmi->second, "3")).value_or(-1));
+    }
+    const pid_t child = group_.start(command, [this](int wait_status) { rank_ended(wait_status); });
+    has_started_ = true;
+    send(shim::Progress{Step::started, child});
+    input_.emplace(loop_, std::move(input.writing));
+    for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
+      outputs_.try_emplace(stream, loop_, std::move(pipes[stream - 1].reading), output_piece_size,
+                           [this, stream](std::string bytes) {
+                             if (bytes.empty()) return hang_up_if_done();
+                             send(shim::Piece{stream, std::move(bytes)});
+                           });
+    }
+  }
+
+  Command make_command() {
+    ProgramSpec program = assignment_.program;
+    Environment environment = shimmed_environment(assignment_, own_environment());
+    if (program.ships_executable) program.executable = unloading_.value().executable();
+    if (program.executable.empty()) {
+      if (environment.contains("PATH")) program.environment.push_back("PATH=" + environment["PATH"]);
+      program.executable = find_executable(program);
+    }
+    environment[shim_socket_variable] = await_rank();
+    Command command{program.executable, program.arguments, std::move(environment), program.folder};
+    command.descriptor_limit = assignment_.descriptor_limit;
+    if (assignment_.layout.binding_level()) {
+      command.cpus =
+          bind_ranks(load_topology(), assignment_.layout, assignment_.local_size).at(assignment_.local_rank).cpus;
+    }
+    return command;
+  }
+
+  /// Returns the name of the socket at which the rank reports, in the words that it would use to a manager.
+  std::string await_rank() {
+    std::string name = fmt::format("dpm/shim/{:016x}", random_number());
+    listener_.emplace(loop_, listen_locally(name), [this](Descriptor socket) {
+      if (rank_line_ || !is_same_user(socket.get())) return;
+      rank_line_.emplace(
+          loop_, std::move(socket),
+          [this](ByteView frame) {
+            const ManagerRequest request = read_request(frame);
+            const auto* arrival = std::get_if<request::Arrive>(&request);
+            if (!has_ended_)
+              send(arrival != nullptr ? shim::Progress{Step::arrived, arrival->pid} : shim::Progress{Step::finalized});
+          },
+          [this](const std::string&) {
+            rank_line_.reset();
+            report_end();
+          });
+    });
+    return name;
+  }
+
+  void take_input(std::string piece) {
+    if (piece.empty()) return input_.reset();
+    if (input_) input_->write(std::move(piece), [this] { send(shim::Taken{STDIN_FILENO}); });
+  }
+
+  void pass_signal(int number) {
+    if (has_started_) return group_.signal(number);
+    if (number == SIGKILL || number == SIGTERM) loop_.stop();
+  }
+
+  /// The rank's last words may still be on their way. Only a process that it has left behind keeps the line open.
+  void rank_ended(int wait_status) {
+    wait_status_ = wait_status;
+    if (!rank_line_) return report_end();
+    last_words_.start(Seconds(0.1), [this] { report_end(); });
+  }
+
+  void report_end() {
+    if (!wait_status_ || std::exchange(has_ended_, true)) return;
+    if (wait_status_ == 0) group_.release();
+    send(shim::Progress{Step::ended, *wait_status_});
+    hang_up_if_done();
+  }
+
+  void hang_up_if_done() {
+    if (has_ended_ && std::ranges::all_of(outputs_, [](const auto& output) { return output.second.is_dry(); }))
+      hang_up();
+  }
+
+  /// The manager closes the link once it has read all, and only then may the launcher see this process exit.
+  void hang_up() { send(shim::Farewell{}); }
+
+  Loop& loop_;
+  Reaper reaper_;
+  shim::Assignment assignment_;
+  std::optional<Unloading> unloading_;
+  ProcessGroup group_;
+  Signals signals_;
+  Dial dial_;
+  std::unique_ptr<Channel> link_;
+  std::string failure_;
+
+  std::optional<Listener> listener_;
+  std::optional<Channel> rank_line_;
+  std::optional<InputPipe> input_;
+  std::map<int, Tap> outputs_;
+  std::optional<int> wait_status_;
+  Timer last_words_{loop_};
+  bool has_started_ = false;
+  bool has_ended_ = false;
+  bool has_refused_ = false;
+};
+
+}  // namespace
+
+Environment shimmed_environment(const shim::Assignment& assignment, const Environment& from_launcher) {
+  Environment chosen;
+  for (const std::string& variable : assignment.program.environment) assign(chosen, variable);
+  Environment environment = assignment.environment;
+  // The parent's Slurm step is not this rank's.
+  std::erase_if(environment, [&](const auto& variable) {
+    return variable.first.starts_with("SLURM_STEP") && !chosen.contains(variable.first);
+  });
+  for (const auto& [name, value] : from_launcher) {
+    if (!environment.contains(name) || (is_launchers(name) && !chosen.contains(name))) environment[name] = value;
+  }
+  environment.erase("OMPI_ARGV");  // the shim's own
+  for (const auto& [name, value] : assignment.identity) environment[name] = value;
+  environment.erase(shim::Invitation::variable);
+  return environment;
+}
+
+int run_shim() {
+  start_log("shim on " + this_host_name());
+  Environment environment = own_environment();
+  const shim::Invitation invitation = shim::read_invitation(environment[shim::Invitation::variable]);
+  const auto rank = parse_integer<int>(environment[invitation.rank_variable]);
+  if (!rank) fail(Failure::spawn, "the launcher has not set {}", invitation.rank_variable);
+  std::signal(SIGPIPE, SIG_IGN);
+  Loop loop;
+  Shim shim(loop, invitation, *rank);
+  loop.run();
+  if (!shim.failure().empty()) fail(Failure::spawn, "{}: {}", this_host_name(), shim.failure());
+  return 0;
+}
+
+}  // namespace libdpm::rte

@@ -1,0 +1,19 @@
+#include "rte/remote/shim_protocol.hpp"
+
+#include <cstdint>
+
+#include "rte/base/error.hpp"
+
+using namespace libdpm;
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  if (size == 0) return 0;
+  const ByteView frame = std::as_bytes(std::span(data + 1, size - 1));
+  try {
+    if (data[0] % 3 == 0) rte::shim::read_report(frame);
+    if (data[0] % 3 == 1) rte::shim::read_order(frame);
+    if (data[0] % 3 == 2) rte::shim::read_invitation(text_of(frame));
+  } catch (const Error&) {
+  }
+  return 0;
+}
