@@ -81,6 +81,25 @@ void* find_in_host(const char* name) {
   std::_Exit(EXIT_FAILURE);
 }
 
+void check_host_kind() {
+  // libdpm brings its own host along, so the sign of a mismatch is that the other one is loaded too.
+  struct Kind {
+    const char* name;
+    const char* build;
+    const char* symbol;
+  };
+  constexpr Kind open_mpi{"Open MPI", "openmpi", "ompi_mpi_comm_world"};
+  constexpr Kind mpich{"MPICH", "mpich", "MPIR_Dup_fn"};
+#ifdef OPEN_MPI
+  const auto [ours, other] = std::pair(open_mpi, mpich);
+#else
+  const auto [ours, other] = std::pair(mpich, open_mpi);
+#endif
+  if (dlsym(RTLD_DEFAULT, other.symbol) == nullptr) return;
+  fail(Failure::other, "this libdpm was built for {}, but the program uses {}: use libdpm's {} build", ours.name,
+       other.name, other.build);
+}
+
 Error host_error(int code, const char* function) {
   int error_class = MPI_ERR_OTHER;
   HOST(MPI_Error_class)(code, &error_class);

@@ -27,19 +27,27 @@ struct SymbolName {
 /// The profiling entry point of that name in the libraries behind libdpm.
 void* find_in_host(const char* name);
 
-/// The table of the host's entry points, each filled on first use.
+/// The table of other libraries' entry points, each filled on first use.
 template <SymbolName Name>
-inline std::atomic<void*> host_table{nullptr};
+inline std::atomic<void*> entry_table{nullptr};
 
-template <class Function, SymbolName Name>
-[[gnu::always_inline]] inline Function* host_entry() {
-  void* entry = host_table<Name>.load(std::memory_order_relaxed);
+template <class Function, SymbolName Name, void* (&Find)(const char*)>
+[[gnu::always_inline]] inline Function* cached_entry() {
+  void* entry = entry_table<Name>.load(std::memory_order_relaxed);
   if (entry == nullptr) [[unlikely]] {
-    entry = find_in_host(Name.text);
-    host_table<Name>.store(entry, std::memory_order_relaxed);
+    entry = Find(Name.text);
+    entry_table<Name>.store(entry, std::memory_order_relaxed);
   }
   return reinterpret_cast<Function*>(entry);
 }
+
+template <class Function, SymbolName Name>
+[[gnu::always_inline]] inline Function* host_entry() {
+  return cached_entry<Function, Name, find_in_host>();
+}
+
+/// Throws an Error if the program runs on another MPI than the one that this libdpm was built for.
+void check_host_kind();
 
 /// What an error code of the host's says.
 Error host_error(int code, const char* function);

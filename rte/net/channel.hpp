@@ -28,6 +28,7 @@ class Channel {
   void accept_attachments() { stream_.accept_attachments(); }
   std::vector<Descriptor> take_attachment() { return stream_.take_attachment(); }
 
+  void drain() { stream_.drain(); }
   std::size_t backlog() const { return stream_.backlog(); }
   int socket() const { return stream_.socket(); }
 

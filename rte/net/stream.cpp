@@ -18,22 +18,27 @@ struct Stream::State : std::enable_shared_from_this<State> {
         closed(std::move(on_closed)) {}
 
   void await_input() {
-    watch->when_readable([this] { shared_from_this()->read(); });
+    watch->when_readable([this] {
+      const auto alive = shared_from_this();
+      read();
+      if (listening) await_input();
+    });
   }
 
-  void read() {
-    if (!listening) return;
+  /// Whether anything was read.
+  bool read() {
+    if (!listening) return false;
     std::array<std::byte, 32 << 10> chunk;
     const ssize_t size = accepts_attachments ? receive_with_attachment(socket.get(), chunk, attached_in)
                                              : ::recv(socket.get(), chunk.data(), chunk.size(), MSG_DONTWAIT);
-    if (size == 0) return end("the connection was closed");
-    if (size < 0 && errno != EAGAIN && errno != EINTR) return end("the connection broke: " + system_message(errno));
+    if (size == 0) end("the connection was closed");
+    if (size < 0 && errno != EAGAIN && errno != EINTR) end("the connection broke: " + system_message(errno));
     try {
       if (size > 0) received(ByteView(chunk).first(size));
     } catch (const Error& error) {
-      return end(error.what());
+      end(error.what());
     }
-    if (listening) await_input();
+    return size > 0;
   }
 
   void flush() {
@@ -105,6 +110,11 @@ std::vector<Descriptor> Stream::take_attachment() {
   std::vector<Descriptor> oldest = std::move(state_->attached_in.front());
   state_->attached_in.pop_front();
   return oldest;
+}
+
+void Stream::drain() {
+  const auto state = state_;
+  while (state->read()) continue;
 }
 
 std::size_t Stream::backlog() const { return state_->outgoing.size() - state_->written; }

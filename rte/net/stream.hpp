@@ -35,6 +35,8 @@ class Stream {
   void accept_attachments();
   /// What the peer's oldest attach() held: less of it if this process was out of descriptors.
   std::vector<Descriptor> take_attachment();
+  /// Receives now all that has already arrived. Not for use from this stream's own callbacks.
+  void drain();
 
   /// How much the peer has yet to take.
   std::size_t backlog() const;

@@ -1,0 +1,29 @@
+#include "comm/communicator.hpp"
+
+#include "group/algebra.hpp"
+
+namespace libdpm::comm {
+
+Communicator::Communicator(ContextId id, Group local, Group remote)
+    : local_(std::move(local)), remote_(std::move(remote)), rank_(local_.rank_of(engine().self()).value()) {
+  Membership membership{local_, rank_, 0, remote_group().size()};
+  if (is_inter()) {
+    const bool is_first = local_.at(0) < remote_.at(0);
+    membership.everyone = is_first ? concatenate(local_, remote_) : concatenate(remote_, local_);
+    if (is_first) {
+      membership.remote_first = local_.size();
+    } else {
+      membership.self += remote_.size();
+    }
+  }
+  const Locked locked(engine().monitor());
+  context_ = engine().open_context(id, std::move(membership));
+}
+
+Communicator::~Communicator() {
+  const Locked locked(engine().monitor());
+  context_->retire();
+  context_.reset();
+}
+
+}  // namespace libdpm::comm

@@ -1,0 +1,47 @@
+#pragma once
+
+// Two groups that have no communicator in common become an intercommunicator. Each is a Side.
+
+#include <functional>
+
+#include "comm/construct/derive.hpp"
+#include "comm/construct/roster.hpp"
+
+namespace libdpm::comm {
+
+/// What a root has found out about the other side.
+struct Meeting {
+  ContextId context;
+  /// Empty if there is nobody to meet after all.
+  Roster others;
+  /// Whatever else the root has to tell its own side.
+  std::vector<std::int32_t> notes;
+
+  void serialize(auto& archive) { archive(context, others, notes); }
+};
+
+/// The ranks of an intracommunicator, in the middle of one collective call.
+struct Side {
+  CommunicatorPtr communicator;
+  Scope scope;
+};
+
+/// Each starts a call, and fails on every rank if any has a problem. The first needs the engine, the second starts it.
+/// The communicator is not used again once they have returned, so other collectives may follow at once.
+Task<Side> gather_side(CommunicatorPtr communicator, Problem problem);
+Task<Side> gather_side(MPI_Comm host_communicator, Problem problem);
+
+struct Joined {
+  /// Null if there was nobody to meet.
+  CommunicatorPtr inter;
+  std::vector<std::int32_t> notes;
+};
+
+/// Has the root meet the other side, and gives all ranks the outcome, whether that is a communicator or an Error.
+Task<Joined> join_sides(Side side, int root, std::function<Task<Meeting>(Roster own)> meet);
+
+/// Whether each side that this process has joined knows how to notice its end. Until then it must not exit, since a
+/// socket that refuses cannot say whether its owner finalized or died.
+bool are_all_sides_watching();
+
+}  // namespace libdpm::comm

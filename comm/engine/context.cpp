@@ -1,0 +1,182 @@
+// A context at work: sending, receiving and matching.
+
+#include "comm/engine/context.hpp"
+
+#include <algorithm>
+
+#include "comm/engine/engine.hpp"
+#include "group/algebra.hpp"
+
+namespace libdpm::comm {
+namespace {
+
+Error given_up() { return {Failure::comm, "the communicator has been disconnected"}; }
+
+}  // namespace
+
+Context::~Context() {
+  unexpected_.for_each([this](Message& message) { claim(message); });
+}
+
+void Context::open(Membership membership) {
+  membership_ = std::move(membership);
+  route_ = Route::of(id_, membership_.self);
+  for (const JobId id : membership_.everyone.jobs()) {
+    Job& job = *(jobs_[id] = engine().network().job(id));
+    ++job.users;
+    if (job.is_running()) {
+      watch_job(job);
+    } else {
+      job_ended(job);
+    }
+  }
+}
+
+// One link tells of a whole job's end. Members pick different ones, so that the links spread, and inside their own
+// job they form a ring, so that every death is seen by someone.
+void Context::watch_job(Job& job) {
+  const ProcessName self = engine().self();
+  if (job.id != self.job && job.open_links > 0) return;
+  const Group members = members_of_job(membership_.everyone, job.id);
+  const int place = job.id == self.job ? members.rank_of(self).value() + 1 : membership_.self;
+  engine().network().watch(job.peer(members.at(place % members.size()).rank));
+}
+
+bool Context::is_watching() const {
+  return std::ranges::all_of(jobs_, [](const auto& entry) {
+    const Job& job = *entry.second;
+    return job.id == engine().self().job || !job.is_running() || job.open_links > 0;
+  });
+}
+
+Context::Destination& Context::destination(int member) {
+  if (recent_ != nullptr && recent_->member == member) [[likely]]
+    return *recent_;
+  recent_ = &destinations_[member];
+  if (recent_->peer == nullptr) {
+    const ProcessName name = membership_.everyone.at(member);
+    *recent_ = {member, &jobs_.at(name.job)->peer(name.rank)};
+    engine().network().watch(*recent_->peer);
+  }
+  return *recent_;
+}
+
+void Context::send(Operation& operation, Lane lane, int member, int tag, PacketKind kind) {
+  Destination& to = destination(member);
+  Peer& peer = *to.peer;
+  operation.begin(this, Operation::Role::send, &peer);
+  operation.needs_match_ = kind == PacketKind::synchronous_message;
+  if (has_ended_jobs_ || stage_ != Stage::in_use) [[unlikely]] {
+    std::optional<Error> refusal;
+    if (lane == Lane::collective && failed_job_ != nullptr) refusal = failed_job_->error();
+    if (!peer.job.is_running()) refusal = peer.job.error();
+    if (stage_ != Stage::in_use) refusal = given_up();
+    if (refusal) return operation.shipped(&*refusal);
+  }
+  if (!std::exchange(to.was_sent_to, true)) note_traffic(peer);
+
+  operation.is_rendezvous = operation.buffer.size() > peer.eager_limit && member != membership_.self;
+  // A rendezvous cannot complete before it is matched, so it needs no ack.
+  operation.header.kind = operation.is_rendezvous ? PacketKind::message : kind;
+  operation.header.lane = lane;
+  operation.header.tag = tag;
+  if (operation.header.kind == PacketKind::synchronous_message) engine().expect_answer(peer, operation);
+  if (engine().network().send(peer, operation, &route_)) operation.step();
+}
+
+void Context::receive(Operation& operation, const Envelope& pattern) {
+  if (Message* message = unexpected_.find(pattern)) return receive(operation, claim(*message));
+  Peer* sender = pattern.source == any ? nullptr : destination(pattern.source).peer;
+  operation.begin(this, Operation::Role::receive, sender);
+  operation.envelope = pattern;
+  if (has_ended_jobs_ || stage_ != Stage::in_use || (sender != nullptr && sender->has_left)) [[unlikely]] {
+    const std::optional<Error> error = stage_ != Stage::in_use ? given_up() : hopeless(pattern);
+    if (error) return operation.shipped(&*error);
+  }
+  posted_.push(operation);
+}
+
+void Context::receive(Operation& operation, std::unique_ptr<Message> message) {
+  operation.begin(this, Operation::Role::receive, &message->sender());
+  record_match(operation, message->envelope);
+  message->deliver_to(operation);
+}
+
+void Context::record_match(Operation& receive, const Envelope& envelope) const {
+  receive.outcome.source = envelope.source - membership_.remote_first;
+  receive.outcome.tag = envelope.tag;
+}
+
+Message* Context::probe(const Envelope& pattern) {
+  if (Message* message = unexpected_.find(pattern)) return message;
+  if (std::optional<Error> error = hopeless(pattern)) throw Error(std::move(*error));
+  return nullptr;
+}
+
+std::unique_ptr<Message> Context::claim(Message& message) {
+  unexpected_.remove(message);
+  return std::unique_ptr<Message>(&message);
+}
+
+std::optional<Error> Context::hopeless(const Envelope& pattern) {
+  if (pattern.lane == Lane::collective && failed_job_ != nullptr) return failed_job_->error();
+  if (pattern.source != any) {
+    const Peer& sender = *destination(pattern.source).peer;
+    if (!sender.job.is_running()) return sender.job.error();
+    if (!sender.has_left) return {};
+    return Error(Failure::other, to_string(sender.name) + " has called MPI_Finalize");
+  }
+  if (!has_ended_jobs_) return {};
+  std::vector<Run> senders;
+  membership_.everyone.append_slice(membership_.remote_first, membership_.remote_size, senders);
+  bool is_any_running = false;
+  for (const Run& run : senders) {
+    const Job& job = *jobs_.at(run.job);
+    if (job.state == Job::State::failed) return job.error();
+    is_any_running |= job.is_running();
+  }
+  if (is_any_running) return {};
+  return Error(Failure::other, "every process that could send this message has finalized");
+}
+
+void Context::arrive(Peer& sender, const Header& header, Payload payload) {
+  const Envelope envelope{header.lane, sender.route_in.source, header.tag};
+  if (Operation* receive = posted_.find(envelope)) {
+    posted_.remove(*receive);
+    record_match(*receive, envelope);
+    return Message::deliver(sender, header, std::move(payload), *receive);
+  }
+  auto message = std::make_unique<Message>(sender, header, envelope, std::move(payload));
+  if (!wants(header.lane)) return;
+  unexpected_.push(*message.release());
+  engine().monitor().announce();
+}
+
+bool Context::wants(Lane lane) const {
+  return stage_ == Stage::in_use && (lane != Lane::collective || failed_job_ == nullptr);
+}
+
+void Context::cancel(Operation& operation) {
+  if (operation.is_done()) return;
+  if (operation.role_ == Operation::Role::send) {
+    if (!operation.peer_->job.is_running()) return;
+    engine().expect_answer(*operation.peer_, operation);
+    return engine().notify(*operation.peer_, PacketKind::withdrawal, operation.header.sequence, &route_);
+  }
+  if (!operation.Queued::is_linked()) return;
+  posted_.remove(operation);
+  operation.outcome.cancelled = true;
+  operation.step();
+}
+
+bool Context::withdraw(const Peer& sender, std::uint32_t sequence) {
+  bool was_here = false;
+  unexpected_.for_each([&](Message& message) {
+    if (&message.sender() != &sender || message.sequence() != sequence) return;
+    claim(message);
+    was_here = true;
+  });
+  return was_here;
+}
+
+}  // namespace libdpm::comm

@@ -1,0 +1,131 @@
+#pragma once
+
+#include <atomic>
+#include <list>
+#include <map>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "comm/engine/message.hpp"
+#include "comm/engine/retirement.hpp"
+#include "comm/transport/monitor.hpp"
+
+namespace libdpm::comm {
+
+/// Who is in a communicator. Both groups of an intercommunicator are numbered as one, alike on both sides; a number
+/// in `everyone` is called a member, to tell it from a rank.
+struct Membership {
+  Group everyone;
+  int self = 0;
+  /// The members that ranks in point-to-point calls stand for.
+  int remote_first = 0;
+  int remote_size = 0;
+};
+
+/// One communicator's traffic: its matching queues, and its way out of existence. All of it needs the lock.
+///
+/// A context comes into being with its communicator or with the first packet for it, whichever is first. It outlives
+/// the communicator until every member has given that up, so a packet for an unknown context is always early, never
+/// late.
+class Context final : private Chore, private Operation::Observer {
+ public:
+  explicit Context(ContextId id) : id_(id) {}
+  ~Context();
+
+  void open(Membership membership);
+
+  ContextId id() const { return id_; }
+  const Membership& membership() const { return membership_; }
+  const std::map<JobId, std::shared_ptr<Job>>& jobs() const { return jobs_; }
+
+  /// These take the operation's buffer as it stands. A failure shows in its outcome.
+  void send(Operation& operation, Lane lane, int member, int tag, PacketKind kind);
+  void receive(Operation& operation, const Envelope& pattern);
+
+  /// The message that a receive would match. Throws an Error if there is none, and none can come.
+  Message* probe(const Envelope& pattern);
+  /// Takes a probed message out of matching.
+  std::unique_ptr<Message> claim(Message& message);
+  void receive(Operation& operation, std::unique_ptr<Message> message);
+
+  /// The operation completes soon, cancelled or not.
+  void cancel(Operation& operation);
+
+  /// A collective holds the context, since it will start more operations.
+  void hold() { ++holds_; }
+  void release();
+
+  /// The program has given the communicator up. Operations under way go on.
+  void retire();
+  bool is_retiring() const { return is_retiring_; }
+  /// Every member has retired or ended, and no operation is left. Any thread may ask, without the lock.
+  bool is_closed() const { return is_closed_.load(std::memory_order_acquire); }
+
+  /// Whether each other job's end would be noticed.
+  bool is_watching() const;
+
+  /// Those that may not have received all that we sent them here.
+  const std::unordered_set<Peer*>& talked_to() const { return talked_to_; }
+  void note_traffic(Peer& peer) { talked_to_.insert(&peer); }
+
+  // For the engine.
+  void arrive(Peer& sender, const Header& header, Payload payload);
+  bool withdraw(const Peer& sender, std::uint32_t sequence);
+  void hear_retirement(const Peer& sender, PacketKind kind);
+  void peer_left(const Peer& peer);
+  void job_ended(const Job& job);
+  /// It holds only early messages from jobs that have ended.
+  bool is_abandoned();
+
+  // For operations.
+  void add_work() { ++work_; }
+  void finish_work() {
+    if (--work_ == 0 && is_retiring_) [[unlikely]]
+      reconsider();
+  }
+
+ private:
+  struct Destination {
+    int member = any;
+    Peer* peer = nullptr;
+    bool was_sent_to = false;
+  };
+
+  Destination& destination(int member);
+  void watch_job(Job& job);
+  void record_match(Operation& receive, const Envelope& envelope) const;
+  /// Why no message that matches can ever come.
+  std::optional<Error> hopeless(const Envelope& pattern);
+  bool wants(Lane lane) const;
+  void sweep();
+  void reconsider();
+  void run() override;
+  void completed(Operation& flush) override;
+  void close();
+
+  const ContextId id_;
+  Membership membership_;
+  Route route_;
+  std::map<JobId, std::shared_ptr<Job>> jobs_;
+  /// The first of them to fail.
+  const Job* failed_job_ = nullptr;
+  bool has_ended_jobs_ = false;
+
+  std::unordered_map<int, Destination> destinations_;
+  Destination* recent_ = nullptr;
+  std::unordered_set<Peer*> talked_to_;
+  MatchQueue<Operation> posted_{RawMatchQueue::Holds::patterns};
+  /// Owns its entries.
+  MatchQueue<Message> unexpected_{RawMatchQueue::Holds::messages};
+
+  int work_ = 0;
+  int holds_ = 0;
+  bool is_retiring_ = false;
+  enum class Stage { in_use, flushing, in_barrier, draining } stage_ = Stage::in_use;
+  std::list<Operation> flushes_;
+  int flushes_left_ = 0;
+  Retirement retirement_;
+  std::atomic<bool> is_closed_{false};
+};
+
+}  // namespace libdpm::comm

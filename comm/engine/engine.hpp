@@ -1,0 +1,97 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+
+#include "comm/engine/context.hpp"
+#include "comm/transport/network.hpp"
+
+namespace libdpm::comm {
+
+/// What a piece of mail is about.
+enum class Topic { exchange, introductions, count };
+
+/// This process's spanning traffic. There is none, and no thread or socket, until the first dynamic process call.
+///
+/// Every method needs the monitor's lock unless it says otherwise.
+class Engine final : private Network::Client {
+ public:
+  /// What the layers above want to hear of. Each is called with the lock held, on any thread.
+  struct Listeners {
+    std::function<void(Peer& sender, ByteView content)> mail[static_cast<int>(Topic::count)];
+    std::vector<std::function<void(const Job&)>> job_ended;
+    std::function<bool(const rte::Secret&)> admits;
+  };
+
+  // These do without the lock.
+
+  /// Once, before engine() is used. If it throws, it may be called again.
+  static void start(ProcessName self);
+  static Engine* running() { return instance_.load(std::memory_order_acquire); }
+  Monitor& monitor() { return monitor_; }
+  Network& network() { return network_; }
+  ProcessName self() const { return network_.self(); }
+  ContextId new_context_id();
+
+  /// How many jobs have been seen to fail.
+  int failed_jobs() const { return failed_jobs_.load(std::memory_order_relaxed); }
+
+  /// One round of progress, unless another thread has the lock. Whether anything happened.
+  bool poll() {
+    if (!monitor_.try_lock()) return false;
+    const bool worked = network_.helper().poll();
+    monitor_.unlock();
+    return worked;
+  }
+
+  Listeners listeners;
+
+  std::shared_ptr<Context> open_context(ContextId id, Membership membership);
+  const std::map<ContextId, std::shared_ptr<Context>>& contexts() const { return contexts_; }
+  void forget(ContextId id);
+
+  /// Sends a packet that nobody waits for. Does nothing if the peer's job has ended.
+  void notify(Peer& peer, PacketKind kind, std::uint32_t tag, const Route* route = nullptr, Bytes content = {});
+  void mail(Peer& peer, Topic topic, Bytes content) {
+    notify(peer, PacketKind::mail, static_cast<int>(topic), nullptr, std::move(content));
+  }
+
+  /// The operation completes when the peer has all that was sent to it before, or has ended.
+  void flush(Peer& peer, PacketKind kind, Operation& operation);
+
+  /// The operation also waits for an answer to the next packet that goes to the peer.
+  void expect_answer(Peer& peer, Operation& operation);
+
+  /// From now on, each process that links to this one is told that it has no more to send.
+  void set_leaving() { is_leaving_ = true; }
+
+ private:
+  explicit Engine(ProcessName self) : network_(monitor_, self, *this) {}
+
+  void deliver(Peer& peer, const Header& header, Payload payload) override;
+  void job_ended(Job& job) override;
+  void linked(Peer& peer) override;
+  bool admits(const rte::Secret& secret) override { return listeners.admits && listeners.admits(secret); }
+
+  const std::shared_ptr<Context>& context(ContextId id);
+  Context& context_of(Peer& sender);
+  void take_control(Peer& peer, const Header& header, ByteView content);
+  void take_answer(Peer& peer, const Header& header);
+
+  /// Never destroyed: the program may exit while the helper runs, or free a communicator after MPI_Finalize.
+  static inline std::atomic<Engine*> instance_{nullptr};
+
+  Monitor monitor_;
+  Network network_;
+  std::map<ContextId, std::shared_ptr<Context>> contexts_;
+  /// How many contexts have been forgotten.
+  std::uint64_t era_ = 0;
+  std::atomic<std::uint64_t> next_serial_{1};
+  std::atomic<int> failed_jobs_{0};
+  bool is_leaving_ = false;
+};
+
+inline Engine& engine() { return *Engine::running(); }
+
+}  // namespace libdpm::comm

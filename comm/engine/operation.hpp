@@ -1,0 +1,65 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+
+#include "comm/engine/match_queue.hpp"
+#include "comm/transport/job.hpp"
+
+namespace libdpm::comm {
+
+/// How an operation ended.
+struct Outcome {
+  /// For a receive: the sender's rank in the remote group, its tag, and how much was stored.
+  int source = any;
+  int tag = any;
+  std::size_t size = 0;
+  bool cancelled = false;
+  std::unique_ptr<Error> error;
+};
+
+enum class SendMode { standard, synchronous };
+
+/// One send or receive. It stays where it is until it is done, and may then be started again.
+class Operation final : public Shipment, public Queued {
+ public:
+  /// Is told of completion, with the lock held, possibly before the call that started the operation returns. It must
+  /// not start or destroy operations from there: that is what a Chore is for.
+  class Observer {
+   public:
+    virtual void completed(Operation& operation) = 0;
+
+   protected:
+    ~Observer() = default;
+  };
+
+  /// Any thread may ask, without the lock. Once true, the outcome may be read and the operation destroyed.
+  bool is_done() const { return is_done_.load(std::memory_order_acquire); }
+
+  Outcome outcome;
+  Observer* observer = nullptr;
+
+ private:
+  friend class Context;
+  friend class Engine;
+  friend class Message;
+
+  enum class Role { send, receive };
+
+  void begin(Context* context, Role role, Peer* peer);
+  void fail(const Error& error);
+  /// One of the things that it waits for has happened.
+  void step();
+  void shipped(const Error* error) override;
+
+  std::atomic<bool> is_done_{true};
+  Role role_ = Role::send;
+  /// A send that is wrong to call complete unless a receive has matched it.
+  bool needs_match_ = false;
+  int steps_left_ = 0;
+  Context* context_ = nullptr;
+  /// Null for a receive from any source.
+  Peer* peer_ = nullptr;
+};
+
+}  // namespace libdpm::comm

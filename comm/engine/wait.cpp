@@ -1,0 +1,81 @@
+#include "comm/engine/wait.hpp"
+
+#include <algorithm>
+#include <thread>
+
+#include "comm/host/host.hpp"
+
+namespace libdpm::comm {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Some 5 us: enough for a peer on another core to answer.
+constexpr int full_spin_budget = 256;
+// A yield that finds nobody else to run returns in a fraction of this.
+constexpr auto shortest_switch = 1500ns;
+// Waking takes about 100 us, so after this long a sleep adds a few percent at most.
+constexpr auto data_patience = 4ms;
+constexpr auto process_patience = 100us;
+// The host's requests move only when it is called. Calling it this often takes about 1% of a core.
+constexpr Clock::duration longest_sleep = 2ms;
+constexpr Clock::duration shortest_sleep = 50us;
+
+std::atomic<void (*)()> idle_work{nullptr};
+
+void nudge_host() {
+  if (private_self() == MPI_COMM_NULL) return;
+  int has_message = 0;
+  HOST(MPI_Iprobe)(MPI_ANY_SOURCE, MPI_ANY_TAG, private_self(), &has_message, MPI_STATUS_IGNORE);
+  if (const auto work = idle_work.load(std::memory_order_relaxed)) work();
+}
+
+}  // namespace
+
+thread_local constinit int Waiter::spin_budget = full_spin_budget;
+
+void set_idle_work(void (*work)()) { idle_work = work; }
+
+void make_progress() {
+  [[gnu::tls_model("initial-exec")]] static thread_local constinit unsigned idle_calls = 0;
+  if (Engine* engine = Engine::running(); engine != nullptr && engine->poll()) return;
+  if (++idle_calls % 16 != 0) return;
+  nudge_host();
+  std::this_thread::yield();
+}
+
+void Waiter::pause_slowly() {
+  Engine* const engine = Engine::running();
+  const Clock::time_point now = Clock::now();
+  if (idle_since_ == Clock::time_point{}) idle_since_ = now;
+  const Clock::duration idle = now - idle_since_;
+  const bool polling_helps = expecting_ == Expecting::data && engine && engine->network().helper().has_workers();
+
+  if (!sleeper_ && idle < (polling_helps ? data_patience : process_patience)) {
+    if (engine != nullptr && engine->poll()) return restart();
+    return yield(now);
+  }
+  nudge_host();
+  const Clock::duration nap = std::clamp(idle / 8, shortest_sleep, longest_sleep);
+  if (engine == nullptr) return std::this_thread::sleep_for(nap);
+  if (!sleeper_) {
+    sleeper_.emplace(engine->monitor());
+    return engine->network().helper().take_over();
+  }
+  // News may be for another thread. If so, this one goes back to sleep at once.
+  sleeper_->sleep(expecting_ == Expecting::only_news ? 1h : nap);
+}
+
+void Waiter::yield(Clock::time_point now) {
+  std::this_thread::yield();
+  spin_budget = Clock::now() - now > shortest_switch ? 0 : full_spin_budget;
+  idle_polls_ = std::max(idle_polls_, full_spin_budget);
+  if (++idle_polls_ % 8 == 0) nudge_host();
+}
+
+void Waiter::restart() {
+  idle_polls_ = 0;
+  idle_since_ = {};
+}
+
+}  // namespace libdpm::comm

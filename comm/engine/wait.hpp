@@ -1,0 +1,61 @@
+#pragma once
+
+#include <optional>
+
+#include "comm/engine/engine.hpp"
+
+namespace libdpm::comm {
+
+/// What a wait expects, which sets how long it keeps the processor before it sleeps.
+enum class Expecting {
+  /// A peer's message, which usually comes in microseconds.
+  data,
+  /// Another process to start, call or finish. That takes long, and may need this core.
+  processes,
+  /// The same, when the host has no requests and no deadline is set, so that only news need wake it.
+  only_news,
+};
+
+/// The pauses of one wait: it spins, then yields, then sleeps, and all along keeps the host's own requests moving.
+/// It works before the engine has started too.
+class Waiter {
+ public:
+  explicit Waiter(Expecting expecting) : expecting_(expecting) {}
+
+  /// Makes progress, or lets time pass. The caller checks its condition after each call, and does not hold the lock.
+  void pause() {
+    if (idle_polls_ >= spin_budget) return pause_slowly();
+    if (Engine* engine = Engine::running(); engine != nullptr && engine->poll()) return;
+    ++idle_polls_;
+  }
+
+ private:
+  void pause_slowly();
+  void yield(Clock::time_point now);
+  void restart();
+
+  /// Polls before the first yield: none while yields show that others are waiting for this core.
+  [[gnu::tls_model("initial-exec")]] static thread_local constinit int spin_budget;
+
+  Expecting expecting_;
+  int idle_polls_ = 0;
+  Clock::time_point idle_since_{};
+  std::optional<Monitor::Sleeper> sleeper_;
+};
+
+void wait_until(auto&& condition, Expecting expecting = Expecting::data) {
+  if (condition()) return;
+  Waiter waiter(expecting);
+  do {
+    waiter.pause();
+  } while (!condition());
+}
+
+/// What a test or probe does before it looks. A program may do nothing but test, so now and then this also yields
+/// and lets the host work.
+void make_progress();
+
+/// Work that only a thread of the program's can do. Every wait that gets slow does some, as it does for the host.
+void set_idle_work(void (*work)());
+
+}  // namespace libdpm::comm

@@ -1,0 +1,92 @@
+#include "comm/host/world.hpp"
+
+#include <fcntl.h>
+
+#include <array>
+#include <mutex>
+#include <numeric>
+
+#include "comm/engine/engine.hpp"
+#include "comm/host/host.hpp"
+#include "group/algebra.hpp"
+#include "rte/base/descriptor.hpp"
+
+namespace libdpm::comm {
+namespace {
+
+World the_world;
+
+/// A link that fails for want of a descriptor cannot be told from a dead peer, so the want is reported beforehand.
+void require_spare_descriptors() {
+  constexpr int enough = 24;  // the helper, the door, a manager's socket, some links and a UCX worker
+  std::array<rte::Descriptor, enough> spares;
+  spares[0] = rte::Descriptor(::open("/", O_PATH | O_CLOEXEC));
+  for (std::size_t index = 1; index < spares.size() && spares[index - 1]; ++index) {
+    spares[index] = rte::Descriptor(::fcntl(spares[0].get(), F_DUPFD_CLOEXEC, 0));
+  }
+  if (!spares.back()) fail_system(Failure::other, fmt::format("set {} descriptors aside", enough));
+}
+
+}  // namespace
+
+void open_world(std::optional<JobId> job) {
+  open_private_self();
+  HOST_CALL(MPI_Comm_rank, MPI_COMM_WORLD, &the_world.self.rank);
+  HOST_CALL(MPI_Comm_size, MPI_COMM_WORLD, &the_world.size);
+  HOST_CALL(MPI_Comm_group, MPI_COMM_WORLD, &the_world.group);
+  the_world.self.job = job ? *job : new_job_id();
+  if (!job) HOST_CALL(MPI_Bcast, &the_world.self.job, sizeof(JobId), MPI_BYTE, 0, MPI_COMM_WORLD);
+}
+
+void close_world() {
+  HOST_CALL(MPI_Group_free, &the_world.group);
+  close_private_self();
+}
+
+bool is_world_open() { return the_world.group != MPI_GROUP_NULL; }
+
+const World& world() {
+  if (!is_world_open()) fail(Failure::other, "libdpm serves this call only between MPI_Init and MPI_Finalize");
+  return the_world;
+}
+
+Group members_of(MPI_Group group) {
+  int size = 0;
+  HOST_CALL(MPI_Group_size, group, &size);
+  std::vector<int> ranks(size);
+  std::iota(ranks.begin(), ranks.end(), 0);
+  std::vector<int> world_ranks(size);
+  if (size > 0) HOST_CALL(MPI_Group_translate_ranks, group, size, ranks.data(), world().group, world_ranks.data());
+  return select(Group(Run{world().self.job, 0, world().size}), world_ranks);
+}
+
+Group members_of_communicator(MPI_Comm comm) {
+  const auto [job, rank] = world().self;
+  if (comm == MPI_COMM_WORLD) return Group(Run{job, 0, world().size});
+  if (comm == MPI_COMM_SELF) return Group(Run{job, rank, 1});
+  MPI_Group group = MPI_GROUP_NULL;
+  HOST_CALL(MPI_Comm_group, comm, &group);
+  Group members = members_of(group);
+  HOST_CALL(MPI_Group_free, &group);
+  return members;
+}
+
+MPI_Group host_group_of(const Group& group) {
+  if (group.empty()) return MPI_GROUP_EMPTY;
+  const auto ranges = std::make_unique<int[][3]>(group.runs().size());
+  int count = 0;
+  for (const Run& run : group.runs()) std::ranges::copy(std::array{run.first, run.end() - 1, 1}, ranges[count++]);
+  MPI_Group result = MPI_GROUP_NULL;
+  HOST_CALL(MPI_Group_range_incl, world().group, count, ranges.get(), &result);
+  return result;
+}
+
+void require_engine() {
+  const ProcessName self = world().self;
+  require_spare_descriptors();
+  static std::mutex starting;
+  const std::lock_guard lock(starting);
+  if (Engine::running() == nullptr) Engine::start(self);
+}
+
+}  // namespace libdpm::comm

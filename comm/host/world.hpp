@@ -1,0 +1,34 @@
+#pragma once
+
+#include <mpi.h>
+
+#include "group/group.hpp"
+
+namespace libdpm::comm {
+
+/// This process's place in its job, between MPI_Init and MPI_Finalize.
+struct World {
+  ProcessName self;
+  int size = 0;
+  MPI_Group group = MPI_GROUP_NULL;
+};
+
+/// Collective over MPI_COMM_WORLD, unless the job's name is given.
+void open_world(std::optional<JobId> job);
+void close_world();
+bool is_world_open();
+
+/// Throws an Error outside that time.
+const World& world();
+
+/// The members of one of the host's groups, or of its communicators.
+Group members_of(MPI_Group group);
+Group members_of_communicator(MPI_Comm comm);
+
+/// A new group of the host's. All members are in this job.
+MPI_Group host_group_of(const Group& group);
+
+/// Starts the engine unless it runs.
+void require_engine();
+
+}  // namespace libdpm::comm

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+
+#include "comm/coll/schedule.hpp"
+#include "comm/engine/wait.hpp"
+
+namespace libdpm::comm {
+
+/// Where a schedule's messages go: their lane and tag, and the member that each of its ranks stands for.
+struct Scope {
+  Context* context = nullptr;
+  Lane lane = Lane::collective;
+  int tag = 0;
+  int local_first = 0;
+  int remote_first = 0;
+  /// For a collective among some of the local ranks: those ranks. It outlives the collective.
+  std::span<const int> subgroup;
+
+  int member(const Transfer& transfer) const {
+    return (transfer.local ? local_first : remote_first) + (subgroup.empty() ? transfer.rank : subgroup[transfer.rank]);
+  }
+};
+
+/// Runs a schedule. Whichever thread makes progress takes it from round to round, the helper included, except that
+/// a user's operation waits for a call of is_complete().
+///
+/// A rank whose transfer fails still goes through every round, sending spoilt messages, so that nobody waits for it
+/// and nobody takes its data for good.
+///
+/// It stays where it is from start() until it is complete. No method may be called with the lock.
+class Collective final : private Operation::Observer, private Chore {
+ public:
+  explicit Collective(Schedule schedule) : schedule_(std::move(schedule)) {}
+
+  /// Again too, once it is complete.
+  void start(const Scope& scope);
+
+  /// Only on a thread of the user's, and on one at a time.
+  bool is_complete() {
+    const State state = state_.load(std::memory_order_acquire);
+    if (state == State::needs_user) [[unlikely]]
+      return apply_user_operation();
+    return state == State::complete;
+  }
+
+  /// Throws the first failure of a complete run.
+  void check() const {
+    if (error_) throw Error(*error_);
+  }
+
+ private:
+  enum class State { running, needs_user, complete };
+
+  void completed(Operation& operation) override;
+  void run() override;
+  void advance();
+  void start_round();
+  bool apply_user_operation();
+
+  Schedule schedule_;
+  Scope scope_;
+  std::size_t round_ = 0;
+  int unfinished_ = 0;
+  std::atomic<State> state_{State::complete};
+  std::unique_ptr<Error> error_;
+  std::array<Operation, 2> few_;
+  std::unique_ptr<Operation[]> many_;
+  std::size_t many_size_ = 0;
+};
+
+/// The blocking form.
+inline void perform(Schedule schedule, const Scope& scope, Expecting expecting = Expecting::data) {
+  Collective collective(std::move(schedule));
+  collective.start(scope);
+  wait_until([&] { return collective.is_complete(); }, expecting);
+  collective.check();
+}
+
+}  // namespace libdpm::comm

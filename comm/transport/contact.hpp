@@ -1,0 +1,19 @@
+#pragma once
+
+#include "rte/base/process_name.hpp"
+#include "rte/base/secret.hpp"
+#include "rte/net/address.hpp"
+
+namespace libdpm::comm {
+
+/// What it takes to open a link to a process.
+struct Contact {
+  ProcessName name;
+  rte::Address address;
+  /// The process's own, or that of one of its open ports.
+  rte::Secret secret;
+
+  void serialize(auto& archive) { archive(name, address, secret); }
+};
+
+}  // namespace libdpm::comm

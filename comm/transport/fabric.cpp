@@ -1,0 +1,95 @@
+#include "comm/transport/fabric.hpp"
+
+#include "comm/data/buffer.hpp"
+#include "comm/transport/ucx.hpp"
+#include "rte/base/settings.hpp"
+
+namespace libdpm::comm {
+namespace {
+
+struct Tuning {
+  const char* name;
+  const char* value;
+};
+
+// The host may share the UCX library, so nothing is configured through the environment.
+constexpr Tuning everywhere[] = {
+    // Sockets and the process manager tell of dead peers, and sooner.
+    {"KEEPALIVE_INTERVAL", "inf"},
+    {"MEMTYPE_CACHE", "n"},
+    // Some of these belong to transports that the machine may lack.
+    {"WARN_INVALID_CONFIG", "n"},
+};
+
+constexpr Tuning on_this_host[] = {
+    {"TLS", "posix,cma"},
+    // Unless endpoints handle errors, a rendezvous from a dead sender aborts the receiver. These two let shared
+    // memory and single-copy transfers serve such endpoints.
+    {"MM_ERROR_HANDLING", "y"},
+    {"MEMORY_INVALIDATE", "y"},
+    // The queue needs 65 buffers. The default of 512 makes a worker take 9 ms and 4 MiB, rather than 1 ms and 0.6 MiB.
+    {"MM_RX_BUFS_GROW", "72"},
+};
+
+ucp_context* start_context(Reach reach) {
+  ucp_config_t* raw = nullptr;
+  check_ucx(UCX(ucp_config_read)(nullptr, nullptr, &raw), "read its settings");
+  const std::unique_ptr<ucp_config_t, void (*)(ucp_config_t*)> config(raw, UCX(ucp_config_release));
+  const auto apply = [&](Tuning tuning) { UCX(ucp_config_modify)(raw, tuning.name, tuning.value); };
+  std::ranges::for_each(everywhere, apply);
+  if (reach == Reach::this_host) std::ranges::for_each(on_this_host, apply);
+  const std::string interfaces = rte::settings::interfaces.text();
+  if (reach == Reach::other_hosts && !interfaces.empty() && std::getenv("UCX_NET_DEVICES") == nullptr) {
+    apply({"NET_DEVICES", interfaces.c_str()});
+  }
+
+  const ucp_params_t parameters{.field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_MT_WORKERS_SHARED,
+                                .features = UCP_FEATURE_AM | UCP_FEATURE_WAKEUP,
+                                .mt_workers_shared = 1};
+  ucp_context* context = nullptr;
+  check_ucx(UCX(ucp_init_version)(UCP_API_MAJOR, UCP_API_MINOR, &parameters, raw, &context), "start");
+  return context;
+}
+
+/// What UCX keeps while it packs or unpacks.
+struct Cursor {
+  const Buffer& buffer;
+  /// Of the whole message, which a receiving buffer may be too small for.
+  std::size_t size;
+};
+
+constexpr ucp_generic_dt_ops_t buffer_operations{
+    .start_pack = [](void*, const void* buffer, std::size_t size) -> void* {
+      return new Cursor{*static_cast<const Buffer*>(buffer), size};
+    },
+    .start_unpack = [](void*, void* buffer, std::size_t size) -> void* {
+      return new Cursor{*static_cast<const Buffer*>(buffer), size};
+    },
+    .packed_size = [](void* cursor) { return static_cast<Cursor*>(cursor)->size; },
+    .pack =
+        [](void* cursor, std::size_t offset, void* out, std::size_t room) {
+          const Buffer& buffer = static_cast<Cursor*>(cursor)->buffer;
+          const std::size_t size = std::min(room, buffer.size() - offset);
+          buffer.pack(offset, {static_cast<std::byte*>(out), size});
+          return size;
+        },
+    .unpack =
+        [](void* cursor, std::size_t offset, const void* in, std::size_t size) {
+          const Buffer& buffer = static_cast<Cursor*>(cursor)->buffer;
+          if (offset < buffer.size()) {
+            buffer.unpack(offset, {static_cast<const std::byte*>(in), std::min(size, buffer.size() - offset)});
+          }
+          return UCS_OK;
+        },
+    .finish = [](void* cursor) { delete static_cast<Cursor*>(cursor); },
+};
+
+}  // namespace
+
+Fabric::Fabric(Reach reach) : context_(start_context(reach), UCX(ucp_cleanup)) {
+  check_ucx(UCX(ucp_dt_create_generic)(&buffer_operations, nullptr, &buffer_datatype_), "make a datatype");
+}
+
+Fabric::~Fabric() { UCX(ucp_dt_destroy)(buffer_datatype_); }
+
+}  // namespace libdpm::comm
