@@ -1,0 +1,1 @@
+dpm_layer(dpm STATIC USES dpm_comm)

@@ -1,0 +1,48 @@
+#include "dpm/connect.hpp"
+
+#include "dpm/runtime.hpp"
+#include "dpm/timeout.hpp"
+#include "rte/base/log.hpp"
+#include "rte/base/settings.hpp"
+
+namespace libdpm::dpm {
+namespace {
+
+comm::Task<comm::Meeting> meet_as_root(const PortCall& call, comm::Roster side) {
+  std::optional<Seconds> timeout = timeout_in(call.info);
+  if (!timeout && call.role == Role::connect) timeout = rte::settings::timeout.seconds();
+  const Deadline deadline = timeout ? deadline_after(*timeout) : never;
+  bool is_cancelled = false;
+  const Interruption interruption = [&]() -> std::optional<Error> {
+    is_cancelled = call.cancellation && *call.cancellation;
+    if (is_cancelled) return Error();
+    if (!timeout || Clock::now() < deadline) return {};
+    return Error(Failure::port,
+                 fmt::format("nobody {} the port within {} s",
+                             call.role == Role::accept ? "connected to" : "accepted at", timeout->count()));
+  };
+  try {
+    co_return co_await runtime().ports.meet(call.port, call.role, std::move(side), deadline, interruption);
+  } catch (const Error&) {
+    if (!is_cancelled) throw;
+  }
+  co_return comm::Meeting();
+}
+
+}  // namespace
+
+comm::Task<comm::CommunicatorPtr> meet_at_port(comm::Task<comm::Side> gathering, PortCall call) {
+  const comm::Side side = co_await gathering;
+  const std::function meet = [&](comm::Roster own) { return meet_as_root(call, std::move(own)); };
+  const comm::Joined joined = co_await comm::join_sides(side, call.root, meet);
+  co_return joined.inter;
+}
+
+void start_disconnect(comm::Communicator& communicator) {
+  rte::trace("disconnecting from a group led by {}", to_string(communicator.remote_group().at(0)));
+  const comm::Locked locked(comm::engine().monitor());
+  for (const auto& [id, job] : communicator.context().jobs()) job->was_disconnected = true;
+  communicator.context().retire();
+}
+
+}  // namespace libdpm::dpm

@@ -1,0 +1,48 @@
+#include "dpm/parent.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "dpm/runtime.hpp"
+#include "rte/base/log.hpp"
+
+namespace libdpm::dpm {
+namespace {
+
+comm::Task<comm::Meeting> meet_parent(comm::Roster side) {
+  std::optional<std::string> port;
+  co_await comm::until([&] { return (port = runtime().manager.parent_port()).has_value(); });
+  // The deadline is the parent's: it has the job ended when that passes.
+  const Interruption none = [] { return std::optional<Error>(); };
+  co_return co_await runtime().ports.meet(*port, Role::connect, std::move(side), never, none);
+}
+
+// MPI_Comm_free does not disconnect. But a program that has disconnected once, and holds nothing more, has shown that
+// it means to part, even if it merely freed the other communicators.
+void end_with(const comm::Job& parent) {
+  if (parent.state != comm::Job::State::failed || (parent.was_disconnected && parent.users == 0)) return;
+  if (comm::engine().self().rank == 0) rte::report(fmt::format("ending, since its parent {}", parent.error().what()));
+  _exit(EXIT_FAILURE);
+}
+
+void tie_to(const comm::Communicator& parents) {
+  const std::vector<JobId> jobs = parents.remote_group().jobs();
+  const comm::Locked locked(comm::engine().monitor());
+  for (const JobId id : jobs) end_with(*parents.context().jobs().at(id));
+  comm::engine().listeners.job_ended.emplace_back([jobs](const comm::Job& job) {
+    if (std::ranges::binary_search(jobs, job.id)) end_with(job);
+  });
+}
+
+}  // namespace
+
+comm::CommunicatorPtr connect_to_parent(const rte::Birth& birth) {
+  runtime().manager.report_arrival();
+  const comm::Side side = comm::gather_side(MPI_COMM_WORLD, {}).finish(comm::Expecting::processes);
+  comm::CommunicatorPtr parents = comm::join_sides(side, 0, meet_parent).finish(comm::Expecting::only_news).inter;
+  if (!birth.detached) tie_to(*parents);
+  return parents;
+}
+
+}  // namespace libdpm::dpm

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "comm/transport/contact.hpp"
+
+namespace libdpm::dpm {
+
+/// MPICH's MPI_MAX_PORT_NAME, less the terminator. Open MPI allows more.
+inline constexpr std::size_t longest_port_name = 255;
+
+/// A port's name is its owner's contact, with the port's secret in place of the owner's:
+///
+///     dpm1/JOB/RANK/HOST/DOOR/TCP-PORT/IP,IP/SECRET
+///
+/// The 1 is the format's version. No shell gives any of its characters a meaning.
+std::string port_name_of(const comm::Contact& port);
+
+/// Blanks and line ends around the name are ignored. Throws Error(Failure::port), which never quotes a secret.
+comm::Contact parse_port_name(std::string_view name);
+
+}  // namespace libdpm::dpm

@@ -1,0 +1,77 @@
+#include "dpm/spawn.hpp"
+
+#include "comm/run/steps.hpp"
+#include "dpm/runtime.hpp"
+#include "rte/base/log.hpp"
+#include "rte/base/settings.hpp"
+
+namespace libdpm::dpm {
+namespace {
+
+/// Why a job that has not connected yet never will, if that is so.
+std::optional<Error> reason_to_give_up(const rte::JobStatus& status, Deadline deadline, Seconds timeout) {
+  if (status.failure) return Error(Failure::spawn, status.failure->what());
+  if (status.ended) return Error(Failure::spawn, "the children ended without connecting to their parent");
+  if (Clock::now() < deadline) return {};
+  const std::string missing = status.started ? rte::describe_missing_ranks(status) : "the job has not started";
+  return Error(Failure::spawn, fmt::format("after {} s, {}", timeout.count(),
+                                           missing.empty() ? "the children have not connected" : missing));
+}
+
+comm::Task<comm::Meeting> meet_children(std::shared_ptr<rte::LaunchedJob> job, std::string port, comm::Roster side,
+                                        Seconds timeout) {
+  const Deadline deadline = deadline_after(timeout);
+  const Interruption interruption = [&] { return reason_to_give_up(*job->status(), deadline, timeout); };
+  std::shared_ptr<const rte::JobStatus> status;
+  std::optional<Error> failure;
+  co_await comm::until([&] { return (status = job->status())->started || (failure = interruption()); });
+  if (failure && !(status = job->status())->started) throw Error(*failure);
+
+  comm::Meeting meeting;
+  if (status->connects_back) {
+    meeting = co_await runtime().ports.meet(port, Role::accept, std::move(side), deadline, interruption);
+  }
+  meeting.notes = status->counts;
+  co_return meeting;
+}
+
+comm::Task<comm::Meeting> launch(const std::vector<rte::ProgramRequest>& programs, comm::Roster side,
+                                 std::shared_ptr<rte::LaunchedJob>& job) {
+  try {
+    const rte::JobSpec spec = rte::describe_job(programs);
+    const Seconds timeout = spec.timeout_seconds ? Seconds(*spec.timeout_seconds) : rte::settings::timeout.seconds();
+    const OpenPort port;
+    rte::trace("spawning {}", quote(programs.front().command));
+    job = runtime().manager.launch(spec, port.name());
+    comm::Meeting meeting = co_await meet_children(job, port.name(), std::move(side), timeout);
+    job->confirm();
+    co_return meeting;
+  } catch (const Error& error) {
+    if (job) job->cancel();
+    throw Error(error.failure() == Failure::other ? Failure::spawn : error.failure(), error.what());
+  }
+}
+
+}  // namespace
+
+comm::Task<Spawned> spawn(comm::Task<comm::Side> gathering, int root, std::vector<rte::ProgramRequest> programs,
+                          SpawnCounts& counts) {
+  for (const rte::ProgramRequest& program : programs) counts.asked.push_back(program.max_processes);
+  const comm::Side side = co_await gathering;
+
+  // Every rank fills an array of error codes, whose length only the root knows.
+  const ByteView asked = std::as_bytes(std::span(counts.asked));
+  const Bytes shared =
+      co_await comm::broadcast(side.communicator->shape(), side.scope, root, Bytes(asked.begin(), asked.end()));
+  counts.asked.resize(shared.size() / sizeof(int));
+  std::ranges::copy(shared, std::as_writable_bytes(std::span(counts.asked)).begin());
+
+  Spawned spawned;
+  const std::function meet = [&](comm::Roster own) { return launch(programs, std::move(own), spawned.job); };
+  comm::Joined joined = co_await comm::join_sides(side, root, meet);
+  counts.started = std::move(joined.notes);
+  spawned.children = std::move(joined.inter);
+  co_return spawned;
+}
+
+}  // namespace libdpm::dpm

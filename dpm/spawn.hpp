@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "comm/construct/side.hpp"
+#include "rte/keys/spawn_keys.hpp"
+#include "rte/launch/manager_client.hpp"
+
+namespace libdpm::dpm {
+
+/// Known on every rank, whether the spawn succeeds or not.
+struct SpawnCounts {
+  /// For each program. Empty if the call failed before the root could say.
+  std::vector<int> asked;
+  std::vector<int> started;
+};
+
+struct Spawned {
+  /// Null for programs that cannot connect back.
+  comm::CommunicatorPtr children;
+  /// At the root only.
+  std::shared_ptr<rte::LaunchedJob> job;
+};
+
+/// MPI_Comm_spawn_multiple. The programs count at the root only. `counts` outlives the task.
+comm::Task<Spawned> spawn(comm::Task<comm::Side> gathering, int root, std::vector<rte::ProgramRequest> programs,
+                          SpawnCounts& counts);
+
+}  // namespace libdpm::dpm
