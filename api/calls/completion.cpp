@@ -1,0 +1,267 @@
+// Waiting for, testing, starting and freeing requests, alone and in arrays that mix ours with the host's.
+
+#include <algorithm>
+#include <span>
+#include <vector>
+
+#include "api/entry/export.hpp"
+#include "api/objects/requests.hpp"
+#include "comm/engine/wait.hpp"
+
+namespace libdpm::api {
+namespace {
+
+int conclude(const char* call, Request& request, MPI_Request& handle, MPI_Status* status) {
+  std::shared_ptr<const ErrorTarget> target;
+  const std::optional<Error> failure = request.conclude(handle, status, target);
+  return failure ? target->raise(call, *failure) : MPI_SUCCESS;
+}
+
+int test(const char* call, Request& request, MPI_Request& handle, int* flag, MPI_Status* status) {
+  *flag = !request.is_active() || request.pending()->is_complete() ||
+          (comm::make_progress(), request.pending()->is_complete());
+  if (!request.is_active()) set_empty_status(status);
+  return *flag && request.is_active() ? conclude(call, request, handle, status) : MPI_SUCCESS;
+}
+
+Request* ours_at(const MPI_Request* handle) { return handle == nullptr ? nullptr : Request::find(*handle); }
+
+bool has_ours(int count, const MPI_Request* handles) {
+  return handles != nullptr && std::any_of(handles, handles + std::max(count, 0), Request::find);
+}
+
+/// An array of requests, at least one of which is ours.
+class Batch {
+ public:
+  Batch(const char* call, int count, MPI_Request* handles) : call_(call), handles_(handles, count) {
+    for (int index = 0; index < count; ++index) {
+      Request* request = Request::find(handles[index]);
+      if (request != nullptr && request->is_active()) ours_.push_back({index, request});
+      has_hosts_ |= request == nullptr && handles[index] != MPI_REQUEST_NULL;
+    }
+  }
+
+  /// MPI_Testany. The host's code is in `code`.
+  bool test_any(int& index, MPI_Status* status, int& code) {
+    for (const Entry& entry : ours_) {
+      if (!entry.request->pending()->is_complete()) continue;
+      index = entry.index;
+      code = conclude(call_, *entry.request, handles_[index], status);
+      return true;
+    }
+    index = MPI_UNDEFINED;
+    if (!has_hosts_ && !ours_.empty()) return false;
+    int flag = 0;
+    code = HOST(MPI_Testany)(handles_.size(), handles_.data(), &index, &flag, status);
+    return code != MPI_SUCCESS || (flag && (index != MPI_UNDEFINED || ours_.empty()));
+  }
+
+  bool test_some(int& count, int* indices, MPI_Status* statuses, int& code) {
+    count = 0;
+    if (has_hosts_ || ours_.empty())
+      code = HOST(MPI_Testsome)(handles_.size(), handles_.data(), &count, indices, statuses);
+    if (ours_.empty()) return count != 0;
+    if (count == MPI_UNDEFINED) count = 0;
+    if (code == MPI_SUCCESS) mark(statuses, 0, count, MPI_SUCCESS);
+    for (const Entry& entry : ours_) {
+      if (!entry.request->pending()->is_complete()) continue;
+      indices[count] = entry.index;
+      conclude_into(entry, statuses, count++);
+    }
+    code = outcome(code);
+    return count > 0 || code != MPI_SUCCESS;
+  }
+
+  bool test_all(MPI_Status* statuses, int& code) {
+    while (known_complete_ < ours_.size() && ours_[known_complete_].request->pending()->is_complete())
+      ++known_complete_;
+    if (known_complete_ < ours_.size()) return false;
+    int flag = 1;
+    if (has_hosts_) code = HOST(MPI_Testall)(handles_.size(), handles_.data(), &flag, statuses);
+    if (!flag) return code != MPI_SUCCESS;
+    if (!has_hosts_ && ours_.size() < handles_.size() && statuses != MPI_STATUSES_IGNORE) {
+      std::for_each_n(statuses, handles_.size(), [](MPI_Status& status) { set_empty_status(&status); });
+    }
+    if (code == MPI_SUCCESS) mark(statuses, 0, handles_.size(), MPI_SUCCESS);
+    for (const Entry& entry : ours_) conclude_into(entry, statuses, entry.index);
+    code = outcome(code);
+    return true;
+  }
+
+  /// Ends an MPI_Waitall early if a peer has died: the other requests may have depended on it. Those that are not
+  /// complete are left as they are, with MPI_ERR_PENDING.
+  bool gives_up(MPI_Status* statuses, int& code) {
+    if (ours_.empty() || comm::engine().failed_jobs() == 0 || Clock::now() < next_look_) return false;
+    next_look_ = deadline_after(Seconds(0.05));
+    const auto has_lost_peer = [](const Entry& entry) {
+      Pending& pending = *entry.request->pending();
+      if (!pending.is_complete()) return false;
+      const std::optional<Error> failure = problem_of([&] { pending.collect(MPI_STATUS_IGNORE); });
+      return failure && failure->failure() == Failure::process_aborted;
+    };
+    if (std::ranges::none_of(ours_, has_lost_peer)) return false;
+    for (std::size_t index = 0; index < handles_.size(); ++index) {
+      mark(statuses, index, 1, handles_[index] == MPI_REQUEST_NULL ? MPI_SUCCESS : MPI_ERR_PENDING);
+    }
+    for (const Entry& entry : ours_) {
+      if (entry.request->pending()->is_complete()) conclude_into(entry, statuses, entry.index);
+    }
+    code = outcome(MPI_SUCCESS);
+    return true;
+  }
+
+ private:
+  struct Entry {
+    int index;
+    Request* request;
+  };
+
+  static void mark(MPI_Status* statuses, int first, int count, int code) {
+    if (statuses == MPI_STATUSES_IGNORE) return;
+    for (int slot = first; slot < first + count; ++slot) statuses[slot].MPI_ERROR = code;
+  }
+
+  void conclude_into(const Entry& entry, MPI_Status* statuses, int slot) {
+    std::shared_ptr<const ErrorTarget> target;
+    const std::optional<Error> failure = entry.request->conclude(
+        handles_[entry.index], statuses == MPI_STATUSES_IGNORE ? MPI_STATUS_IGNORE : &statuses[slot], target);
+    mark(statuses, slot, 1, failure ? error_code(call_, *failure) : MPI_SUCCESS);
+    if (!failure || failed_target_) return;
+    failed_target_ = std::move(target);
+    failure_text_ = fmt::format("{}: request {}: {}", call_, entry.index, failure->what());
+  }
+
+  int outcome(int hosts_code) const {
+    if (!failed_target_) return hosts_code;
+    // Programs compare with this class itself, and find the causes in the statuses.
+    failed_target_->handle(MPI_ERR_IN_STATUS, failure_text_);
+    return MPI_ERR_IN_STATUS;
+  }
+
+  const char* call_;
+  std::span<MPI_Request> handles_;
+  boost::container::small_vector<Entry, 16> ours_;
+  bool has_hosts_ = false;
+  std::size_t known_complete_ = 0;
+  Deadline next_look_{};
+  std::shared_ptr<const ErrorTarget> failed_target_;
+  std::string failure_text_;
+};
+
+}  // namespace
+}  // namespace libdpm::api
+
+using namespace libdpm;
+using namespace libdpm::api;
+
+DPM_ENTRY(MPI_Wait, (MPI_Request * handle, MPI_Status* status)) {
+  Request* request = ours_at(handle);
+  if (request == nullptr || !request->is_active()) return HOST(MPI_Wait)(handle, status);
+  comm::wait_until([&] { return request->pending()->is_complete(); });
+  return conclude("MPI_Wait", *request, *handle, status);
+}
+
+DPM_ENTRY(MPI_Test, (MPI_Request * handle, int* flag, MPI_Status* status)) {
+  Request* request = ours_at(handle);
+  if (request == nullptr || flag == nullptr) return HOST(MPI_Test)(handle, flag, status);
+  return test("MPI_Test", *request, *handle, flag, status);
+}
+
+DPM_ENTRY(MPI_Request_get_status, (MPI_Request handle, int* flag, MPI_Status* status)) {
+  Request* request = Request::find(handle);
+  if (request == nullptr || !request->is_active() || flag == nullptr) {
+    return HOST(MPI_Request_get_status)(handle, flag, status);
+  }
+  return with_request("MPI_Request_get_status", *request, [&] {
+    comm::make_progress();
+    *flag = request->pending()->is_complete();
+    if (*flag) request->pending()->collect(status);
+  });
+}
+
+DPM_ENTRY(MPI_Waitany, (int count, MPI_Request handles[], int* index, MPI_Status* status)) {
+  if (!has_ours(count, handles) || index == nullptr) return HOST(MPI_Waitany)(count, handles, index, status);
+  Batch batch("MPI_Waitany", count, handles);
+  int code = MPI_SUCCESS;
+  comm::wait_until([&] { return batch.test_any(*index, status, code); });
+  return code;
+}
+
+DPM_ENTRY(MPI_Testany, (int count, MPI_Request handles[], int* index, int* flag, MPI_Status* status)) {
+  if (!has_ours(count, handles) || index == nullptr || flag == nullptr) {
+    return HOST(MPI_Testany)(count, handles, index, flag, status);
+  }
+  comm::make_progress();
+  int code = MPI_SUCCESS;
+  *flag = Batch("MPI_Testany", count, handles).test_any(*index, status, code);
+  return code;
+}
+
+DPM_ENTRY(MPI_Waitsome, (int count, MPI_Request handles[], int* done, int indices[], MPI_Status statuses[])) {
+  if (!has_ours(count, handles) || done == nullptr || indices == nullptr) {
+    return HOST(MPI_Waitsome)(count, handles, done, indices, statuses);
+  }
+  Batch batch("MPI_Waitsome", count, handles);
+  int code = MPI_SUCCESS;
+  comm::wait_until([&] { return batch.test_some(*done, indices, statuses, code); });
+  return code;
+}
+
+DPM_ENTRY(MPI_Testsome, (int count, MPI_Request handles[], int* done, int indices[], MPI_Status statuses[])) {
+  if (!has_ours(count, handles) || done == nullptr || indices == nullptr) {
+    return HOST(MPI_Testsome)(count, handles, done, indices, statuses);
+  }
+  comm::make_progress();
+  int code = MPI_SUCCESS;
+  Batch("MPI_Testsome", count, handles).test_some(*done, indices, statuses, code);
+  return code;
+}
+
+DPM_ENTRY(MPI_Waitall, (int count, MPI_Request handles[], MPI_Status statuses[])) {
+  if (!has_ours(count, handles)) return HOST(MPI_Waitall)(count, handles, statuses);
+  Batch batch("MPI_Waitall", count, handles);
+  int code = MPI_SUCCESS;
+  comm::wait_until([&] { return batch.test_all(statuses, code) || batch.gives_up(statuses, code); });
+  return code;
+}
+
+DPM_ENTRY(MPI_Testall, (int count, MPI_Request handles[], int* flag, MPI_Status statuses[])) {
+  if (!has_ours(count, handles) || flag == nullptr) return HOST(MPI_Testall)(count, handles, flag, statuses);
+  comm::make_progress();
+  Batch batch("MPI_Testall", count, handles);
+  int code = MPI_SUCCESS;
+  *flag = batch.test_all(statuses, code);
+  if (!*flag) batch.gives_up(statuses, code);
+  return code;
+}
+
+DPM_ENTRY(MPI_Start, (MPI_Request * handle)) {
+  Request* request = ours_at(handle);
+  if (request == nullptr) return HOST(MPI_Start)(handle);
+  return with_request("MPI_Start", *request, [&] { request->start(); });
+}
+
+DPM_ENTRY(MPI_Startall, (int count, MPI_Request handles[])) {
+  if (!has_ours(count, handles)) return HOST(MPI_Startall)(count, handles);
+  for (MPI_Request& handle : std::span(handles, count)) {
+    Request* request = Request::find(handle);
+    const int code = request == nullptr ? HOST(MPI_Start)(&handle)
+                                        : with_request("MPI_Startall", *request, [&] { request->start(); });
+    if (code != MPI_SUCCESS) return code;
+  }
+  return MPI_SUCCESS;
+}
+
+DPM_ENTRY(MPI_Cancel, (MPI_Request * handle)) {
+  Request* request = ours_at(handle);
+  if (request == nullptr) return HOST(MPI_Cancel)(handle);
+  return with_request("MPI_Cancel", *request, [&] {
+    if (request->is_active()) request->pending()->cancel();
+  });
+}
+
+DPM_ENTRY(MPI_Request_free, (MPI_Request * handle)) {
+  Request* request = ours_at(handle);
+  if (request == nullptr) return HOST(MPI_Request_free)(handle);
+  return with_request("MPI_Request_free", *request, [&] { request->free(*handle); });
+}

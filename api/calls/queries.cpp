@@ -1,0 +1,104 @@
+// What a program can ask of a communicator. Names, error handlers and its own attributes are the stand-in's to keep.
+
+#include <algorithm>
+
+#include "api/entry/route.hpp"
+#include "api/objects/groups.hpp"
+#include "api/objects/info.hpp"
+#include "api/objects/spanning.hpp"
+#include "comm/host/world.hpp"
+#include "rte/placement/universe.hpp"
+
+namespace libdpm::api {
+namespace {
+
+const comm::Communicator& require_inter(const Spanning& comm) {
+  if (!comm.communicator().is_inter()) fail(Failure::comm, "this call takes an intercommunicator");
+  return comm.communicator();
+}
+
+void rank(Spanning& comm, int* result) { require(result, "rank") = comm.communicator().rank(); }
+void size(Spanning& comm, int* result) { require(result, "size") = comm.communicator().size(); }
+void test_inter(Spanning& comm, int* result) { require(result, "flag") = comm.communicator().is_inter(); }
+void remote_size(Spanning& comm, int* result) { require(result, "size") = require_inter(comm).remote_group().size(); }
+
+void group(Spanning& comm, MPI_Group* result) {
+  require(result, "group") = SpanningGroup::publish(comm.communicator().local_group());
+}
+
+void remote_group(Spanning& comm, MPI_Group* result) {
+  require(result, "group") = SpanningGroup::publish(require_inter(comm).remote_group());
+}
+
+void get_info(Spanning& comm, MPI_Info* result) { require(result, "info_used") = make_info(comm.hints); }
+
+void set_info(Spanning& comm, MPI_Info info) {
+  for (auto& [key, value] : read_info(info)) comm.hints[key] = std::move(value);
+}
+
+/// The local group, and the remote one or none.
+std::pair<Group, Group> groups_of(MPI_Comm comm) {
+  if (const Spanning* ours = Spanning::find(comm)) {
+    const comm::Communicator& communicator = ours->communicator();
+    return {communicator.local_group(), communicator.is_inter() ? communicator.remote_group() : Group()};
+  }
+  if (comm == MPI_COMM_NULL) fail(Failure::comm, "the communicator is MPI_COMM_NULL");
+  std::pair<Group, Group> groups{comm::members_of_communicator(comm), Group()};
+  int is_inter = 0;
+  HOST_CALL(MPI_Comm_test_inter, comm, &is_inter);
+  if (!is_inter) return groups;
+  MPI_Group remote = MPI_GROUP_NULL;
+  HOST_CALL(MPI_Comm_remote_group, comm, &remote);
+  groups.second = comm::members_of(remote);
+  HOST_CALL(MPI_Group_free, &remote);
+  return groups;
+}
+
+int compare(MPI_Comm first, MPI_Comm second) {
+  if (first == second) return MPI_IDENT;
+  const auto [first_local, first_remote] = groups_of(first);
+  const auto [second_local, second_remote] = groups_of(second);
+  const int local = compare_groups(first_local, second_local);
+  const int remote = compare_groups(first_remote, second_remote);
+  if (local == MPI_UNEQUAL || remote == MPI_UNEQUAL) return MPI_UNEQUAL;
+  return local == MPI_IDENT && remote == MPI_IDENT ? MPI_CONGRUENT : MPI_SIMILAR;
+}
+
+/// A program that uses a merged communicator as its world asks that for the world's attributes.
+int get_attribute(auto* host, MPI_Comm comm, int key, void* value, int* flag) {
+  const bool is_predefined = key == MPI_TAG_UB || key == MPI_HOST || key == MPI_IO || key == MPI_WTIME_IS_GLOBAL ||
+                             key == MPI_UNIVERSE_SIZE || key == MPI_LASTUSEDCODE || key == MPI_APPNUM;
+  if (is_predefined && Spanning::find(comm) != nullptr) comm = MPI_COMM_WORLD;
+  const int code = host(comm, key, value, flag);
+  if (code != MPI_SUCCESS || key != MPI_UNIVERSE_SIZE || comm != MPI_COMM_WORLD || !comm::is_world_open()) return code;
+  // Without a launcher, a host has no answer or says 1.
+  int*& answer = *static_cast<int**>(value);
+  if (*flag && *answer > 1) return code;
+  static int universe = std::max(rte::universe_size(), comm::world().size);
+  answer = &universe;
+  *flag = 1;
+  return code;
+}
+
+}  // namespace
+
+DPM_ROUTE(MPI_Comm_rank, 2, rank)
+DPM_ROUTE(MPI_Comm_size, 2, size)
+DPM_ROUTE(MPI_Comm_test_inter, 2, test_inter)
+DPM_ROUTE(MPI_Comm_remote_size, 2, remote_size)
+DPM_ROUTE(MPI_Comm_group, 2, group)
+DPM_ROUTE(MPI_Comm_remote_group, 2, remote_group)
+DPM_ROUTE(MPI_Comm_get_info, 2, get_info)
+DPM_ROUTE(MPI_Comm_set_info, 2, set_info)
+
+DPM_ENTRY(MPI_Comm_compare, (MPI_Comm first, MPI_Comm second, int* result)) {
+  const Spanning* ours = Spanning::find(first);
+  if (ours == nullptr) ours = Spanning::find(second);
+  if (ours == nullptr) return HOST(MPI_Comm_compare)(first, second, result);
+  return guard("MPI_Comm_compare", *ours, [&] { require(result, "result") = compare(first, second); });
+}
+
+DPM_ENTRY_AS_DECLARED(MPI_Comm_get_attr, 4) { return get_attribute(HOST(MPI_Comm_get_attr), DPM_ARGUMENTS(4)); }
+DPM_ENTRY_AS_DECLARED(MPI_Attr_get, 4) { return get_attribute(HOST(MPI_Attr_get), DPM_ARGUMENTS(4)); }
+
+}  // namespace libdpm::api

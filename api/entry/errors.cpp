@@ -1,0 +1,144 @@
+#include "api/entry/errors.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <deque>
+#include <map>
+#include <mutex>
+
+#include "api/entry/export.hpp"
+#include "api/objects/spanning.hpp"
+#include "comm/host/world.hpp"
+#include "dpm/leaving.hpp"
+#include "rte/base/log.hpp"
+
+namespace libdpm::api {
+namespace {
+
+/// Error codes with our own words. The host numbers them, so that MPI_Error_class works and nothing clashes. The
+/// words stay here, since MPICH does not keep those of a code in one of its own classes.
+class Codes {
+ public:
+  int code_for(int error_class, const std::string& text) {
+    const std::lock_guard lock(mutex_);
+    std::deque<int>& recent = by_class_[error_class];
+    const auto same = std::ranges::find_if(recent, [&](int code) { return texts_[code] == text; });
+    if (same != recent.end()) return *same;
+    int code = error_class;
+    if (recent.size() == codes_per_class) {
+      code = recent.front();
+      recent.pop_front();
+    } else if (!comm::is_world_open() || HOST(MPI_Add_error_code)(error_class, &code) != MPI_SUCCESS) {
+      return error_class;
+    }
+    recent.push_back(code);
+    texts_[code] = text;
+    return code;
+  }
+
+  std::optional<std::string> text_of(int code) {
+    const std::lock_guard lock(mutex_);
+    const auto known = texts_.find(code);
+    return known == texts_.end() ? std::nullopt : std::optional(known->second);
+  }
+
+ private:
+  // After this many different errors of a class, the oldest code is used again. MPICH has 8,192 in all.
+  static constexpr std::size_t codes_per_class = 128;
+
+  std::mutex mutex_;
+  std::map<int, std::deque<int>> by_class_;
+  std::map<int, std::string> texts_;
+};
+
+Codes& codes() {
+  static auto* const instance = new Codes;  // programs report errors from their own static destructors
+  return *instance;
+}
+
+/// Only compare the result: a handler of the program's may be gone.
+MPI_Errhandler handler_of(MPI_Comm comm) {
+  MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
+  HOST(MPI_Comm_get_errhandler)(comm, &handler);
+  MPI_Errhandler reference = handler;
+  HOST(MPI_Errhandler_free)(&reference);
+  return handler;
+}
+
+/// MPI 4 moved errors without a communicator to MPI_COMM_SELF. MPICH still honours a handler set on the world alone.
+MPI_Comm default_communicator() {
+  return MPI_VERSION >= 4 && handler_of(MPI_COMM_SELF) != MPI_ERRORS_ARE_FATAL ? MPI_COMM_SELF : MPI_COMM_WORLD;
+}
+
+int class_of(int code) {
+  int error_class = MPI_ERR_OTHER;
+  HOST(MPI_Error_class)(code, &error_class);
+  return error_class;
+}
+
+std::string describe(const char* call, const Error& error) { return fmt::format("{}: {}", call, error.what()); }
+
+}  // namespace
+
+int error_code(int error_class, const std::string& text) { return codes().code_for(error_class, text); }
+
+int error_code(const char* call, const Error& error) {
+  return error_code(comm::host_error_class(error.failure()), describe(call, error));
+}
+
+bool is_fatal(MPI_Errhandler handler) {
+#ifdef MPI_ERRORS_ABORT
+  if (handler == MPI_ERRORS_ABORT) return true;
+#endif
+  return handler == MPI_ERRORS_ARE_FATAL;
+}
+
+void die(int code, const std::string& text) {
+  rte::report(text);
+  if (comm::is_world_open()) HOST(MPI_Abort)(MPI_COMM_WORLD, class_of(code));
+  std::_Exit(EXIT_FAILURE);
+}
+
+int ErrorTarget::raise(const char* call, const Error& error) const {
+  const int code = error_code(call, error);
+  handle(code, describe(call, error));
+  return code;
+}
+
+int ErrorTarget::raise_current(const char* call) const {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return raise(call, error);
+  } catch (const std::bad_alloc&) {
+    return raise(call, {Failure::no_memory, "out of memory"});
+  } catch (const std::exception& problem) {
+    return raise(call, {Failure::internal, problem.what()});
+  }
+}
+
+int ErrorTarget::refuse(const char* call) const {
+  return raise(call, {Failure::unsupported_operation, "libdpm does not support this call on objects that span jobs"});
+}
+
+void CommErrors::handle(int code, const std::string& text) const {
+  if (!comm::is_world_open()) die(code, text);
+  const MPI_Comm comm = comm_ == MPI_COMM_NULL ? default_communicator() : comm_;
+  const MPI_Errhandler handler = handler_of(comm);
+  if (!is_fatal(handler)) return static_cast<void>(HOST(MPI_Comm_call_errhandler)(comm, code));
+  if (const Spanning* ours = Spanning::find(comm); ours != nullptr && handler != MPI_ERRORS_ARE_FATAL) {
+    dpm::abort_jobs(ours->communicator().local_group(), class_of(code));
+  }
+  die(code, text);
+}
+
+}  // namespace libdpm::api
+
+DPM_ENTRY(MPI_Error_string, (int code, char* text, int* length)) {
+  const std::optional<std::string> ours = libdpm::api::codes().text_of(code);
+  if (!ours || text == nullptr || length == nullptr) return HOST(MPI_Error_string)(code, text, length);
+  *length = static_cast<int>(ours->copy(text, MPI_MAX_ERROR_STRING - 1));
+  text[*length] = '\0';
+  return MPI_SUCCESS;
+}

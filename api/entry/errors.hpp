@@ -1,0 +1,79 @@
+#pragma once
+
+// Where an Error becomes an MPI error.
+
+#include <mpi.h>
+
+#include <optional>
+#include <string>
+
+#include "rte/base/error.hpp"
+
+namespace libdpm::api {
+
+/// Something with an MPI error handler.
+class ErrorTarget {
+ public:
+  /// Invokes the handler with `code`, which stands for `text`. A fatal handler does not return.
+  virtual void handle(int code, const std::string& text) const = 0;
+
+  /// Invokes the handler, and gives the code that the call returns.
+  int raise(const char* call, const Error& error) const;
+  /// The same for the exception that is being handled.
+  int raise_current(const char* call) const;
+  int refuse(const char* call) const;
+
+ protected:
+  ~ErrorTarget() = default;
+};
+
+/// A communicator's handler, whoever owns the communicator.
+class CommErrors final : public ErrorTarget {
+ public:
+  /// With no valid communicator, it is the one that the host uses for such errors.
+  explicit CommErrors(MPI_Comm comm = MPI_COMM_NULL) : comm_(comm) {}
+  void handle(int code, const std::string& text) const override;
+
+ private:
+  MPI_Comm comm_;
+};
+
+/// Runs a call's work, and returns its error code.
+[[gnu::always_inline]] inline int guard(const char* call, const ErrorTarget& target, auto&& work) {
+  try {
+    work();
+    return MPI_SUCCESS;
+  } catch (const std::exception&) {
+    return target.raise_current(call);
+  }
+}
+
+/// The Error that `work` throws, for a collective call to share with the other ranks.
+std::optional<Error> problem_of(auto&& work) {
+  try {
+    work();
+    return {};
+  } catch (const Error& error) {
+    return error;
+  }
+}
+
+/// A code of that class, for which MPI_Error_string gives the text.
+int error_code(int error_class, const std::string& text);
+int error_code(const char* call, const Error& error);
+
+/// Whether this handler ends the job.
+bool is_fatal(MPI_Errhandler handler);
+
+/// Says why, and ends this job.
+[[noreturn]] void die(int code, const std::string& text);
+
+/// Throws Error(Failure::argument) for a null pointer.
+template <class Value>
+Value& require(Value* pointer, const char* name) {
+  if (pointer == nullptr) [[unlikely]]
+    fail(Failure::argument, "the argument {} is a null pointer", name);
+  return *pointer;
+}
+
+}  // namespace libdpm::api

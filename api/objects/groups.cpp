@@ -1,0 +1,39 @@
+#include "api/objects/groups.hpp"
+
+#include <algorithm>
+#include <memory>
+
+#include "comm/host/host.hpp"
+#include "comm/host/world.hpp"
+#include "group/algebra.hpp"
+
+namespace libdpm::api {
+
+MPI_Group SpanningGroup::publish(Group members) {
+  const ProcessName self = comm::world().self;
+  if (std::ranges::all_of(members.runs(), [&](const Run& run) { return run.job == self.job; })) {
+    return comm::host_group_of(members);
+  }
+  const MPI_Group handle = comm::host_group_of(Group(Run{self.job, self.rank, 1}));
+  table.insert(handle, new SpanningGroup(std::move(members)));
+  return handle;
+}
+
+void SpanningGroup::free(MPI_Group& handle) {
+  const std::unique_ptr<SpanningGroup> group(find(handle));
+  table.erase(handle, group.get());
+  HOST_CALL(MPI_Group_free, &handle);
+}
+
+Group group_of(MPI_Group handle) {
+  if (handle == MPI_GROUP_NULL) fail(Failure::group, "the group is MPI_GROUP_NULL");
+  const SpanningGroup* ours = SpanningGroup::find(handle);
+  return ours != nullptr ? ours->members() : comm::members_of(handle);
+}
+
+int compare_groups(const Group& first, const Group& second) {
+  if (first == second) return MPI_IDENT;
+  return first.size() == second.size() && is_subset(first, second) ? MPI_SIMILAR : MPI_UNEQUAL;
+}
+
+}  // namespace libdpm::api

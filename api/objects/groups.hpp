@@ -1,0 +1,36 @@
+#pragma once
+
+// A group whose members are all in this job is the host's, wherever it came from, so that the host's calls take it.
+// Any other has a stand-in: a group of the host's with one member.
+
+#include "api/entry/errors.hpp"
+#include "comm/host/handle_table.hpp"
+#include "group/group.hpp"
+
+namespace libdpm::api {
+
+class SpanningGroup final : public ErrorTarget {
+ public:
+  static SpanningGroup* find(MPI_Group handle) { return table.find(handle); }
+
+  /// A new handle for the program to free.
+  static MPI_Group publish(Group members);
+  static void free(MPI_Group& handle);
+
+  const Group& members() const { return members_; }
+  void handle(int code, const std::string& text) const override { CommErrors().handle(code, text); }
+
+ private:
+  explicit SpanningGroup(Group members) : members_(std::move(members)) {}
+
+  static inline comm::HandleTable<MPI_Group, SpanningGroup> table;
+  Group members_;
+};
+
+/// Whoever owns the handle. Throws Error(Failure::group) for MPI_GROUP_NULL.
+Group group_of(MPI_Group handle);
+
+/// MPI_IDENT, MPI_SIMILAR or MPI_UNEQUAL.
+int compare_groups(const Group& first, const Group& second);
+
+}  // namespace libdpm::api

@@ -1,0 +1,117 @@
+#include "api/objects/requests.hpp"
+
+#include <mutex>
+#include <vector>
+
+#include "comm/host/host.hpp"
+#include "comm/transport/monitor.hpp"
+
+namespace libdpm::api {
+namespace {
+
+comm::SpinLock pool_lock;
+Request* first_unused = nullptr;
+
+/// Never destroyed: the helper may be working on them when the program exits.
+struct Orphans {
+  std::mutex mutex;
+  std::vector<std::unique_ptr<Pending>> list;
+  std::size_t size_for_next_sweep = 0;
+};
+
+Orphans& orphans() {
+  static auto* const instance = new Orphans;
+  return *instance;
+}
+
+}  // namespace
+
+Request& Request::take_from_pool() {
+  {
+    const std::lock_guard lock(pool_lock);
+    if (first_unused != nullptr) return *std::exchange(first_unused, first_unused->next_unused_);
+  }
+  auto request = std::make_unique<Request>();
+  // Open MPI gives every request with MPI_PROC_NULL the same handle, so this one names a real rank.
+  HOST_CALL(MPI_Recv_init, nullptr, 0, MPI_BYTE, 0, 0, comm::private_self(), &request->handle_);
+  table.insert(request->handle_, request.get());
+  return *request.release();
+}
+
+void Request::publish(std::unique_ptr<Pending> pending, Persistence persistence, MPI_Request* handle) {
+  require(handle, "request");
+  Request& request = take_from_pool();
+  request.pending_ = std::move(pending);
+  request.is_persistent_ = persistence == Persistence::persistent;
+  *handle = request.handle_;
+  if (request.is_persistent_) return;
+  try {
+    request.pending_->start();
+    request.is_active_ = true;
+  } catch (const std::exception&) {
+    request.free(*handle);
+    throw;
+  }
+}
+
+void Request::start() {
+  if (!is_persistent_ || is_active_) fail(Failure::request, "only an inactive persistent request can be started");
+  pending_->start();
+  is_active_ = true;
+}
+
+std::optional<Error> Request::conclude(MPI_Request& handle, MPI_Status* status,
+                                       std::shared_ptr<const ErrorTarget>& target) {
+  std::optional<Error> failure = problem_of([&] { pending_->collect(status); });
+  if (failure) target = pending_->errors;
+  is_active_ = false;
+  if (!is_persistent_) free(handle);
+  return failure;
+}
+
+void Request::free(MPI_Request& handle) {
+  if (std::exchange(is_active_, false)) orphan(std::move(pending_));
+  pending_.reset();
+  handle = MPI_REQUEST_NULL;
+  const std::lock_guard lock(pool_lock);
+  next_unused_ = std::exchange(first_unused, this);
+}
+
+void Request::orphan(std::unique_ptr<Pending> pending) {
+  if (pending->is_complete()) return;
+  std::unique_lock lock(orphans().mutex);
+  orphans().list.push_back(std::move(pending));
+  if (orphans().list.size() < orphans().size_for_next_sweep) return;
+  lock.unlock();
+  sweep_orphans();
+}
+
+void Request::sweep_orphans() {
+  // Completing one may call the program's code, so the list is not held meanwhile.
+  std::unique_lock lock(orphans().mutex);
+  std::vector<std::unique_ptr<Pending>> taken = std::exchange(orphans().list, {});
+  lock.unlock();
+  std::erase_if(taken, [](const auto& pending) { return pending->is_complete(); });
+  lock.lock();
+  std::ranges::move(taken, std::back_inserter(orphans().list));
+  orphans().size_for_next_sweep = 2 * orphans().list.size();
+}
+
+void Request::drain_pool() {
+  while (first_unused != nullptr) {
+    const std::unique_ptr<Request> request(std::exchange(first_unused, first_unused->next_unused_));
+    table.erase(request->handle_, request.get());
+    HOST_CALL(MPI_Request_free, &request->handle_);
+  }
+}
+
+void set_status(MPI_Status* status, int source, int tag, std::size_t size, bool cancelled) {
+  if (status == MPI_STATUS_IGNORE) return;
+  status->MPI_SOURCE = source;
+  status->MPI_TAG = tag;
+  // Both hosts keep a count of bytes, from which MPI_Get_count and MPI_Get_elements work for any type.
+  HOST(MPI_Status_set_elements_x)(status, MPI_BYTE, size);
+  HOST(MPI_Status_set_cancelled)(status, cancelled);
+}
+
+}  // namespace libdpm::api

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <memory>
+#include <thread>
+
+#include "api/entry/errors.hpp"
+#include "comm/construct/derive.hpp"
+#include "comm/host/handle_table.hpp"
+#include "rte/base/info.hpp"
+#include "rte/launch/manager_client.hpp"
+
+namespace libdpm::api {
+
+/// A host communicator of one rank, on its way to being the handle of a spanning one. Attributes, names, error
+/// handlers and Fortran handles then work on it unaided.
+class StandIn {
+ public:
+  StandIn() = default;
+  StandIn(StandIn&& other) noexcept : handle_(other.release()) {}
+  ~StandIn();
+
+  /// With the error handler of `model`, and no attributes. Throws an Error if the host is out of communicators.
+  void reserve(MPI_Comm model);
+  /// With the attributes of `original`, as their callbacks copy them. It is one of ours.
+  void reserve_copy(MPI_Comm original);
+
+  MPI_Comm get() const { return handle_; }
+  MPI_Comm release() { return std::exchange(handle_, MPI_COMM_NULL); }
+
+ private:
+  MPI_Comm handle_ = MPI_COMM_NULL;
+};
+
+/// A spanning communicator as the program knows it. Its requests keep it, for their errors, after it is freed.
+class Spanning final : public ErrorTarget, public std::enable_shared_from_this<Spanning> {
+ public:
+  static Spanning* find(MPI_Comm handle) {
+    Spanning* found = table.find(handle);
+    if (found != nullptr && found->is_being_freed_.load(std::memory_order_acquire)) [[unlikely]] {
+      return found->freeing_thread_ == std::this_thread::get_id() ? found : nullptr;
+    }
+    return found;
+  }
+
+  /// The program's handle for a new communicator: MPI_COMM_NULL if that is null.
+  static MPI_Comm publish(StandIn stand_in, comm::CommunicatorPtr communicator, Info hints = {});
+
+  MPI_Comm handle() const { return handle_; }
+  comm::Communicator& communicator() const { return *communicator_; }
+  const comm::CommunicatorPtr& shared_communicator() const { return communicator_; }
+
+  /// Runs the attributes' delete callbacks, and gives the handle back to the host. This object may be gone afterwards.
+  void free();
+
+  void handle(int code, const std::string& text) const override;
+
+  Info hints;
+  /// At the root of the spawn that made it.
+  std::shared_ptr<rte::LaunchedJob> launched;
+  /// How many have been made, by whether they send, rank and tag. It needs the lock.
+  std::map<std::tuple<bool, int, int>, std::uint32_t> partitioned_requests;
+
+ private:
+  static inline comm::HandleTable<MPI_Comm, Spanning> table;
+
+  MPI_Comm handle_ = MPI_COMM_NULL;
+  comm::CommunicatorPtr communicator_;
+  /// The program's reference.
+  std::shared_ptr<Spanning> self_;
+  // Delete callbacks still use the handle, while the host may give it to another thread as soon as they return.
+  std::atomic<bool> is_being_freed_{false};
+  std::thread::id freeing_thread_;
+  bool was_fatal_ = true;
+};
+
+/// Throws Error(Failure::comm) for an intercommunicator.
+comm::Communicator& require_intra(const Spanning& comm);
+
+}  // namespace libdpm::api

@@ -1,0 +1,53 @@
+#include "api/objects/task_request.hpp"
+
+#include <list>
+
+namespace libdpm::api {
+namespace {
+
+// A task may run a callback of the program's, which may wait or free a request in turn.
+std::recursive_mutex listing;
+std::atomic<int> live_count{0};
+
+std::list<TaskRequest*>& live() {
+  static auto* const list = new std::list<TaskRequest*>;
+  return *list;
+}
+
+}  // namespace
+
+TaskRequest::TaskRequest(std::shared_ptr<const ErrorTarget> errors, comm::Task<bool> task, std::function<void()> cancel)
+    : Pending(std::move(errors)), task_(std::move(task)), cancel_(std::move(cancel)) {
+  comm::set_idle_work(poll_all);
+  const std::lock_guard lock(listing);
+  live().push_back(this);
+  ++live_count;
+}
+
+TaskRequest::~TaskRequest() {
+  const std::lock_guard lock(listing);
+  live().remove(this);
+  --live_count;
+}
+
+bool TaskRequest::is_complete() {
+  if (!is_finished_ && !is_polled_.exchange(true)) {
+    is_finished_ = task_.poll();
+    is_polled_ = false;
+  }
+  return is_finished_;
+}
+
+void TaskRequest::collect(MPI_Status* status) {
+  set_empty_status(status);
+  set_status(status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0, task_.take());
+}
+
+void TaskRequest::poll_all() {
+  if (live_count == 0) return;
+  const std::unique_lock lock(listing, std::try_to_lock);
+  if (!lock) return;
+  for (TaskRequest* request : live()) request->is_complete();
+}
+
+}  // namespace libdpm::api
