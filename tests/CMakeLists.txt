@@ -31,3 +31,4 @@ set_property(SOURCE rte/keys/spawn_keys.cpp PROPERTY COMPILE_DEFINITIONS DPM_SOU
 dpm_layer_suite(group support/main.cpp)
 dpm_layer_suite(comm support/host_main.cpp)
 add_subdirectory(system)
+add_subdirectory(fuzz)
