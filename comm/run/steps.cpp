@@ -44,7 +44,9 @@ Task<Done> agree(Shape shape, Scope scope, std::optional<Error> problem) {
   int first = problem ? shape.rank : shape.size;
   if (shape.size > 1) co_await run(combine(shape, buffer_over(first), MPI_MIN, MPI_INT), scope);
   if (first == shape.size) co_return Done();
-  const Bytes shared = co_await broadcast(shape, scope, first, problem ? rte::encode(*problem) : Bytes());
+  // GCC 12 destroys the result of a conditional twice if that is part of a co_await expression.
+  Bytes own = problem ? rte::encode(*problem) : Bytes();
+  const Bytes shared = co_await broadcast(shape, scope, first, std::move(own));
   const auto error = rte::decode<Error>(shared);
   if (first == shape.rank) throw Error(error);
   fail(error.failure(), "on rank {}: {}", first, error.what());
