@@ -18,6 +18,7 @@ int finalize(MPI_Comm, int, void*, void*) {
   return guard("MPI_Finalize", CommErrors(), [] {
     dpm::finalize();
     Request::sweep_orphans();
+    comm::free_postponed();
     Request::drain_pool();
     drain_message_pool();
     comm::close_world();

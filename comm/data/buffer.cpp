@@ -91,8 +91,12 @@ class Walk {
       std::memcpy(to, from, width);
       if (size != static_cast<std::int64_t>(width)) std::memcpy(to + size - width, from + size - width, width);
     };
-    if (size > 32 || size < 4) {
+    if (size > 128 || size < 4) {
       std::memcpy(to, from, size);
+    } else if (size > 64) {
+      both_ends(64);
+    } else if (size > 32) {
+      both_ends(32);
     } else if (size >= 16) {
       both_ends(16);
     } else if (size >= 8) {

@@ -1,0 +1,127 @@
+/* What the differential test cannot compare with a host: lifetimes, progress, and errors on which hosts disagree. */
+#include "scenario.h"
+
+#ifdef OPEN_MPI
+#include <mpi-ext.h>
+#endif
+#if defined(OPEN_MPI) && OMPI_MAJOR_VERSION < 5
+#define MPI_Allreduce_init MPIX_Allreduce_init
+#endif
+
+static MPI_Comm inter;
+
+/* The world and two children. */
+static MPI_Comm grow(void) {
+  return_errors();
+  inter = is_child() ? parent : spawn_self(2, "", MPI_INFO_NULL, MPI_COMM_WORLD);
+  MPI_Comm_set_errhandler(inter, MPI_ERRORS_RETURN);
+  MPI_Comm all;
+  EXPECT(MPI_Intercomm_merge(inter, is_child(), &all) == MPI_SUCCESS);
+  return all;
+}
+
+/* Appends decimal digits, in every other int. */
+static void append(void* in, void* inout, int* count, MPI_Datatype* type) {
+  (void)type;
+  for (int index = 0; index < 2 * *count; index += 2) {
+    int shift = 10, *right = (int*)inout + index;
+    while (shift <= *right) shift *= 10;
+    *right += ((int*)in)[index] * shift;
+  }
+}
+
+static void freed_while_in_use(void) {
+  MPI_Comm all = grow();
+  MPI_Op op;
+  MPI_Datatype spaced;
+  MPI_Op_create(append, 0, &op);
+  MPI_Type_create_resized(MPI_INT, 0, 2 * sizeof(int), &spaced);
+  MPI_Type_commit(&spaced);
+  const int digit = rank_in(all) + 1, mine[] = {digit, 0, 9, 0};
+  int once[4] = {0}, again[4] = {0};
+  MPI_Request pending, persistent;
+  EXPECT(MPI_Iallreduce(mine, once, 2, spaced, op, all, &pending) == MPI_SUCCESS);
+  EXPECT(MPI_Allreduce_init(mine, again, 2, spaced, op, all, MPI_INFO_NULL, &persistent) == MPI_SUCCESS);
+  EXPECT(MPI_Op_free(&op) == MPI_SUCCESS && op == MPI_OP_NULL);
+  EXPECT(MPI_Type_free(&spaced) == MPI_SUCCESS && spaced == MPI_DATATYPE_NULL);
+  EXPECT(MPI_Comm_free(&all) == MPI_SUCCESS);
+  EXPECT(MPI_Wait(&pending, MPI_STATUS_IGNORE) == MPI_SUCCESS && once[0] == 123 && once[1] == 0 && once[2] == 999);
+  EXPECT(MPI_Start(&persistent) == MPI_SUCCESS && MPI_Wait(&persistent, MPI_STATUS_IGNORE) == MPI_SUCCESS);
+  EXPECT(again[0] == 123 && again[2] == 999);
+  MPI_Request_free(&persistent);
+}
+
+static void persistent_reads_anew(void) {
+  MPI_Comm all = grow();
+  int value = 0;
+  MPI_Request request;
+  EXPECT(MPI_Allreduce_init(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_SUM, all, MPI_INFO_NULL, &request) == MPI_SUCCESS);
+  for (int round = 0; round < 20; ++round) {
+    value = round;
+    EXPECT(MPI_Start(&request) == MPI_SUCCESS && total(1, all) == 3);
+    EXPECT(MPI_Wait(&request, MPI_STATUS_IGNORE) == MPI_SUCCESS && value == 3 * round);
+  }
+  MPI_Request_free(&request);
+}
+
+/* Rank 1 stays outside MPI until rank 0 has its result, which takes rank 1 several rounds. */
+static void progress_without_calls(void) {
+  MPI_Comm all = grow();
+  int value = 1;
+  MPI_Request request;
+  EXPECT(MPI_Iallreduce(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_SUM, all, &request) == MPI_SUCCESS);
+  if (rank_in(all) == 1) await_file("done");
+  EXPECT(MPI_Wait(&request, MPI_STATUS_IGNORE) == MPI_SUCCESS && value == 3);
+  if (rank_in(all) == 0) write_file("done", "yes");
+}
+
+static void bad_arguments(void) {
+  MPI_Comm all = grow(), made;
+  int in[8] = {0}, out[8] = {0}, position = 0;
+  const int negative[] = {-1, -1, -1}, one = 1;
+  EXPECT_ERROR(MPI_Bcast(in, 1, MPI_INT, 3, all), MPI_ERR_ROOT, "has 3 ranks");
+  EXPECT_ERROR(MPI_Bcast(in, 1, MPI_INT, MPI_ROOT, all), MPI_ERR_ROOT, "MPI_Bcast");
+  EXPECT_ERROR(MPI_Allreduce(MPI_IN_PLACE, in, 1, MPI_INT, MPI_SUM, inter), MPI_ERR_BUFFER, "MPI_IN_PLACE");
+  EXPECT_ERROR(MPI_Allreduce(out, NULL, 1, MPI_INT, MPI_SUM, all), MPI_ERR_BUFFER, "null");
+  EXPECT_ERROR(MPI_Scan(out, in, 1, MPI_INT, MPI_SUM, inter), MPI_ERR_COMM, "intercommunicator");
+  EXPECT_ERROR(MPI_Allgatherv(out, 1, MPI_INT, in, NULL, NULL, MPI_INT, all), MPI_ERR_ARG, "null");
+  EXPECT_ERROR(MPI_Reduce_scatter(out, in, negative, MPI_INT, MPI_SUM, all), MPI_ERR_COUNT, "negative");
+  EXPECT_ERROR(MPI_Neighbor_allgather(out, 1, MPI_INT, in, 1, MPI_INT, all), MPI_ERR_TOPOLOGY, "no topology");
+  EXPECT_ERROR(MPI_Cartdim_get(all, in), MPI_ERR_TOPOLOGY, "Cartesian");
+  EXPECT_ERROR(MPI_Cart_create(inter, 1, &one, &one, 0, &made), MPI_ERR_COMM, "intercommunicator");
+  EXPECT_ERROR(MPI_Pack(out, 8, MPI_INT, in, 4, &position, all), MPI_ERR_TRUNCATE, "32 bytes");
+  EXPECT_ERROR(MPI_Unpack(out, 4, &position, in, 8, MPI_INT, all), MPI_ERR_TRUNCATE, "32 bytes");
+  EXPECT(position == 0 && total(1, all) == 3);
+}
+
+static void one_rank_gives_a_bad_edge(void) {
+  MPI_Comm all = grow(), made = MPI_COMM_NULL;
+  const int rank = rank_in(all), to = rank == 1 ? 3 : 0, one = 1;
+  EXPECT_ERROR(MPI_Dist_graph_create(all, 1, &rank, &one, &to, &one, MPI_INFO_NULL, 0, &made), MPI_ERR_RANK, "rank 3");
+  EXPECT_ERROR(MPI_Dist_graph_create_adjacent(all, 1, &to, &one, 1, &to, &one, MPI_INFO_NULL, 0, &made), MPI_ERR_RANK,
+               "rank 3");
+  EXPECT(total(1, all) == 3);
+}
+
+static void topology_survives_duplication(void) {
+  MPI_Comm all = grow(), grid, copy;
+  const int dimensions[] = {3, 1}, periodic[] = {1, 1}, rank = rank_in(all);
+  EXPECT(MPI_Cart_create(all, 2, dimensions, periodic, 1, &grid) == MPI_SUCCESS);
+  EXPECT(MPI_Comm_dup(grid, &copy) == MPI_SUCCESS && MPI_Comm_free(&grid) == MPI_SUCCESS);
+  const int out[] = {10 * rank, 10 * rank + 1, 10 * rank + 2, 10 * rank + 3};
+  int in[4] = {0}, mapped = -1;
+  EXPECT(MPI_Neighbor_alltoall(out, 1, MPI_INT, in, 1, MPI_INT, copy) == MPI_SUCCESS);
+  EXPECT(in[0] == (rank + 2) % 3 * 10 + 1 && in[1] == (rank + 1) % 3 * 10 && in[2] == out[3] && in[3] == out[2]);
+  EXPECT(MPI_Cart_map(all, 1, periodic, periodic, &mapped) == MPI_SUCCESS && mapped == (rank == 0 ? 0 : MPI_UNDEFINED));
+}
+
+int main(int argc, char** argv) {
+  const Scenario scenarios[] = {SCENARIO(freed_while_in_use),
+                                SCENARIO(persistent_reads_anew),
+                                SCENARIO(progress_without_calls),
+                                SCENARIO(bad_arguments),
+                                SCENARIO(one_rank_gives_a_bad_edge),
+                                SCENARIO(topology_survives_duplication),
+                                {NULL, NULL}};
+  return run_scenario(argc, argv, scenarios);
+}

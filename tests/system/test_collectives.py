@@ -1,0 +1,25 @@
+"""Collectives and topologies on a merged communicator. Their results are compared in test_differential.py."""
+
+
+def test_an_operation_a_type_and_a_communicator_may_be_freed_while_in_use(site):
+    site.run("collectives", "freed_while_in_use")
+
+
+def test_a_persistent_collective_reads_its_input_at_each_start(site):
+    site.run("collectives", "persistent_reads_anew")
+
+
+def test_a_nonblocking_collective_advances_while_a_rank_makes_no_call(site):
+    site.run("collectives", "progress_without_calls")
+
+
+def test_bad_arguments_get_the_standards_error_classes(site):
+    site.run("collectives", "bad_arguments")
+
+
+def test_one_ranks_bad_edge_fails_the_constructor_on_every_rank(site):
+    site.run("collectives", "one_rank_gives_a_bad_edge")
+
+
+def test_a_duplicate_keeps_the_topology(site):
+    site.run("collectives", "topology_survives_duplication")
