@@ -16,12 +16,6 @@ namespace {
 using comm::Expecting;
 using comm::Problem;
 
-bool is_root(int root, MPI_Comm comm) {
-  const int size = intra_size(comm);
-  if (root < 0 || root >= size) fail(Failure::root, "root {} is not in a group of {}", root, size);
-  return rank_in(comm) == root;
-}
-
 std::string port_text(const char* port) {
   if (port == nullptr) fail(Failure::port, "the port name is a null pointer");
   return {port, strnlen(port, MPI_MAX_PORT_NAME)};
@@ -83,6 +77,12 @@ int rank_in(MPI_Comm comm) {
   int rank = 0;
   HOST_CALL(MPI_Comm_rank, comm, &rank);
   return rank;
+}
+
+bool is_root(int root, MPI_Comm comm) {
+  const int size = intra_size(comm);
+  if (root < 0 || root >= size) fail(Failure::root, "root {} is not in a group of {}", root, size);
+  return rank_in(comm) == root;
 }
 
 comm::Task<comm::Side> gather_side(MPI_Comm comm, Problem problem) {

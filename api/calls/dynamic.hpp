@@ -27,6 +27,8 @@ comm::Task<bool> spawn(const SpawnArguments& programs, int root, MPI_Comm comm, 
 /// Throws Error(Failure::comm) for MPI_COMM_NULL and intercommunicators.
 int intra_size(MPI_Comm comm);
 int rank_in(MPI_Comm comm);
+/// Throws Error(Failure::root) too.
+bool is_root(int root, MPI_Comm comm);
 
 /// Whoever owns the communicator.
 comm::Task<comm::Side> gather_side(MPI_Comm comm, comm::Problem problem);

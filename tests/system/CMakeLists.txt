@@ -4,6 +4,11 @@ foreach(source IN LISTS programs)
   cmake_path(GET source STEM name)
   add_executable(program_${name} ${source})
   set_target_properties(program_${name} PROPERTIES OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY programs)
+  # Only one that uses the extensions is linked with libdpm.
+  file(STRINGS ${source} extensions REGEX "^#include <dpm")
+  if(extensions)
+    target_link_libraries(program_${name} PRIVATE dpm_api)
+  endif()
   target_link_libraries(program_${name} PRIVATE MPI::MPI_C Threads::Threads)
 endforeach()
 

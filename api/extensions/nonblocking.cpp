@@ -1,0 +1,122 @@
+// The dynamic process calls as requests.
+
+#include <mutex>
+
+#include "api/calls/dynamic.hpp"
+#include "api/extensions/public.hpp"
+#include "api/objects/task_request.hpp"
+#include "comm/host/host.hpp"
+#include "comm/run/steps.hpp"
+
+namespace libdpm::api {
+namespace {
+
+/// The handler of one of the host's communicators, which the program may free while a request is pending.
+class HostErrors final : public ErrorTarget {
+ public:
+  explicit HostErrors(MPI_Comm comm) : comm_(comm) {}
+
+  /// It is kept in an attribute, whose deletion tells that the handle is gone.
+  static std::shared_ptr<const ErrorTarget> of(MPI_Comm comm) {
+    static std::mutex mutex;
+    static int key = MPI_KEYVAL_INVALID;
+    const std::lock_guard lock(mutex);
+    if (key == MPI_KEYVAL_INVALID) HOST_CALL(MPI_Comm_create_keyval, MPI_COMM_NULL_COPY_FN, forget, &key, nullptr);
+    Kept* kept = nullptr;
+    int is_set = 0;
+    HOST_CALL(MPI_Comm_get_attr, comm, key, static_cast<void*>(&kept), &is_set);
+    if (!is_set) HOST_CALL(MPI_Comm_set_attr, comm, key, kept = new Kept(std::make_shared<HostErrors>(comm)));
+    return *kept;
+  }
+
+  void handle(int code, const std::string& text) const override { CommErrors(comm_).handle(code, text); }
+
+ private:
+  using Kept = std::shared_ptr<HostErrors>;
+
+  static int forget(MPI_Comm, int, void* value, void*) {
+    const std::unique_ptr<Kept> kept(static_cast<Kept*>(value));
+    (*kept)->comm_ = MPI_COMM_NULL;
+    return MPI_SUCCESS;
+  }
+
+  std::atomic<MPI_Comm> comm_;
+};
+
+/// `begin` starts the task.
+void start(MPI_Comm comm, MPI_Request* request, auto&& begin, std::function<void()> cancel = {}) {
+  Spanning* ours = Spanning::find(comm);
+  const std::shared_ptr<const ErrorTarget> errors = ours != nullptr ? ours->shared_from_this() : HostErrors::of(comm);
+  Request::publish(std::make_unique<TaskRequest>(errors, begin(), std::move(cancel)), Persistence::once, request);
+}
+
+/// What every rank gets wrong alike is reported at once. A task would keep it for the wait.
+int start_rooted(const char* call, int root, MPI_Comm comm, MPI_Request* request, auto&& begin,
+                 std::function<void()> cancel = {}) {
+  return guard(call, CommErrors(comm), [&] {
+    require(request, "request") = MPI_REQUEST_NULL;
+    is_root(root, comm);
+    start(comm, request, begin, std::move(cancel));
+  });
+}
+
+int start_spawn(const char* call, const SpawnArguments& programs, int root, MPI_Comm comm, MPI_Comm* result, int* codes,
+                MPI_Request* request) {
+  return start_rooted(call, root, comm, request, [&] { return spawn(programs, root, comm, result, codes, call); });
+}
+
+int start_meeting(const char* call, dpm::Role role, const char* port, MPI_Info info, int root, MPI_Comm comm,
+                  MPI_Comm* result, MPI_Request* request) {
+  const auto cancellation = std::make_shared<std::atomic<bool>>(false);
+  return start_rooted(
+      call, root, comm, request, [&] { return meet_at_port(role, port, info, root, comm, result, cancellation); },
+      [cancellation] { *cancellation = true; });
+}
+
+comm::Task<bool> disconnect_within_job(MPI_Comm comm) {
+  MPI_Request barrier = MPI_REQUEST_NULL;
+  HOST_CALL(MPI_Ibarrier, comm, &barrier);
+  co_await comm::host_request(barrier);
+  HOST_CALL(MPI_Comm_free, &comm);
+  co_return false;
+}
+
+}  // namespace
+}  // namespace libdpm::api
+
+using namespace libdpm;
+using namespace libdpm::api;
+
+int DPM_Comm_ispawn(const char* command, char* arguments[], int max_processes, MPI_Info info, int root, MPI_Comm comm,
+                    MPI_Comm* result, int codes[], MPI_Request* request) {
+  return start_spawn(__func__, {1, &command, &arguments, &max_processes, &info}, root, comm, result, codes, request);
+}
+
+int DPM_Comm_ispawn_multiple(int count, char* commands[], char** arguments[], const int max_processes[],
+                             const MPI_Info infos[], int root, MPI_Comm comm, MPI_Comm* result, int codes[],
+                             MPI_Request* request) {
+  return start_spawn(__func__, {count, commands, arguments, max_processes, infos}, root, comm, result, codes, request);
+}
+
+int DPM_Comm_iaccept(const char* port, MPI_Info info, int root, MPI_Comm comm, MPI_Comm* result, MPI_Request* request) {
+  return start_meeting(__func__, dpm::Role::accept, port, info, root, comm, result, request);
+}
+
+int DPM_Comm_iconnect(const char* port, MPI_Info info, int root, MPI_Comm comm, MPI_Comm* result,
+                      MPI_Request* request) {
+  return start_meeting(__func__, dpm::Role::connect, port, info, root, comm, result, request);
+}
+
+int DPM_Comm_idisconnect(MPI_Comm* comm, MPI_Request* request) {
+  return guard(__func__, CommErrors(comm == nullptr ? MPI_COMM_NULL : *comm), [&] {
+    require(request, "request") = MPI_REQUEST_NULL;
+    const MPI_Comm handle = require(comm, "comm");
+    if (handle == MPI_COMM_NULL || handle == MPI_COMM_WORLD || handle == MPI_COMM_SELF) {
+      fail(Failure::comm, "a predefined communicator cannot be disconnected");
+    }
+    start(handle, request, [&] {
+      Spanning* ours = Spanning::find(handle);
+      return ours != nullptr ? disconnect(*ours, *comm) : disconnect_within_job(std::exchange(*comm, MPI_COMM_NULL));
+    });
+  });
+}
