@@ -72,7 +72,7 @@ Group members_of_communicator(MPI_Comm comm) {
 }
 
 MPI_Group host_group_of(const Group& group) {
-  if (group.empty()) return MPI_GROUP_EMPTY;
+  // Even MPI_GROUP_EMPTY must come from the host: Open MPI counts the references to it, and the program frees this one.
   const auto ranges = std::make_unique<int[][3]>(group.runs().size());
   int count = 0;
   for (const Run& run : group.runs()) std::ranges::copy(std::array{run.first, run.end() - 1, 1}, ranges[count++]);
