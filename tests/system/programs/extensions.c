@@ -30,6 +30,7 @@ static void spawn_twice(MPI_Comm from) {
   const MPI_Info infos[] = {MPI_INFO_NULL, MPI_INFO_NULL};
   MPI_Comm children[2];
   MPI_Request requests[3];
+  MPI_Status statuses[3];
   int codes[3] = {-1, -1, -1}, note = 0;
   OK(DPM_Comm_ispawn(rank == last ? self : NULL, words, 1, MPI_INFO_NULL, last, from, children, MPI_ERRCODES_IGNORE,
                      requests));
@@ -42,12 +43,12 @@ static void spawn_twice(MPI_Comm from) {
     EXPECT(index < 2);
   }
   send_int(7, 0, MPI_COMM_SELF);
-  OK(MPI_Waitall(3, requests, MPI_STATUSES_IGNORE));
+  OK(MPI_Waitall(3, requests, statuses));
   EXPECT(note == 7 && codes[0] == MPI_SUCCESS && codes[2] == MPI_SUCCESS);
   EXPECT(total(0, children[0]) == 1 && total(0, children[1]) == 3);
   for (int index = 0; index < 2; ++index) OK(DPM_Comm_idisconnect(children + index, requests + index));
   EXPECT(children[0] == MPI_COMM_NULL && children[1] == MPI_COMM_NULL);
-  OK(MPI_Waitall(2, requests, MPI_STATUSES_IGNORE));
+  OK(MPI_Waitall(2, requests, statuses));
 }
 
 static void ispawn(void) {
