@@ -303,25 +303,25 @@ static void shrink_under_fire(void) {
   const int job = atoi(role);
   srand(getpid());
   await_everyone(all);
-  if (job != 0 && job != 3 && rank_in(MPI_COMM_WORLD) == size_of(MPI_COMM_WORLD) - 1) ualarm(1 + rand() % 30000, 0);
-  printf("history");
+  const int is_doomed = job != 0 && job != 3 && rank_in(MPI_COMM_WORLD) == size_of(MPI_COMM_WORLD) - 1;
+  const int last_round = rand() % 30;
+  char history[128] = "history";
   for (int round = 0, size = size_of(all); size > 3; ++round) {
     MPI_Comm rest;
+    if (is_doomed && round == last_round) ualarm(1 + rand() % 500, 0);
     while (DPM_Comm_shrink(all, &rest) != MPI_SUCCESS) {
       EXPECT(job == 1);
       pause();
     }
     MPI_Comm_free(&all);
     all = rest;
-    if (size_of(all) != size) printf(" %d:%d", round, size = size_of(all));
+    if (size_of(all) != size) sprintf(history + strlen(history), " %d:%d", round, size = size_of(all));
   }
-  announce("");
+  fputs(strcat(history, "\n"), stdout);
   EXPECT(total(job, all) == 6);
 }
 
 int main(int argc, char** argv) {
-  static char output[4096];
-  setvbuf(stdout, output, _IOFBF, sizeof output);
   const Scenario scenarios[] = {SCENARIO(ispawn),       SCENARIO(ispawn_errors),
                                 SCENARIO(cancel),       SCENARIO(cancel_race),
                                 SCENARIO(job_exits),    SCENARIO(job_signals),
