@@ -10,7 +10,7 @@
 namespace libdpm::comm {
 
 /// What a piece of mail is about.
-enum class Topic { exchange, introductions, count };
+enum class Topic { exchange, directory, count };
 
 /// This process's spanning traffic. There is none, and no thread or socket, until the first dynamic process call.
 ///

@@ -29,6 +29,8 @@ enum class Lane : std::uint16_t {
   collective,
   /// Among some of the members, so it goes on working when another job has failed.
   subgroup,
+  /// Between the leaders in MPI_Intercomm_create.
+  bridge,
   /// This and all above: one for each pair of partitioned requests with the same tag.
   first_partitioned,
 };

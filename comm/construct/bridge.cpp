@@ -1,0 +1,61 @@
+#include "comm/construct/bridge.hpp"
+
+#include "comm/host/host.hpp"
+#include "comm/run/steps.hpp"
+#include "rte/base/codec.hpp"
+
+namespace libdpm::comm {
+namespace {
+
+struct Proposal {
+  Problem problem;
+  Meeting meeting;
+
+  void serialize(auto& archive) { archive(problem, meeting); }
+};
+
+Proposal swap_proposals(const Bridge& bridge, const Proposal& own) {
+  const Bytes ours = rte::encode(own);
+  const std::uint64_t our_size = ours.size();
+  std::uint64_t their_size = 0;
+  bridge.swap(buffer_over(our_size), buffer_over(their_size));
+  Bytes theirs(their_size);
+  bridge.swap({ours.data(), ours.size()}, {theirs.data(), theirs.size()});
+  return rte::decode<Proposal>(theirs);
+}
+
+Task<Meeting> meet_other_leader(const Bridge& bridge, Roster own) {
+  const ContextId context = engine().new_context_id();
+  Proposal theirs = swap_proposals(bridge, {{}, {context, std::move(own)}});
+  if (theirs.problem) fail(theirs.problem->failure(), "in the other group: {}", theirs.problem->what());
+  theirs.meeting.context = std::min(context, theirs.meeting.context);
+  co_return theirs.meeting;
+}
+
+}  // namespace
+
+void Bridge::swap(const Buffer& ours, const Buffer& theirs) const {
+  if (const MPI_Comm* hosts = std::get_if<MPI_Comm>(&communicator)) {
+    return HOST_CALL(MPI_Sendrecv, ours.data(), ours.size(), MPI_BYTE, other_leader, tag, theirs.data(), theirs.size(),
+                     MPI_BYTE, other_leader, tag, *hosts, MPI_STATUS_IGNORE);
+  }
+  const Communicator& spanning = *std::get<CommunicatorPtr>(communicator);
+  Schedule schedule;
+  schedule.add(Transfer::Direction::receive, false, other_leader, theirs);
+  schedule.add(Transfer::Direction::send, false, other_leader, ours);
+  perform(std::move(schedule), {&spanning.context(), Lane::bridge, tag, 0, spanning.membership().remote_first});
+}
+
+CommunicatorPtr join_over_bridge(Task<Side> gathering, int leader, const std::optional<Bridge>& bridge) {
+  Side side;
+  try {
+    side = gathering.finish(Expecting::data);
+  } catch (const Error& error) {
+    if (bridge) swap_proposals(*bridge, {error});
+    throw;
+  }
+  const auto meet = [&](Roster own) { return meet_other_leader(*bridge, std::move(own)); };
+  return join_sides(side, leader, meet).finish(Expecting::data).inter;
+}
+
+}  // namespace libdpm::comm
