@@ -1,0 +1,9 @@
+# Plain MPI programs. run.py compiles them again for each MPI that it compares.
+add_custom_target(benchmarks DEPENDS dpm_api)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  add_executable(benchmark_${name} ${source})
+  set_target_properties(benchmark_${name} PROPERTIES OUTPUT_NAME ${name})
+  target_link_libraries(benchmark_${name} PRIVATE MPI::MPI_C)
+endforeach()

@@ -14,6 +14,11 @@ block(PROPAGATE DPM_HOST)
   endif()
 endblock()
 
+if(DPM_HOST STREQUAL mpich AND CMAKE_C_COMPILER_ID STREQUAL GNU)
+  # GCC takes MPICH's MPI_STATUSES_IGNORE, which is the address 1, for an array without room.
+  set_property(TARGET MPI::MPI_C APPEND PROPERTY INTERFACE_COMPILE_OPTIONS $<$<COMPILE_LANGUAGE:C>:-Wno-stringop-overflow>)
+endif()
+
 find_package(Threads REQUIRED)
 find_package(Boost 1.74 REQUIRED)
 find_package(fmt REQUIRED)

@@ -1,0 +1,89 @@
+/* What the benchmark programs share. Each prints lines of "RESULT figure value", which run.py collects. */
+#pragma once
+
+#include <mpi.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+static inline double seconds_on(clockid_t clock) {
+  struct timespec time;
+  clock_gettime(clock, &time);
+  return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+static inline double now(void) { return seconds_on(CLOCK_MONOTONIC); }
+
+static inline int number_in(const char* text) { return (int)strtol(text, NULL, 10); }
+
+static inline int rank_in(MPI_Comm comm) {
+  int rank = 0;
+  MPI_Comm_rank(comm, &rank);
+  return rank;
+}
+
+static inline int size_of(MPI_Comm comm) {
+  int size = 0;
+  MPI_Comm_size(comm, &size);
+  return size;
+}
+
+/* A wrong answer has no speed. */
+static inline void require(int holds, const char* what) {
+  if (holds) return;
+  fprintf(stderr, "wrong: %s\n", what);
+  MPI_Abort(MPI_COMM_WORLD, 1);
+}
+
+static inline void report(const char* figure, double value) {
+  printf("RESULT %s %.6g\n", figure, value);
+  fflush(stdout);
+}
+
+static inline int ascending(const void* first, const void* second) {
+  const double a = *(const double*)first;
+  const double b = *(const double*)second;
+  return (a > b) - (a < b);
+}
+
+static inline double median(double* samples, int count) {
+  qsort(samples, count, sizeof *samples, ascending);
+  return samples[count / 2];
+}
+
+/* Seconds for one call of `step`, which is collective: the median of 15 batches, each of at least 2 ms. */
+static inline double time_of(void (*step)(void), MPI_Comm comm) {
+  enum { batches = 15, warm_up = 12 };
+  double samples[batches];
+  for (int call = 0; call < warm_up; ++call) step();
+  for (int calls = 1, batch = 0; batch < batches;) {
+    MPI_Barrier(comm);
+    const double start = now();
+    for (int call = 0; call < calls; ++call) step();
+    double elapsed = now() - start;
+    MPI_Allreduce(MPI_IN_PLACE, &elapsed, 1, MPI_DOUBLE, MPI_MAX, comm);
+    samples[batch++] = elapsed / calls;
+    if (elapsed < 2e-3) {
+      calls *= 2;
+      batch = 0;
+    }
+  }
+  return median(samples, batches);
+}
+
+/* The communicator to measure on. The first argument is "world" for MPI_COMM_WORLD, or else the size of a
+ * communicator that this process makes by spawning the rest and merging with them. */
+static inline MPI_Comm open_arena(char** argv) {
+  if (strcmp(argv[1], "world") == 0) return MPI_COMM_WORLD;
+  MPI_Comm inter;
+  MPI_Comm merged;
+  MPI_Comm_get_parent(&inter);
+  const int is_child = inter != MPI_COMM_NULL;
+  if (!is_child) {
+    MPI_Comm_spawn(argv[0], argv + 1, number_in(argv[1]) - 1, MPI_INFO_NULL, 0, MPI_COMM_SELF, &inter,
+                   MPI_ERRCODES_IGNORE);
+  }
+  MPI_Intercomm_merge(inter, is_child, &merged);
+  return merged;
+}

@@ -1,0 +1,76 @@
+"""Measures libdpm beside other MPIs, taking turns in one run, and writes results.md and results.png."""
+import argparse
+import statistics
+import sys
+import tempfile
+from pathlib import Path
+from typing import Optional
+
+from figures import Run, Section, Source, sections
+from report import plot, table
+from setups import Setup, setups
+
+Samples = dict[Source, list[float]]
+
+
+def plan(chosen: list[Section], rivals: list[str]) -> list[tuple[str, Run]]:
+    """Each job once, with those that are compared next to each other."""
+    jobs: list[tuple[str, Run]] = []
+    for row in (row for section in chosen for row in section.rows):
+        jobs += [(source.setup, source.run) for source in (row.ours, row.reference)]
+        jobs += [(name, row.rivals) for name in rivals if row.rivals]
+    return list(dict.fromkeys(jobs))
+
+
+def measure(jobs: list[tuple[str, Run]], known: dict[str, Setup], rounds: int, seconds: float) -> Samples:
+    samples: Samples = {}
+    with tempfile.TemporaryDirectory() as folder:
+        for turn in range(1, rounds + 1):
+            failed = []
+            for index, (name, run) in enumerate(jobs, 1):
+                print(f"round {turn}/{rounds}, job {index}/{len(jobs)}: {run.program} {run.arguments} on {name}",
+                      file=sys.stderr)
+                binary = known[name].compile(run.program, Path(folder))
+                figures = known[name].run(binary, run.ranks, run.arguments.split(), dict(run.environment), seconds)
+                for figure, value in figures.items():
+                    samples.setdefault(Source(name, run, figure), []).append(value)
+                if not figures:
+                    failed.append((name, run))
+            # A job that cannot run is not waited for again.
+            jobs = [job for job in jobs if job not in failed]
+    return samples
+
+
+def main() -> None:
+    known_sections = {section.name: section for section in sections()}
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"some of: {', '.join(known_sections)}")
+    parser.add_argument("--build", type=Path, default=Path("build/openmpi"), help="a build for Debian's Open MPI")
+    parser.add_argument("--openmpi5", type=Path, metavar="PREFIX", help="also measure the Open MPI installed there")
+    parser.add_argument("--mpich5", type=Path, metavar="PREFIX", help="also measure the MPICH installed there")
+    parser.add_argument("--alone", action="store_true", help="measure only libdpm and each row's reference")
+    parser.add_argument("--rounds", type=int, default=3, help="each figure is the median of this many jobs")
+    parser.add_argument("--seconds", type=float, default=30, help="after this long a job counts as hung")
+    options = parser.parse_args()
+    if unknown := set(options.sections) - set(known_sections):
+        parser.error(f"there is no section {', '.join(sorted(unknown))}")
+
+    chosen = [known_sections[name] for name in options.sections or known_sections]
+    known = setups(options.build.resolve(), options.openmpi5, options.mpich5)
+    rivals = [] if options.alone else [name for name in known if name != "libdpm"]
+    samples = measure(plan(chosen, rivals), known, options.rounds, options.seconds)
+
+    def value_of(source: Source) -> Optional[float]:
+        return statistics.median(samples[source]) if source in samples else None
+
+    text = "\n".join(table(section, rivals, value_of) for section in chosen)
+    print(text)
+    (options.build / "results.md").write_text(text)
+    rows = [row for row in chosen[0].rows if row.rivals]
+    if rows and rivals:
+        plot(rows, rivals, value_of, options.build / "results.png")
+    print(f"The results are in {options.build}.", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    main()
