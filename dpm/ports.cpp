@@ -125,7 +125,10 @@ comm::Task<comm::Meeting> Ports::meet(std::string name, Role role, comm::Roster 
     const Locked locked(engine().monitor());
     if (visit->answer || visit->trouble) return true;
     // Even a root that is out of time makes its offer, so that a timeout of 0 takes whoever is waiting.
-    if (visit->owner && !std::exchange(is_offered, true)) post(*visit->owner, std::move(offer));
+    if (visit->owner && !std::exchange(is_offered, true)) {
+      post(*visit->owner, std::move(offer));
+      rte::trace("waiting at the port");
+    }
     if (is_offered && interrupted && !std::exchange(is_withdrawn, true)) post(*visit->owner, Withdrawal{number});
     engine().monitor().run_chores();
     return visit->answer || (interrupted && Clock::now() >= patience);

@@ -28,7 +28,8 @@ Bridge checked_bridge(MPI_Comm peer, int other_leader, int tag) {
   int size = 0;
   HOST_CALL(MPI_Comm_test_inter, peer, &is_inter);
   (is_inter ? HOST(MPI_Comm_remote_size) : HOST(MPI_Comm_size))(peer, &size);
-  if (other_leader < 0 || other_leader >= size) fail(Failure::rank, "rank {} is not in a group of {}", other_leader, size);
+  if (other_leader < 0 || other_leader >= size)
+    fail(Failure::rank, "rank {} is not in a group of {}", other_leader, size);
   return {peer, other_leader, tag};
 }
 
@@ -155,7 +156,8 @@ bool create_from_groups(MPI_Group local, int leader, MPI_Group remote, int other
 
 }  // namespace
 
-DPM_ENTRY(MPI_Intercomm_create, (MPI_Comm local, int leader, MPI_Comm peer, int other_leader, int tag, MPI_Comm* result)) {
+DPM_ENTRY(MPI_Intercomm_create,
+          (MPI_Comm local, int leader, MPI_Comm peer, int other_leader, int tag, MPI_Comm* result)) {
   bool is_done = false;
   if (comm::is_world_open()) {
     const int code = guard("MPI_Intercomm_create", CommErrors(local),
@@ -175,8 +177,9 @@ DPM_ENTRY(MPI_Comm_create_from_group,
                     [&](MPI_Comm model) { create_from_group(ours->members(), tag, info, model, result); });
 }
 
-DPM_ENTRY(MPI_Intercomm_create_from_groups, (MPI_Group local, int leader, MPI_Group remote, int other_leader,
-                                             const char* tag, MPI_Info info, MPI_Errhandler handler, MPI_Comm* result)) {
+DPM_ENTRY(MPI_Intercomm_create_from_groups,
+          (MPI_Group local, int leader, MPI_Group remote, int other_leader, const char* tag, MPI_Info info,
+           MPI_Errhandler handler, MPI_Comm* result)) {
   bool is_done = false;
   if (comm::is_world_open() && local != MPI_GROUP_EMPTY) {
     const int code = guard_with("MPI_Intercomm_create_from_groups", handler, [&](MPI_Comm model) {

@@ -1,0 +1,375 @@
+/* The dynamic process calls when all goes well, and their answers to bad input. */
+#include <dirent.h>
+#include <pthread.h>
+#include <sys/socket.h>
+
+#include "scenario.h"
+
+static MPI_Comm merged_with(MPI_Comm inter, int high) {
+  MPI_Comm merged;
+  EXPECT(MPI_Intercomm_merge(inter, high, &merged) == MPI_SUCCESS);
+  return merged;
+}
+
+/* Every rank of each side greets every rank of the other, and both count the merged group. */
+static void converse(MPI_Comm inter, int is_second) {
+  const int peers = remote_size_of(inter);
+  for (int peer = 0; peer < peers; ++peer) send_int(100 * rank_in(inter) + peer, peer, inter);
+  for (int peer = 0; peer < peers; ++peer) EXPECT(receive_int(peer, inter) == 100 * peer + rank_in(inter));
+  MPI_Comm merged = merged_with(inter, is_second);
+  const int size = size_of(inter) + peers;
+  EXPECT(rank_in(merged) == rank_in(inter) + (is_second ? peers : 0));
+  EXPECT(total(rank_in(merged), merged) == size * (size - 1) / 2);
+  MPI_Comm_free(&merged);
+}
+
+static void converse_and_part(MPI_Comm inter, int is_second) {
+  converse(inter, is_second);
+  EXPECT(MPI_Comm_disconnect(&inter) == MPI_SUCCESS && inter == MPI_COMM_NULL);
+}
+
+static MPI_Errhandler handler_of(MPI_Comm comm) {
+  MPI_Errhandler handler;
+  MPI_Comm_get_errhandler(comm, &handler);
+  return handler;
+}
+
+/* The last rank is the root, and the others give nothing. */
+static void spawn(void) {
+  if (is_child()) {
+    char name[MPI_MAX_OBJECT_NAME];
+    int length = 0;
+    MPI_Comm_get_name(parent, name, &length);
+    EXPECT(strcmp(name, "MPI_COMM_PARENT") == 0 && handler_of(parent) == MPI_ERRORS_ARE_FATAL);
+    converse_and_part(parent, 1);
+    MPI_Comm_get_parent(&parent);
+    EXPECT(parent == MPI_COMM_NULL);
+    return;
+  }
+  return_errors();
+  const int count = (int)strtol(role, NULL, 10);
+  const int root = size_of(MPI_COMM_WORLD) - 1;
+  const int leads = rank_in(MPI_COMM_WORLD) == root;
+  char* words[] = {scenario_name, NULL};
+  int codes[256];
+  memset(codes, -1, sizeof codes);
+  MPI_Comm children;
+  EXPECT(MPI_Comm_spawn(leads ? self : NULL, leads ? words : NULL, leads ? count : -1, MPI_INFO_NULL, root,
+                        MPI_COMM_WORLD, &children, codes) == MPI_SUCCESS);
+  for (int child = 0; child <= count; ++child) EXPECT(codes[child] == (child < count ? MPI_SUCCESS : -1));
+  EXPECT(remote_size_of(children) == count && handler_of(children) == MPI_ERRORS_RETURN);
+  converse_and_part(children, 0);
+}
+
+static void spawn_multiple(void) {
+  if (is_child()) {
+    int* program = NULL;
+    int is_set = 0;
+    MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_APPNUM, &program, &is_set);
+    const int is_first = rank_in(MPI_COMM_WORLD) < 2;
+    const char* colour = getenv("COLOUR");
+    EXPECT(is_set && *program == !is_first && size_of(MPI_COMM_WORLD) == 3);
+    EXPECT(has_role(is_first ? "a b; $HOME" : "") && colour != NULL && strcmp(colour, is_first ? "red" : "blue") == 0);
+    converse_and_part(parent, 1);
+    return;
+  }
+  char* commands[] = {self, self};
+  char* first[] = {scenario_name, "a b; $HOME", NULL};
+  char* second[] = {scenario_name, NULL};
+  char** words[] = {first, second};
+  const int counts[] = {2, 1};
+  MPI_Info infos[] = {info_with("env", "COLOUR=red"), info_with("env", "COLOUR=blue")};
+  MPI_Comm children;
+  MPI_Comm_spawn_multiple(2, commands, words, counts, infos, 0, MPI_COMM_WORLD, &children, MPI_ERRCODES_IGNORE);
+  converse_and_part(children, 0);
+}
+
+/* Each generation joins the world so far, which is the parent of the next. Nobody disconnects. */
+static void grow(void) {
+  MPI_Comm all = is_child() ? merged_with(parent, 1) : MPI_COMM_WORLD;
+  while (size_of(all) < 6) {
+    char* words[] = {scenario_name, NULL};
+    MPI_Comm children;
+    MPI_Comm_spawn(self, words, 2, MPI_INFO_NULL, size_of(all) - 1, all, &children, MPI_ERRCODES_IGNORE);
+    all = merged_with(children, 0);
+  }
+  EXPECT(total(1, all) == size_of(all) && total(rank_in(all), all) == size_of(all) * (size_of(all) - 1) / 2);
+}
+
+static void* spawn_one_worker(void* comm) {
+  converse_and_part(spawn_self(1, "worker", MPI_INFO_NULL, *(MPI_Comm*)comm), 0);
+  return NULL;
+}
+
+static void threads_spawn(void) {
+  if (is_child()) {
+    converse_and_part(parent, 1);
+    return;
+  }
+  pthread_t threads[3];
+  MPI_Comm own = MPI_COMM_SELF;
+  for (int index = 0; index < 3; ++index) pthread_create(&threads[index], NULL, spawn_one_worker, &own);
+  for (int index = 0; index < 3; ++index) pthread_join(threads[index], NULL);
+}
+
+typedef struct {
+  MPI_Comm shared;
+  MPI_Comm own;
+  int number;
+} Lane;
+
+/* Point-to-point calls on one communicator for all threads, and collectives and constructors on its own. */
+static void* chatter(void* argument) {
+  const Lane* lane = argument;
+  enum { longest = 6000 };
+  int out[longest];
+  int in[longest];
+  for (int round = 0; round < 120; ++round) {
+    const int count = round % 3 == 0 ? longest : 1;
+    out[count - 1] = round + lane->number;
+    MPI_Request request;
+    MPI_Message message;
+    (round % 2 ? MPI_Issend : MPI_Isend)(out, count, MPI_INT, 0, lane->number, lane->shared, &request);
+    MPI_Mprobe(MPI_ANY_SOURCE, lane->number, lane->shared, &message, MPI_STATUS_IGNORE);
+    MPI_Mrecv(in, longest, MPI_INT, &message, MPI_STATUS_IGNORE);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    EXPECT(in[count - 1] == round + lane->number);
+    if (round % 8 == 0) converse(lane->own, is_child());
+  }
+  return NULL;
+}
+
+static void threads_talk(void) {
+  MPI_Comm inter = is_child() ? parent : spawn_self(1, "", MPI_INFO_NULL, MPI_COMM_SELF);
+  Lane lanes[4];
+  pthread_t threads[4];
+  for (int index = 0; index < 4; ++index) {
+    lanes[index] = (Lane){inter, MPI_COMM_NULL, index};
+    MPI_Comm_dup(inter, &lanes[index].own);
+    pthread_create(&threads[index], NULL, chatter, &lanes[index]);
+  }
+  for (int index = 0; index < 4; ++index) pthread_join(threads[index], NULL);
+  MPI_Comm_disconnect(&inter);
+}
+
+static void two_launches(void) {
+  char port[MPI_MAX_PORT_NAME] = "";
+  const int root = size_of(MPI_COMM_WORLD) / 2;
+  const int leads = rank_in(MPI_COMM_WORLD) == root;
+  const int serves = has_role("server");
+  if (leads && serves) {
+    MPI_Open_port(MPI_INFO_NULL, port);
+    EXPECT(strlen(port) < 256 && strpbrk(port, " \t\n\"'$&;|<>()*?[]{}\\`!#~") == NULL);
+    MPI_Publish_name("ocean/../model", MPI_INFO_NULL, port);
+  }
+  if (leads && !serves) MPI_Lookup_name("ocean/../model", info_with("timeout", "50"), port);
+  MPI_Comm inter;
+  (serves ? MPI_Comm_accept : MPI_Comm_connect)(leads ? port : NULL, MPI_INFO_NULL, root, MPI_COMM_WORLD, &inter);
+  if (leads && serves) {
+    MPI_Unpublish_name("ocean/../model", MPI_INFO_NULL, port);
+    MPI_Close_port(port);
+  }
+  converse_and_part(inter, !serves);
+}
+
+/* Rank 0 begins to accept only once the others are about to connect. */
+static void crowd(void) {
+  char port[MPI_MAX_PORT_NAME];
+  const int rank = rank_in(MPI_COMM_WORLD);
+  const int size = size_of(MPI_COMM_WORLD);
+  if (rank == 0) MPI_Open_port(MPI_INFO_NULL, port);
+  MPI_Bcast(port, sizeof port, MPI_CHAR, 0, MPI_COMM_WORLD);
+  if (rank == 0) nap(100);
+  int seen = 1;
+  for (int turn = 0; turn < (rank == 0 ? size - 1 : 1); ++turn) {
+    MPI_Comm inter;
+    (rank == 0 ? MPI_Comm_accept : MPI_Comm_connect)(port, MPI_INFO_NULL, 0, MPI_COMM_SELF, &inter);
+    send_int(rank, 0, inter);
+    seen |= 1 << receive_int(0, inter);
+    MPI_Comm_disconnect(&inter);
+  }
+  EXPECT(rank != 0 || seen == (1 << size) - 1);
+}
+
+/* The test gives each end a socket as its standard input. */
+static void join(void) {
+  MPI_Comm inter;
+  EXPECT(MPI_Comm_join(STDIN_FILENO, &inter) == MPI_SUCCESS);
+  char letter = 0;
+  EXPECT(write(STDIN_FILENO, role, 1) == 1 && read(STDIN_FILENO, &letter, 1) == 1 && letter == ('a' ^ 'b' ^ *role));
+  close(STDIN_FILENO);
+  converse_and_part(inter, has_role("b"));
+}
+
+static void intercomm_create(void) {
+  const int rank = rank_in(MPI_COMM_WORLD);
+  MPI_Comm bridge = parent;
+  if (!is_child() && rank == 1) bridge = spawn_self(2, "", MPI_INFO_NULL, MPI_COMM_SELF);
+  MPI_Comm inter;
+  /* Only the leaders' bridge spans. */
+  EXPECT(MPI_Intercomm_create(MPI_COMM_WORLD, 1, rank == 1 ? bridge : MPI_COMM_NULL, !is_child(), 7, &inter) == 0);
+  converse(inter, is_child());
+
+  /* One local group spans. The other, which is parent 0 alone, and the bridge are the host's. */
+  MPI_Comm all = merged_with(inter, is_child());
+  MPI_Comm rest;
+  const int is_alone = rank_in(all) == 0;
+  MPI_Comm_split(all, is_alone ? MPI_UNDEFINED : 0, 0, &rest);
+  MPI_Intercomm_create(is_alone ? MPI_COMM_SELF : rest, 0, MPI_COMM_WORLD, is_alone, 8, &inter);
+  converse_and_part(inter, !is_alone);
+
+  /* Nothing spans. */
+  MPI_Intercomm_create(MPI_COMM_SELF, 0, MPI_COMM_WORLD, 1 - rank, 9, &inter);
+  converse(inter, rank);
+
+  MPI_Comm_set_errhandler(all, MPI_ERRORS_RETURN);
+  EXPECT_ERROR(MPI_Intercomm_create(all, 4, all, 0, 0, &inter), MPI_ERR_RANK, "local leader 4");
+  EXPECT_ERROR(MPI_Intercomm_create(all, 0, all, 9, 0, &inter), MPI_ERR_RANK, "rank 9");
+}
+
+static void from_groups(void) {
+#if MPI_VERSION >= 4
+  MPI_Comm inter = is_child() ? parent : spawn_self(2, "", MPI_INFO_NULL, MPI_COMM_WORLD);
+  MPI_Group local;
+  MPI_Group remote;
+  MPI_Group both;
+  MPI_Comm_group(MPI_COMM_WORLD, &local);
+  MPI_Comm_remote_group(inter, &remote);
+  MPI_Group_union(is_child() ? local : remote, is_child() ? remote : local, &both);
+  for (int round = 0; round < 2; ++round) {
+    MPI_Comm made;
+    EXPECT(MPI_Comm_create_from_group(both, "same", MPI_INFO_NULL, MPI_ERRORS_RETURN, &made) == MPI_SUCCESS);
+    EXPECT(rank_in(made) == rank_in(inter) + (is_child() ? 0 : 2) && total(1, made) == 4);
+    EXPECT(handler_of(made) == MPI_ERRORS_RETURN);
+    MPI_Intercomm_create_from_groups(local, 1, rank_in(inter) == 1 ? remote : MPI_GROUP_NULL, 1, "same", MPI_INFO_NULL,
+                                     MPI_ERRORS_ARE_FATAL, &made);
+    converse_and_part(made, is_child());
+  }
+#endif
+}
+
+/* A launcher may leave it a zombie, which has no program any more. */
+static void await_exit(const char* pid) {
+  char path[64];
+  snprintf(path, sizeof path, "/proc/%s/exe", pid);
+  while (access(path, F_OK) == 0) nap(2);
+}
+
+/* A send completes, and its sender exits, while the receiver is outside MPI. */
+static void progress(void) {
+  enum { size = 1 << 20 };
+  static char block[size];
+  if (is_child()) {
+    char pid[16];
+    snprintf(pid, sizeof pid, "%d", (int)getpid());
+    memset(block, 'x', size);
+    receive_int(0, parent);
+    MPI_Send(block, size, MPI_CHAR, 0, 1, parent);
+    write_file("sent", pid);
+    MPI_Request request;
+    MPI_Isend(block, size, MPI_CHAR, 0, 2, parent, &request);
+    MPI_Request_free(&request);
+    return;
+  }
+  MPI_Comm child = spawn_self(1, "", MPI_INFO_NULL, MPI_COMM_SELF);
+  MPI_Request request;
+  MPI_Irecv(block, size, MPI_CHAR, 0, 1, child, &request);
+  send_int(0, 0, child);
+  char pid[16];
+  read_file("sent", pid, sizeof pid);
+  await_exit(pid);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+  EXPECT(block[size - 1] == 'x');
+  memset(block, 0, size);
+  MPI_Recv(block, size, MPI_CHAR, 0, 2, child, MPI_STATUS_IGNORE);
+  EXPECT(block[0] == 'x' && block[size - 1] == 'x');
+  EXPECT(MPI_Comm_disconnect(&child) == MPI_SUCCESS);
+}
+
+static void outlive(void) {
+  char pid[16];
+  if (!is_child()) {
+    snprintf(pid, sizeof pid, "%d", (int)getpid());
+    spawn_self(2, pid, MPI_INFO_NULL, MPI_COMM_SELF);
+    return;
+  }
+  MPI_Comm_set_errhandler(parent, MPI_ERRORS_RETURN);
+  EXPECT_ERROR(MPI_Recv(pid, 1, MPI_CHAR, 0, 0, parent, MPI_STATUS_IGNORE), MPI_ERR_OTHER, "inalize");
+  await_exit(role);
+  EXPECT(total(1, MPI_COMM_WORLD) == 2);
+  announce("the child is still here");
+}
+
+static int handler_calls;
+static void count_call(MPI_Comm* comm, int* code, ...) { handler_calls += *comm != MPI_COMM_NULL && *code != 0; }
+
+static void bad_input(void) {
+  if (is_child()) {
+    converse_and_part(parent, 1);
+    return;
+  }
+  MPI_Comm comm;
+  MPI_Errhandler handler;
+  MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+  MPI_Comm_create_errhandler(count_call, &handler);
+  MPI_Comm_set_errhandler(comm, handler);
+  MPI_Comm inter;
+  int codes[2] = {0, 0};
+  EXPECT_ERROR(MPI_Comm_spawn("./absent", NULL, 2, MPI_INFO_NULL, 0, comm, &inter, codes), MPI_ERR_SPAWN, "absent");
+  EXPECT(inter == MPI_COMM_NULL && class_of(codes[0]) == MPI_ERR_SPAWN && class_of(codes[1]) == MPI_ERR_SPAWN);
+  EXPECT_ERROR(MPI_Comm_spawn("/etc/passwd", NULL, 2, MPI_INFO_NULL, 0, comm, &inter, codes), MPI_ERR_SPAWN, "passwd");
+  EXPECT_ERROR(MPI_Comm_spawn(self, NULL, 1, info_with("wdir", "nowhere"), 0, comm, &inter, codes), MPI_ERR_SPAWN,
+               "nowhere");
+  EXPECT_ERROR(MPI_Comm_spawn(self, NULL, -1, MPI_INFO_NULL, 0, comm, &inter, codes), MPI_ERR_ARG, "maxprocs");
+  EXPECT_ERROR(MPI_Comm_spawn(self, NULL, 1, MPI_INFO_NULL, 99, comm, &inter, codes), MPI_ERR_ROOT, "root 99");
+  EXPECT_ERROR(MPI_Comm_connect("nonsense", MPI_INFO_NULL, 0, comm, &inter), MPI_ERR_PORT, "not a port name");
+  EXPECT_ERROR(MPI_Comm_accept("dpm1/0", MPI_INFO_NULL, 0, comm, &inter), MPI_ERR_PORT, "cut short");
+  EXPECT_ERROR(MPI_Comm_connect("dpm9/0", MPI_INFO_NULL, 0, comm, &inter), MPI_ERR_PORT, "format 9");
+  char port[MPI_MAX_PORT_NAME];
+  MPI_Open_port(MPI_INFO_NULL, port);
+  EXPECT_ERROR(MPI_Comm_accept(port, info_with("timeout", "soon"), 0, comm, &inter), MPI_ERR_INFO_VALUE, "timeout");
+  MPI_Close_port(port);
+  EXPECT_ERROR(MPI_Comm_connect(port, MPI_INFO_NULL, 0, comm, &inter), MPI_ERR_PORT, "closed");
+  EXPECT(handler_calls == 10);
+
+  return_errors();
+  EXPECT_ERROR(MPI_Close_port(port), MPI_ERR_PORT, "no such port");
+  EXPECT_ERROR(MPI_Lookup_name("nobody", MPI_INFO_NULL, port), MPI_ERR_NAME, "nobody");
+  EXPECT_ERROR(MPI_Unpublish_name("nobody", MPI_INFO_NULL, port), MPI_ERR_SERVICE, "nobody");
+  EXPECT_ERROR(MPI_Comm_join(-1, &inter), MPI_ERR_ARG, "socket");
+  converse_and_part(spawn_self(1, "", MPI_INFO_NULL, comm), 0);
+}
+
+static void fatal(void) {
+  MPI_Comm inter;
+  MPI_Comm_connect("nonsense", MPI_INFO_NULL, 0, MPI_COMM_WORLD, &inter);
+  announce("FAIL: it returned");
+}
+
+static int entries_in(const char* path) {
+  DIR* folder = opendir(path);
+  int count = 0;
+  while (readdir(folder) != NULL) ++count;
+  closedir(folder);
+  return count;
+}
+
+/* The test compares these with and without libdpm. */
+static void footprint(void) {
+  MPI_Barrier(MPI_COMM_WORLD);
+  printf("threads %d, descriptors %d\n", entries_in("/proc/self/task"), entries_in("/proc/self/fd"));
+}
+
+int main(int argc, char** argv) {
+  static const Scenario scenarios[] = {
+      SCENARIO(spawn),        SCENARIO(spawn_multiple),
+      SCENARIO(grow),         SCENARIO(threads_spawn),
+      SCENARIO(threads_talk), SCENARIO(two_launches),
+      SCENARIO(crowd),        SCENARIO(join),
+      SCENARIO(progress),     SCENARIO(intercomm_create),
+      SCENARIO(from_groups),  SCENARIO(outlive),
+      SCENARIO(bad_input),    SCENARIO(fatal),
+      SCENARIO(footprint),    {NULL, NULL},
+  };
+  return run_scenario(argc, argv, scenarios);
+}

@@ -1,0 +1,93 @@
+"""Spawn, ports, names, join and leaving, when nobody fails."""
+import socket
+
+import pytest
+
+
+@pytest.mark.parametrize("parents, children", [(0, 1), (1, 4), (3, 2)])
+def test_any_root_spawns_and_all_talk(site, parents, children):
+    site.run("dynamic", "spawn", children, ranks=parents)
+    assert site.close() == [] and [entry.name for entry in site.temporary.iterdir() if "dpm" in entry.name] == []
+
+
+def test_each_program_of_a_spawn_gets_its_own_arguments_and_info(site):
+    site.run("dynamic", "spawn_multiple", ranks=2)
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_a_merged_communicator_spawns_the_next_generation(site, ranks):
+    site.run("dynamic", "grow", ranks=ranks)
+
+
+def test_ranks_and_threads_spawn_at_once(site):
+    site.run("dynamic", "threads_spawn", ranks=2)
+
+
+def test_threads_share_communicators(site):
+    site.run("dynamic", "threads_talk")
+
+
+@pytest.mark.parametrize("servers, clients", [(0, 0), (2, 3)])
+def test_two_launches_meet_by_name(site, servers, clients):
+    client = site.start("dynamic", "two_launches", "client", ranks=clients)
+    site.run("dynamic", "two_launches", "server", ranks=servers)
+    client.succeed()
+
+
+def test_clients_that_come_before_the_accept_are_all_served(site):
+    site.run("dynamic", "crowd", ranks=7)
+
+
+def test_join_leaves_the_socket_quiet(site):
+    first, second = socket.socketpair()
+    with first, second:
+        jobs = [site.start("dynamic", "join", role, ranks=0, stdin=end) for role, end in (("a", first), ("b", second))]
+    for job in jobs:
+        job.succeed()
+
+
+def test_intercomm_create_spans_if_any_of_its_communicators_does(site):
+    site.run("dynamic", "intercomm_create", ranks=2)
+
+
+def test_communicators_are_made_from_spanning_groups(site):
+    if site.host == "openmpi":
+        pytest.skip("Open MPI 4 has no such calls")
+    site.run("dynamic", "from_groups", ranks=2)
+
+
+def test_a_child_delivers_and_exits_while_its_parent_computes(site):
+    site.run("dynamic", "progress")
+
+
+def test_children_outlive_their_parent_and_its_launcher_forwards_their_output(site):
+    assert site.run("dynamic", "outlive").count("the child is still here") == 2
+
+
+@pytest.mark.parametrize("ranks", [0, 3])
+def test_bad_input_fails_on_every_rank_and_the_next_call_works(site, ranks):
+    site.run("dynamic", "bad_input", ranks=ranks)
+
+
+def test_the_default_handler_names_the_call_and_the_cause(site):
+    job = site.start("dynamic", "fatal", ranks=0)
+    assert job.wait() != 0 and "FAIL" not in job.output
+    assert "MPI_Comm_connect: " in job.output and "is not a port name" in job.output
+
+
+def test_a_program_that_never_connects_gets_no_thread_or_socket(site):
+    if site.sanitize:
+        pytest.skip("the program needs the sanitizer's runtime, which is preloaded with libdpm")
+    with_libdpm = site.command("dynamic", "footprint")
+    without = [word for word in with_libdpm if not str(word).startswith("LD_PRELOAD=")]
+    assert site.start_command(with_libdpm).succeed() == site.start_command(without).succeed()
+
+
+def test_a_bad_setting_is_named(site):
+    job = site.start("dynamic", "footprint", ranks=0, env={"DPM_TIMEOUT": "soon"})
+    assert job.wait() != 0 and "DPM_TIMEOUT is " in job.output
+
+
+def test_the_log_traces_a_handshake_without_its_secret(site):
+    output = site.run("dynamic", "spawn", 1, env={"DPM_LOG": "debug"})
+    assert "spawning" in output and "linked with rank 0 of job" in output and "dpm1/" not in output
