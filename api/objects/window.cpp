@@ -1,0 +1,147 @@
+#include "api/objects/window.hpp"
+
+#include <climits>
+
+#include "api/objects/info.hpp"
+#include "api/objects/spanning.hpp"
+#include "comm/host/host.hpp"
+#include "comm/host/world.hpp"
+#include "dpm/leaving.hpp"
+#include "rte/base/text.hpp"
+
+namespace libdpm::api {
+namespace {
+
+using comm::rma::Flavor;
+
+constexpr char direct_access_key[] = "dpm_direct_access";
+constexpr char gaps_key[] = "alloc_shared_noncontig";
+
+/// The standard's hints that only promise something, with their defaults. libdpm needs none of the promises.
+Info promises() {
+  return {{"no_locks", "false"},
+          {"accumulate_ordering", "rar,raw,war,waw"},
+          {"accumulate_ops", "same_op_no_op"},
+          {"same_size", "false"},
+          {"same_disp_unit", "false"}};
+}
+
+bool flag(const Info& hints, const char* key, bool fallback) {
+  const auto hint = hints.find(key);
+  if (hint == hints.end()) return fallback;
+  const std::optional<bool> value = rte::parse_switch(rte::trim(hint->second));
+  if (!value) fail(Failure::info_value, "the value {} of the key {} is not true or false", quote(hint->second), key);
+  return *value;
+}
+
+int host_flavor(Flavor flavor) {
+  constexpr int flavors[] = {MPI_WIN_FLAVOR_CREATE, MPI_WIN_FLAVOR_ALLOCATE, MPI_WIN_FLAVOR_SHARED,
+                             MPI_WIN_FLAVOR_DYNAMIC};
+  return flavors[static_cast<int>(flavor)];
+}
+
+/// Only compare the result: a handler of the program's may be gone.
+MPI_Errhandler handler_of(MPI_Win window) {
+  MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
+  HOST(MPI_Win_get_errhandler)(window, &handler);
+  MPI_Errhandler reference = handler;
+  HOST(MPI_Errhandler_free)(&reference);
+  return handler;
+}
+
+}  // namespace
+
+void WindowErrors::handle(int code, const std::string& text) const {
+  if (window_ == MPI_WIN_NULL || !comm::is_world_open()) return CommErrors().handle(code, text);
+  const MPI_Errhandler handler = handler_of(window_);
+  if (!is_fatal(handler)) return static_cast<void>(HOST(MPI_Win_call_errhandler)(window_, code));
+  if (const SpanningWindow* ours = SpanningWindow::find(window_); ours != nullptr && handler != MPI_ERRORS_ARE_FATAL) {
+    int error_class = MPI_ERR_OTHER;
+    HOST(MPI_Error_class)(code, &error_class);
+    dpm::abort_jobs(ours->window().members().group(), error_class);
+  }
+  die(code, text);
+}
+
+void SpanningWindow::handle(int code, const std::string& text) const { WindowErrors(handle_).handle(code, text); }
+
+// Open MPI can allocate a window on one rank whatever its settings, but not create one.
+void SpanningWindow::reserve_handle() {
+  StandIn alone;
+  alone.reserve(comm::private_self());
+  void* base = nullptr;
+  MPI_Win handle = MPI_WIN_NULL;
+  HOST_CALL(MPI_Win_allocate, 0, 1, MPI_INFO_NULL, alone.get(), &base, &handle);
+  handle_ = handle;
+}
+
+SpanningWindow& SpanningWindow::open(const comm::CommunicatorPtr& communicator, MPI_Info info,
+                                     const std::function<comm::rma::Wish()>& wish) {
+  const auto made = std::make_shared<SpanningWindow>();
+  comm::rma::Wish wished;
+  const comm::Problem problem = problem_of([&] {
+    wished = wish();
+    const Info given = read_info(info);
+    wished.allows_gaps = flag(given, gaps_key, false);
+    wished.allows_direct_access = flag(given, direct_access_key, true);
+    made->hints_ = promises();
+    made->take_hints(given);
+    if (wished.flavor == Flavor::shared) made->hints_[gaps_key] = wished.allows_gaps ? "true" : "false";
+    made->reserve_handle();
+  });
+  try {
+    made->window_ = std::make_unique<comm::rma::Window>(communicator, wished, problem);
+  } catch (const std::exception&) {
+    if (made->handle_ != MPI_WIN_NULL) HOST(MPI_Win_free)(&made->handle_);
+    throw;
+  }
+  made->size_ = wished.size;
+  made->unit_ = wished.unit > INT_MAX ? MPI_UNDEFINED : static_cast<int>(wished.unit);
+  made->flavor_ = host_flavor(wished.flavor);
+  made->self_ = made;
+  table.insert(made->handle_, made.get());
+  return *made;
+}
+
+void SpanningWindow::free() {
+  MPI_Win handle = handle_;
+  HOST_CALL(MPI_Win_set_errhandler, handle, MPI_ERRORS_RETURN);
+  table.erase(handle, this);
+  SpanningWindow* const outer = std::exchange(being_freed, this);
+  const int code = HOST(MPI_Win_free)(&handle);
+  being_freed = outer;
+  handle_ = MPI_WIN_NULL;
+  window_.reset();
+  self_.reset();
+  if (code != MPI_SUCCESS) {
+    fail(comm::host_error(code, "MPI_Win_free").failure(), "an attribute's delete callback failed");
+  }
+}
+
+Info SpanningWindow::hints() const {
+  Info hints = hints_;
+  hints[direct_access_key] = window_->is_direct() ? "true" : "false";
+  return hints;
+}
+
+void SpanningWindow::take_hints(const Info& given) {
+  for (const auto& [key, fallback] : promises()) {
+    if (const auto hint = given.find(key); hint != given.end()) hints_[key] = hint->second;
+  }
+}
+
+std::optional<SpanningWindow::Attribute> SpanningWindow::attribute(int key) {
+  const auto base = static_cast<MPI_Aint>(window_->part(window_->members().rank()).base);
+  if (key == MPI_WIN_BASE) return Attribute{comm::displaced(nullptr, base), base};
+  if (key == MPI_WIN_SIZE) return Attribute{&size_, size_};
+  if (key == MPI_WIN_DISP_UNIT) return Attribute{&unit_, unit_};
+  if (key == MPI_WIN_CREATE_FLAVOR) return Attribute{&flavor_, flavor_};
+  if (key == MPI_WIN_MODEL) return Attribute{&model_, model_};
+  return {};
+}
+
+void refuse_rank(int rank, const comm::rma::Window& window) {
+  fail(Failure::rank, "there is no rank {} in a window of {} ranks", rank, window.members().size());
+}
+
+}  // namespace libdpm::api

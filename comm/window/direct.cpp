@@ -1,0 +1,157 @@
+#include "comm/window/direct.hpp"
+
+namespace libdpm::comm::rma {
+namespace {
+
+using namespace std::chrono_literals;
+
+// For an origin's buffer that is not contiguous.
+constexpr PortionLimits staged{.size = 64 << 10, .extents = Neighbour::limits.extents};
+// How long a reader lets waiting writers go first. It outlasts a waiter's longest sleep. It has an end because the
+// writers may be waiting for a holder that waits for this reader.
+constexpr auto courtesy = 5ms;
+
+}  // namespace
+
+void Direct::acquire(auto&& attempt) const {
+  wait_until([&] {
+    if (attempt()) return true;
+    const Locked locked(engine().monitor());
+    if (std::optional<Error> departure = members_.departure()) throw Error(std::move(*departure));
+    return false;
+  });
+}
+
+class Direct::Guard {
+ public:
+  Guard(const Direct& passage, int target) : lock_(passage.seats_[target].guard) {
+    passage.acquire([this] { return lock_.try_exclusive(); });
+  }
+  Guard(const Guard&) = delete;
+  ~Guard() { lock_.release_exclusive(); }
+
+ private:
+  SharedLock& lock_;
+};
+
+Neighbour Direct::neighbour(int target) const {
+  const Locked locked(engine().monitor());
+  if (const Job& job = members_.job_of(target); !job.is_running()) throw job.error();
+  if (seats_[target].is_vacated) fail(Failure::process_aborted, "rank {} has freed the window after a failure", target);
+  return {target, processes_[target]};
+}
+
+void Direct::put(int target, const Place& place, const Buffer& data) {
+  const Neighbour other = neighbour(target);
+  if (data.is_contiguous()) {
+    return for_each_portion(place, Neighbour::limits,
+                            [&](const Portion& portion) { other.write(portion, portion.of(data).data()); });
+  }
+  Bytes staging(std::min(place.size, staged.size));
+  for_each_portion(place, staged, [&](const Portion& portion) {
+    data.pack(portion.position, {staging.data(), portion.size});
+    other.write(portion, staging.data());
+  });
+}
+
+void Direct::get(int target, const Place& place, const Buffer& data) {
+  const Neighbour other = neighbour(target);
+  if (data.is_contiguous()) {
+    return for_each_portion(place, Neighbour::limits,
+                            [&](const Portion& portion) { other.read(portion, portion.of(data).data()); });
+  }
+  Bytes staging(std::min(place.size, staged.size));
+  for_each_portion(place, staged, [&](const Portion& portion) {
+    other.read(portion, staging.data());
+    data.unpack(portion.position, {staging.data(), portion.size});
+  });
+}
+
+void Direct::update(int target, const Place& place, const Update& update) {
+  for_each_portion(place, {largest_update, staged.extents, update.element_size}, [&](const Portion& portion) {
+    // A copy, since programs pass one buffer as both operand and result.
+    std::byte operand[largest_update];
+    const Buffer given = update.operand_for(portion);
+    given.pack(0, {operand, given.size()});
+    const Buffer result = update.result_for(portion);
+
+    const Guard guard(*this, target);
+    if (is_mapped(target)) return update.change.apply(portion, operand, result);
+    const Neighbour other = neighbour(target);
+    std::byte values[largest_update];
+    other.read(portion, values);
+    result.unpack(0, {values, result.size()});
+    if (update.change.apply({values, portion.size}, operand)) other.write(portion, values);
+  });
+}
+
+void Direct::flush(int /*target*/, Completion completion) {
+  if (completion == Completion::at_target) std::atomic_thread_fence(std::memory_order_seq_cst);
+  // A program may poll a window in a loop, for a process that needs this core or the host's progress.
+  const unsigned flushes = flushes_.load(std::memory_order_relaxed) + 1;
+  flushes_.store(flushes, std::memory_order_relaxed);
+  if (flushes % 32 == 0) make_progress();
+}
+
+void Direct::lock(int target, Hold hold) {
+  if (target == any) return acquire([this] { return try_lock_all(); });
+  hold == Hold::exclusive ? lock_exclusive(seats_[target]) : lock_shared(seats_[target]);
+}
+
+void Direct::lock_exclusive(Seat& seat) {
+  if (seat.epoch.try_exclusive()) return;
+  ++seat.waiting_writers;
+  acquire([&] { return seat.epoch.try_exclusive(); });
+  --seat.waiting_writers;
+}
+
+void Direct::lock_shared(Seat& seat) {
+  if (seat.waiting_writers > 0) {
+    const auto end = Clock::now() + courtesy;
+    acquire([&] { return seat.waiting_writers == 0 || Clock::now() >= end; });
+  }
+  acquire([&] { return seat.epoch.try_shared(); });
+}
+
+// All or none, since a writer that holds one rank may be waiting for another.
+bool Direct::try_lock_all() {
+  int locked = 0;
+  while (locked < members_.size() && seats_[locked].epoch.try_shared()) ++locked;
+  if (locked == members_.size()) return true;
+  while (locked > 0) seats_[--locked].epoch.release_shared();
+  return false;
+}
+
+void Direct::unlock(int target, Hold hold) {
+  if (hold == Hold::exclusive) return seats_[target].epoch.release_exclusive();
+  if (target != any) return seats_[target].epoch.release_shared();
+  for (Seat& seat : std::span(seats_, members_.size())) seat.epoch.release_shared();
+}
+
+void Direct::attach(Extent region) {
+  const Guard guard(*this, members_.rank());
+  regions_.attach(region);
+  list_regions();
+}
+
+void Direct::detach(std::uint64_t address) {
+  const Guard guard(*this, members_.rank());
+  regions_.detach(address);
+  list_regions();
+  ++own_seat().edition;
+}
+
+void Direct::list_regions() {
+  own_seat().region_list = {address_of(regions_.list().data()), std::span(regions_.list()).size_bytes()};
+}
+
+Regions Direct::regions_of(int target) {
+  const Guard guard(*this, target);
+  if (target == members_.rank()) return regions_;
+  const Extent where = seats_[target].region_list;
+  std::vector<Extent> list(where.size / sizeof(Extent));
+  neighbour(target).read(where, list.data());
+  return Regions(std::move(list));
+}
+
+}  // namespace libdpm::comm::rma

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <vector>
+
+#include "comm/window/members.hpp"
+#include "comm/window/neighbour.hpp"
+#include "comm/window/passage.hpp"
+#include "comm/window/shared_lock.hpp"
+
+namespace libdpm::comm::rma {
+
+/// The passage of a window on one host. The origin does all the work, so each access is complete when its call
+/// returns, whatever the target is doing.
+class Direct final : public Passage {
+ public:
+  /// What the others need of a rank. It lies in shared memory, and begins as zeros.
+  struct Seat {
+    /// MPI_Win_lock's.
+    alignas(64) SharedLock epoch;
+    std::atomic<std::int32_t> waiting_writers;
+    /// Held around each portion of an update, and around the list of regions.
+    alignas(64) SharedLock guard;
+    Extent region_list;
+    alignas(64) std::atomic<std::uint64_t> edition;
+    /// The rank has freed the window, which it does without waiting for the others once a job has failed.
+    std::atomic<bool> is_vacated;
+  };
+
+  /// With no `processes`, every place is mapped in this process. Otherwise only its own rank's are.
+  Direct(const Members& members, Seat* seats, std::vector<pid_t> processes)
+      : members_(members), seats_(seats), processes_(std::move(processes)) {}
+  ~Direct() override { own_seat().is_vacated = true; }
+
+  void put(int target, const Place& place, const Buffer& data) override;
+  void get(int target, const Place& place, const Buffer& data) override;
+  void update(int target, const Place& place, const Update& update) override;
+
+  void flush(int target, Completion completion) override;
+  void sync() override { flush(any, Completion::at_target); }
+  Mark mark() override { return 0; }
+  bool has_passed(int, Mark) override { return true; }
+
+  void lock(int target, Hold hold) override;
+  void unlock(int target, Hold hold) override;
+
+  void attach(Extent region) override;
+  void detach(std::uint64_t address) override;
+  Regions regions_of(int target) override;
+  std::uint64_t edition_of(int target) override { return seats_[target].edition; }
+
+ private:
+  class Guard;
+
+  Seat& own_seat() { return seats_[members_.rank()]; }
+  bool is_mapped(int target) const { return processes_.empty() || target == members_.rank(); }
+  /// Throws unless the process is still the target's, and its memory still the window's.
+  Neighbour neighbour(int target) const;
+
+  void acquire(auto&& attempt) const;
+  void lock_exclusive(Seat& seat);
+  void lock_shared(Seat& seat);
+  bool try_lock_all();
+  void list_regions();
+
+  const Members& members_;
+  Seat* seats_;
+  std::vector<pid_t> processes_;
+  Regions regions_;
+  std::atomic<unsigned> flushes_{0};
+};
+
+}  // namespace libdpm::comm::rma

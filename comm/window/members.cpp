@@ -1,0 +1,64 @@
+#include "comm/window/members.hpp"
+
+#include <algorithm>
+
+#include "comm/run/steps.hpp"
+
+namespace libdpm::comm::rma {
+
+void Members::all_try(const std::function<void()>& work) const {
+  std::optional<Error> problem;
+  try {
+    work();
+  } catch (const Error& error) {
+    problem = error;
+  }
+  agree(shape(), scope(), problem).finish(Expecting::data);
+}
+
+void Members::check_jobs() const {
+  const Locked locked(engine().monitor());
+  for (const auto& [id, job] : context().jobs()) {
+    if (job->state == Job::State::failed) throw job->error();
+  }
+  failures_seen_ = engine().failed_jobs();
+}
+
+std::optional<Error> Members::departure() const {
+  for (const auto& [id, job] : context().jobs()) {
+    if (!job->is_running()) return job->error();
+  }
+  return {};
+}
+
+void Signals::send(const Members& members, std::span<const int> ranks, Tag tag) {
+  const Locked locked(engine().monitor());
+  for (const int rank : ranks) members.send(operations_.emplace_back(), rank, tag);
+}
+
+void Signals::expect(const Members& members, std::span<const int> ranks, Tag tag) {
+  const Locked locked(engine().monitor());
+  for (const int rank : ranks) members.receive(operations_.emplace_back(), rank, tag);
+}
+
+bool Signals::is_done() const { return std::ranges::all_of(operations_, &Operation::is_done); }
+
+void Signals::abandon(const Members& members) {
+  {
+    const Locked locked(engine().monitor());
+    for (Operation& operation : operations_) members.cancel(operation);
+  }
+  wait_until([this] { return is_done(); });
+}
+
+void Signals::finish() {
+  wait_until([this] { return is_done(); });
+  std::unique_ptr<Error> error;
+  for (Operation& operation : operations_) {
+    if (!error) error = std::move(operation.outcome.error);
+  }
+  operations_.clear();
+  if (error) throw Error(*error);
+}
+
+}  // namespace libdpm::comm::rma

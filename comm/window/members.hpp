@@ -1,0 +1,78 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <optional>
+#include <span>
+
+#include "comm/communicator.hpp"
+
+namespace libdpm::comm::rma {
+
+/// The tags on a window's communicator.
+enum Tag : int { collective_tag, post_tag, complete_tag, farewell_tag, request_tag, first_ticket };
+
+/// The processes of a window, on a communicator of its own.
+///
+/// A window fails as a whole: a process that dies may leave any rank's memory locked or half written. So all its
+/// messages take the collective lane, where a job's failure ends every operation.
+class Members {
+ public:
+  explicit Members(CommunicatorPtr communicator) : communicator_(std::move(communicator)) {}
+
+  int rank() const { return communicator_->rank(); }
+  int size() const { return communicator_->size(); }
+  const Group& group() const { return communicator_->local_group(); }
+  Shape shape() const { return communicator_->shape(); }
+  Scope scope() const { return {&context(), Lane::collective, collective_tag}; }
+
+  /// Collective: each member does its work, and if that throws for one, this throws on all.
+  void all_try(const std::function<void()>& work) const;
+
+  /// Throws once a member's job has failed. Not with the lock.
+  void check() const {
+    if (engine().failed_jobs() != failures_seen_.load(std::memory_order_relaxed)) [[unlikely]]
+      check_jobs();
+  }
+
+  // These need the lock.
+
+  void send(Operation& operation, int rank, int tag) const {
+    context().send(operation, Lane::collective, rank, tag, PacketKind::message);
+  }
+  void receive(Operation& operation, int rank, int tag) const {
+    context().receive(operation, {Lane::collective, rank, tag});
+  }
+  void cancel(Operation& operation) const { context().cancel(operation); }
+
+  /// The end of a member's job, even an orderly one. A lock that it holds will never be released.
+  std::optional<Error> departure() const;
+  const Job& job_of(int rank) const { return *context().jobs().at(group().at(rank).job); }
+
+ private:
+  Context& context() const { return communicator_->context(); }
+  void check_jobs() const;
+
+  CommunicatorPtr communicator_;
+  /// How many failed jobs are known to be none of ours.
+  mutable std::atomic<int> failures_seen_{0};
+};
+
+/// Empty messages to or from some of the members, for post, start, complete and wait. It stays where it is until it
+/// is done. No method may be called with the lock.
+class Signals {
+ public:
+  void send(const Members& members, std::span<const int> ranks, Tag tag);
+  void expect(const Members& members, std::span<const int> ranks, Tag tag);
+
+  bool is_done() const;
+  /// Waits, forgets the messages, and throws the first failure.
+  void finish();
+  /// Cancels what is left, and waits for that.
+  void abandon(const Members& members);
+
+ private:
+  std::deque<Operation> operations_;
+};
+
+}  // namespace libdpm::comm::rma

@@ -1,0 +1,226 @@
+#include "comm/window/served.hpp"
+
+#include <algorithm>
+
+namespace libdpm::comm::rma {
+namespace {
+
+using Kind = Request::Kind;
+
+// It bounds the copies that an origin keeps for a slow target, at 1 MiB.
+constexpr std::size_t most_under_way = 128;
+// An answer is no request, so only what the target has to gather limits it.
+constexpr PortionLimits gathered{.size = 256 << 10, .extents = 500};
+static_assert(sizeof(Request) + gathered.extents * sizeof(Extent) <= largest_request);
+
+void wait_locked(auto&& condition) {
+  wait_until([&] {
+    const Locked locked(engine().monitor());
+    return condition();
+  });
+}
+
+/// The target, or all of them for `any`.
+std::pair<int, int> range_of(int target, const Members& members) {
+  return target == any ? std::pair(0, members.size()) : std::pair(target, target + 1);
+}
+
+}  // namespace
+
+Served::Served(const Members& members) : members_(members), server_(members), courier_(members) {
+  const Locked locked(engine().monitor());
+  server_.start();
+}
+
+Served::~Served() {
+  {
+    const Locked locked(engine().monitor());
+    server_.stop();
+  }
+  wait_locked([this] { return server_.has_stopped() && courier_.under_way() == 0; });
+}
+
+std::unique_lock<Monitor> Served::make_room() {
+  std::unique_lock lock(engine().monitor());
+  if (courier_.under_way() < most_under_way) return lock;
+  lock.unlock();
+  wait_locked([this] { return courier_.under_way() < most_under_way / 2; });
+  lock.lock();
+  return lock;
+}
+
+// Each ticket stands for two tags: an origin receives only on the first, and a target only on the second.
+int Served::next_ticket() { return first_ticket + 2 * static_cast<int>(tickets_++ % (1U << 29)); }
+
+void Served::tell(int target, Request request, const Portion& portion, const Buffer& data) {
+  request.extent_count = portion.extents.size();
+  if (!portion.extents.empty()) request.size = portion.size;
+  Courier::Parcel& parcel = courier_.add(target);
+  std::byte* out = parcel.allocate(sizeof request + portion.extents.size_bytes() + data.size());
+  out = std::ranges::copy(std::as_bytes(std::span(&request, 1)), out).out;
+  out = std::ranges::copy(std::as_bytes(portion.extents), out).out;
+  data.pack(0, {out, data.size()});
+  courier_.send(parcel, request_tag);
+}
+
+int Served::ask(int target, Request request, const Buffer& answer, const Portion& portion, const Buffer& data) {
+  request.ticket = next_ticket();
+  tell(target, request, portion, data);
+  courier_.receive(courier_.add(target, answer), request.ticket);
+  return request.ticket;
+}
+
+void Served::ask(int target, Request request, Operation& answer) {
+  request.ticket = next_ticket();
+  tell(target, request);
+  members_.receive(answer, target, request.ticket);
+}
+
+void Served::put(int target, const Place& place, const Buffer& data) {
+  if (place.is_contiguous() && place.size > request_limits.size) {
+    const Extent whole = place.extent();
+    const auto lock = make_room();
+    const int ticket = ask(target, {Kind::large_put}, {}, {{&whole, 1}, 0, whole.size});
+    return courier_.send(courier_.add(target, data), ticket + 1);
+  }
+  for_each_portion(place, request_limits, [&](const Portion& portion) {
+    const auto lock = make_room();
+    tell(target, {Kind::put}, portion, portion.of(data));
+    unconfirmed_.insert(target);
+  });
+}
+
+void Served::get(int target, const Place& place, const Buffer& data) {
+  const PortionLimits limits{place.is_contiguous() ? place.size : gathered.size, gathered.extents};
+  for_each_portion(place, limits, [&](const Portion& portion) {
+    const auto lock = make_room();
+    ask(target, {Kind::get}, portion.of(data), portion);
+  });
+}
+
+void Served::update(int target, const Place& place, const Update& update) {
+  const PortionLimits limits{request_limits.size, request_limits.extents, update.element_size};
+  for_each_portion(place, limits, [&](const Portion& portion) {
+    const auto lock = make_room();
+    if (update.result.size() > 0) {
+      ask(target, {Kind::fetch, update.change}, update.result_for(portion), portion, update.operand_for(portion));
+    } else {
+      tell(target, {Kind::update, update.change}, portion, update.operand_for(portion));
+      unconfirmed_.insert(target);
+    }
+  });
+}
+
+void Served::flush(int target, Completion completion) {
+  Mark end = 0;
+  {
+    const Locked locked(engine().monitor());
+    const auto [first, last] = range_of(target, members_);
+    auto next = unconfirmed_.lower_bound(first);
+    while (completion == Completion::at_target && next != unconfirmed_.end() && *next < last) {
+      ask(*next, {Kind::confirm}, Buffer());
+      next = unconfirmed_.erase(next);
+    }
+    end = courier_.count();
+  }
+  // A program may poll its own memory with flushes that have nothing to wait for.
+  if (has_passed(target, end)) return make_progress();
+  await(target, end);
+}
+
+void Served::sync() {
+  make_progress();
+  // The server writes with the lock held.
+  const Locked locked(engine().monitor());
+}
+
+Mark Served::mark() {
+  const Locked locked(engine().monitor());
+  return courier_.count();
+}
+
+bool Served::has_passed(int target, Mark mark) {
+  const Locked locked(engine().monitor());
+  if (!courier_.has_delivered(target, mark)) return false;
+  courier_.check();
+  return true;
+}
+
+void Served::await(int target, Mark mark) {
+  wait_until([&] { return has_passed(target, mark); });
+}
+
+void Served::await_or_cancel(std::span<Operation> answers) {
+  std::optional<Error> departure;
+  wait_locked([&] {
+    if (std::ranges::all_of(answers, &Operation::is_done)) return true;
+    if (!departure && (departure = members_.departure())) {
+      for (Operation& answer : answers) members_.cancel(answer);
+    }
+    return false;
+  });
+  for (const Operation& answer : answers) {
+    if (answer.outcome.error) throw Error(*answer.outcome.error);
+    if (answer.outcome.cancelled && departure) throw Error(*departure);
+  }
+}
+
+void Served::lock(int target, Hold hold) {
+  const auto [first, last] = range_of(target, members_);
+  std::vector<Operation> grants(last - first);
+  {
+    const Locked locked(engine().monitor());
+    const Request request{.kind = hold == Hold::exclusive ? Kind::lock_exclusive : Kind::lock_shared,
+                          .may_overtake = locks_++ > 0 || target == any};
+    for (int rank = first; rank < last; ++rank) ask(rank, request, grants[rank - first]);
+  }
+  await_or_cancel(grants);
+}
+
+void Served::unlock(int target, Hold /*hold*/) {
+  const auto [first, last] = range_of(target, members_);
+  const Locked locked(engine().monitor());
+  --locks_;
+  for (int rank = first; rank < last; ++rank) tell(rank, {Kind::unlock});
+}
+
+void Served::attach(Extent region) {
+  const Locked locked(engine().monitor());
+  server_.regions.attach(region);
+}
+
+// Origins check their accesses themselves, so those that know of the region must hear of this before it returns.
+void Served::detach(std::uint64_t address) {
+  std::unique_lock lock(engine().monitor());
+  server_.regions.detach(address);
+  const std::set<int> readers = std::exchange(server_.readers, {});
+  std::vector<Operation> answers(readers.size());
+  auto answer = answers.begin();
+  for (const int reader : readers) ask(reader, {Kind::forget_regions}, *answer++);
+  lock.unlock();
+  // A reader that cannot answer will make no more accesses either.
+  wait_until([&] { return std::ranges::all_of(answers, &Operation::is_done); });
+}
+
+Regions Served::regions_of(int target) {
+  for (std::vector<Extent> list(64);; list.resize(8 * list.size())) {
+    Operation answer;
+    answer.buffer = Buffer(list.data(), std::span(list).size_bytes());
+    {
+      const Locked locked(engine().monitor());
+      ask(target, {.kind = Kind::list_regions, .size = answer.buffer.size()}, answer);
+    }
+    wait_until([&] { return answer.is_done(); });
+    if (answer.outcome.error) throw Error(*answer.outcome.error);
+    if (answer.outcome.size == answer.buffer.size()) continue;
+    list.resize(answer.outcome.size / sizeof(Extent));
+    return Regions(std::move(list));
+  }
+}
+
+std::uint64_t Served::edition_of(int target) {
+  const Locked locked(engine().monitor());
+  return server_.editions[target];
+}
+
+}  // namespace libdpm::comm::rma
