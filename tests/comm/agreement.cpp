@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <deque>
 #include <random>
+#include <utility>
 
 using namespace libdpm;
 using namespace libdpm::comm;
