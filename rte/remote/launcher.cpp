@@ -38,8 +38,8 @@ class CallWriter {
                                                 : "--mpi=pmi2",
          fmt::format("--nodes={}", placement_.hosts.size()), fmt::format("--ntasks={}", placement_.ranks.size()),
          // The ledger has counted the slots. Slurm must not wait for those that the parents' step holds.
-         "--distribution=arbitrary", "--overlap", "--overcommit", "--cpu-bind=none", "--export=ALL", "--input=none",
-         "--job-name=dpm"});
+         "--distribution=arbitrary", "--overlap", "--overcommit", "--export=ALL", "--input=none", "--job-name=dpm",
+         "--quiet"});
     add_shim();
     return std::move(call_);
   }
@@ -135,6 +135,22 @@ LauncherCall call_launcher(const JobOrder& order, const Placement& placement, co
   CallWriter writer(order, placement, folder);
   if (spec.allocation.from_slurm) return std::move(writer).srun();
   return is_open_mpi ? std::move(writer).open_mpi() : std::move(writer).hydra();
+}
+
+std::optional<int> unnoticed_failure(pid_t launcher) {
+  std::ifstream children(fmt::format("/proc/{0}/task/{0}/children", launcher));
+  for (pid_t child = 0; children >> child;) {
+    // "pid (name) state ...", which ends in a dead process's wait status.
+    std::string line;
+    std::getline(std::ifstream(fmt::format("/proc/{}/stat", child)), line);
+    const std::size_t name_end = line.rfind(')');
+    if (name_end == std::string::npos || line.compare(name_end, 3, ") Z") != 0) continue;
+    constexpr std::size_t status_field = 52 - 2;  // of proc(5), counted from the name's end
+    const auto fields = split(std::string_view(line).substr(name_end), ' ');
+    const int wait_status = fields.size() > status_field ? parse_integer<int>(fields[status_field]).value_or(0) : 0;
+    if (wait_status != 0) return wait_status;
+  }
+  return {};
 }
 
 std::string gist_of(std::string_view output) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "rte/launch/manager_protocol.hpp"
@@ -19,6 +20,10 @@ struct LauncherCall {
 /// srun in a Slurm allocation, else the mpiexec of the job's MPI. Writes the host files that it needs into `folder`.
 /// Throws Error(Failure::spawn) if there is no such launcher, or it does not speak the job's protocol.
 LauncherCall call_launcher(const JobOrder& order, const Placement& placement, const std::string& folder);
+
+/// The wait status of a child of the launcher that has failed and that it has not reaped. Hydra takes no notice of a
+/// remote shell that fails, and would wait for that host for ever.
+std::optional<int> unnoticed_failure(pid_t launcher);
 
 /// The gist of what a failed launcher has printed, on one line.
 std::string gist_of(std::string_view output);

@@ -26,6 +26,7 @@ namespace {
 constexpr Seconds explanation_patience{0.4};
 /// For the launcher to exit by itself once the shims have, and then again after SIGTERM.
 constexpr Seconds launcher_patience{3};
+constexpr Seconds inspection_interval{0.2};
 
 /// Runs work that may block, such as writing to a terminal, in order and off the manager's loop.
 class Background {
@@ -53,7 +54,8 @@ class RemoteStarter final : public Starter {
         door_(loop_, [this](std::unique_ptr<Channel> channel, ByteView frame) { admit(std::move(channel), frame); }),
         launcher_(job.tree().reaper),
         explanation_(loop_),
-        dismissal_(loop_) {}
+        dismissal_(loop_),
+        inspection_(loop_) {}
 
   void start() override {
     for (const ProgramSpec& program : job_.order().spec.programs) cargo_.emplace_back(program);
@@ -94,8 +96,27 @@ class RemoteStarter final : public Starter {
     call.command.descriptors = {nothing.get(), launcher_output_.get(), launcher_output_.get()};
     launcher_name_ = std::filesystem::path(call.command.executable).filename();
     trace("job {} is handed to {}", to_string(job_.model().id), call.command.executable);
-    launcher_.start(call.command, [this](int wait_status) { launcher_ended(wait_status); });
+    const pid_t launcher = launcher_.start(call.command, [this](int wait_status) { launcher_ended(wait_status); });
     launcher_runs_ = true;
+    inspect_until_all_call(launcher);
+  }
+
+  void inspect_until_all_call(pid_t launcher) {
+    inspection_.start(inspection_interval, [this, launcher] {
+      if (!launcher_runs_ || callers_ == job_.model().size()) return;
+      const std::optional<int> failure = unnoticed_failure(launcher);
+      if (!failure) return inspect_until_all_call(launcher);
+      job_.fail(fmt::format("the remote shell of {} {}", launcher_name_, last_words(*failure)));
+      launcher_.signal(SIGKILL);
+    });
+  }
+
+  /// 'exited with status 1: "what the launcher has printed"'
+  std::string last_words(int wait_status) const {
+    std::string output(4096, '\0');
+    output.resize(std::max<ssize_t>(::pread(launcher_output_.get(), output.data(), output.size(), 0), 0));
+    const std::string gist = gist_of(output);
+    return describe_wait_status(wait_status) + (gist.empty() ? "" : ": " + quote(gist));
   }
 
   void admit(std::unique_ptr<Channel> channel, ByteView frame) {
@@ -222,11 +243,7 @@ class RemoteStarter final : public Starter {
   void launcher_ended(int wait_status) {
     launcher_runs_ = false;
     dismissal_.cancel();
-    std::string output(4096, '\0');
-    output.resize(std::max<ssize_t>(::pread(launcher_output_.get(), output.data(), output.size(), 0), 0));
-    const std::string gist = gist_of(output);
-    const std::string cause = fmt::format("{} {}{}", launcher_name_, describe_wait_status(wait_status),
-                                          gist.empty() ? "" : ": " + quote(gist));
+    const std::string cause = launcher_name_ + " " + last_words(wait_status);
     trace("job {}: {}", to_string(job_.model().id), cause);
     const auto has_ended = [](const RankStatus& rank) { return rank.wait_status.has_value(); };
     // A shim exits only once the manager has heard of its rank's end.
@@ -277,6 +294,7 @@ class RemoteStarter final : public Starter {
   std::string loss_;
   Timer explanation_;
   Timer dismissal_;
+  Timer inspection_;
 
   const std::shared_ptr<bool> alive_ = std::make_shared<bool>();
   Background background_;

@@ -36,6 +36,7 @@ SlurmctldPidFile={state}/controller.pid
 SlurmctldLogFile={state}/controller.log
 SlurmdPidFile={state}/%n.pid
 SlurmdLogFile={state}/%n.log
+TmpFS={state}/%n
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 SelectType=select/cons_tres
