@@ -1,8 +1,9 @@
 #include "comm/transport/fabric.hpp"
 
+#include <filesystem>
+
 #include "comm/data/buffer.hpp"
 #include "comm/transport/ucx.hpp"
-#include "rte/base/settings.hpp"
 
 namespace libdpm::comm {
 namespace {
@@ -31,16 +32,32 @@ constexpr Tuning on_this_host[] = {
     {"MM_RX_BUFS_GROW", "72"},
 };
 
-ucp_context* start_context(Reach reach) {
+/// That interface and every RDMA port. Left to itself, UCX takes any interface for TCP, even a container bridge that
+/// leads nowhere.
+std::string devices_beside(const std::string& interface) {
+  using Folder = std::filesystem::directory_iterator;
+  std::string devices = interface;
+  std::error_code none_there;
+  for (const auto& card : Folder("/sys/class/infiniband", none_there)) {
+    for (const auto& port : Folder(card.path() / "ports", none_there)) {
+      devices += fmt::format(",{}:{}", card.path().filename().native(), port.path().filename().native());
+    }
+  }
+  return devices;
+}
+
+ucp_context* start_context(const std::string& interface) {
   ucp_config_t* raw = nullptr;
   check_ucx(UCX(ucp_config_read)(nullptr, nullptr, &raw), "read its settings");
   const std::unique_ptr<ucp_config_t, void (*)(ucp_config_t*)> config(raw, UCX(ucp_config_release));
   const auto apply = [&](Tuning tuning) { UCX(ucp_config_modify)(raw, tuning.name, tuning.value); };
   std::ranges::for_each(everywhere, apply);
-  if (reach == Reach::this_host) std::ranges::for_each(on_this_host, apply);
-  const std::string interfaces = rte::settings::interfaces.text();
-  if (reach == Reach::other_hosts && !interfaces.empty() && std::getenv("UCX_NET_DEVICES") == nullptr) {
-    apply({"NET_DEVICES", interfaces.c_str()});
+  if (interface.empty()) {
+    std::ranges::for_each(on_this_host, apply);
+  } else {
+    // Containers on one machine may look as if they shared memory.
+    if (std::getenv("UCX_TLS") == nullptr) apply({"TLS", "^sm"});
+    if (std::getenv("UCX_NET_DEVICES") == nullptr) apply({"NET_DEVICES", devices_beside(interface).c_str()});
   }
 
   const ucp_params_t parameters{.field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_MT_WORKERS_SHARED,
@@ -86,7 +103,7 @@ constexpr ucp_generic_dt_ops_t buffer_operations{
 
 }  // namespace
 
-Fabric::Fabric(Reach reach) : context_(start_context(reach), UCX(ucp_cleanup)) {
+Fabric::Fabric(const std::string& interface) : context_(start_context(interface), UCX(ucp_cleanup)) {
   check_ucx(UCX(ucp_dt_create_generic)(&buffer_operations, nullptr, &buffer_datatype_), "make a datatype");
 }
 

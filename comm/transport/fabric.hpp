@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 
 struct ucp_context;
 
@@ -12,7 +13,8 @@ enum class Reach { this_host, other_hosts };
 /// A UCX context. The one for this host has shared memory alone, and so starts without probing any network.
 class Fabric {
  public:
-  explicit Fabric(Reach reach);
+  /// For the other hosts that are reached through that interface, or for this host if it is empty.
+  explicit Fabric(const std::string& interface);
   Fabric(const Fabric&) = delete;
   ~Fabric();
 

@@ -200,7 +200,7 @@ bool Switchboard::is_flushed() const {
 void Switchboard::close() {
   links_.clear();
   door_.reset();
-  for (auto& fabric : fabrics_) fabric.reset();
+  fabrics_.clear();
 }
 
 }  // namespace libdpm::comm

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <list>
+#include <map>
 #include <mutex>
 #include <optional>
 
@@ -83,8 +84,8 @@ class Switchboard {
   std::optional<rte::Door> door_;
   Contact own_;
   std::list<Link> links_;
-  /// By Reach.
-  std::shared_ptr<Fabric> fabrics_[2];
+  /// By the interface that each was made for.
+  std::map<std::string, std::shared_ptr<Fabric>> fabrics_;
   bool said_goodbye_ = false;
 };
 

@@ -2,6 +2,7 @@
 
 #include "comm/transport/switchboard.hpp"
 #include "rte/base/log.hpp"
+#include "rte/net/socket.hpp"
 
 namespace libdpm::comm {
 namespace {
@@ -9,8 +10,16 @@ namespace {
 // A message takes some 50 us on a link, and starting UCX some 3 ms. This many cover a worker that gets one task and
 // returns one result, and keep what a slow reader can pile up small.
 constexpr int link_message_allowance = 8;
+// The kernel of a stopped peer must have room for them all. Else TCP gives up on it, as on a silent host.
+constexpr std::size_t link_message_size = 8192;
 
 bool is_message(const Shipment& shipment) { return shipment.header.kind <= PacketKind::spoilt_message; }
+
+bool needs_ucx(const Peer& peer, const Shipment& shipment) {
+  if (shipment.is_rendezvous) return true;
+  return is_message(shipment) &&
+         (peer.messages_on_link == link_message_allowance || shipment.buffer.size() > link_message_size);
+}
 
 }  // namespace
 
@@ -22,7 +31,7 @@ void Switchboard::send_backlog(Peer& peer, std::unique_lock<Monitor>& lock) {
     peer.backlog.pop_front();
     if (peer.endpoint != nullptr) {
       if (network_.send_by_ucx(peer, shipment)) shipment.shipped(nullptr);
-    } else if (shipment.is_rendezvous || (is_message(shipment) && peer.messages_on_link == link_message_allowance)) {
+    } else if (needs_ucx(peer, shipment)) {
       for_ucx.push_back(shipment);
     } else {
       send_on_link(peer, shipment);
@@ -68,8 +77,9 @@ Worker& Switchboard::worker_for(Peer& peer, std::unique_lock<Monitor>& lock) {
   std::exception_ptr problem;
   lock.unlock();
   try {
-    std::shared_ptr<Fabric>& fabric = fabrics_[static_cast<int>(reach)];
-    if (!fabric) fabric = std::make_shared<Fabric>(reach);
+    const std::string interface = is_near ? "" : rte::interface_of(peer.link->channel_->socket());
+    std::shared_ptr<Fabric>& fabric = fabrics_[interface];
+    if (!fabric) fabric = std::make_shared<Fabric>(interface);
     worker = std::make_shared<Worker>(fabric, peer.job);
   } catch (const Error&) {
     problem = std::current_exception();

@@ -154,6 +154,17 @@ void break_on_silence(int socket, Seconds silence) {
   set_option(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, static_cast<int>(seconds * 1000));
 }
 
+std::string interface_of(int socket) {
+  SocketAddress address;
+  if (getsockname(socket, &address.any, &address.size) != 0) fail_system(Failure::other, "read a socket's address");
+  const std::string own = numeric_address(address.any);
+  for (const auto& [name, ip] : live_interfaces()) {
+    // An IPv6 socket shows IPv4 addresses as mapped ones, and an interface's further addresses may have labels.
+    if (own == ip || own == "::ffff:" + ip) return name.substr(0, name.find(':'));
+  }
+  fail(Failure::other, "no interface has the address {} any more", own);
+}
+
 std::vector<Interface> chosen_interfaces() {
   std::vector<Interface> live = live_interfaces();
   const std::string wanted = settings::interfaces.text();

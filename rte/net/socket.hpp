@@ -33,6 +33,9 @@ int connect_error(int socket);
 /// probes, so a busy process is never taken for dead. Does nothing to a Unix socket.
 void break_on_silence(int socket, Seconds silence);
 
+/// The name of the interface that has a connected TCP socket's own address.
+std::string interface_of(int socket);
+
 struct Interface {
   std::string name;
   std::string ip;
