@@ -1,8 +1,10 @@
 #include "comm/host/host.hpp"
 
 #include <dlfcn.h>
+#include <link.h>
 
 #include <cstdlib>
+#include <memory>
 #include <string>
 
 #include "rte/base/log.hpp"
@@ -72,6 +74,16 @@ constexpr std::pair<Failure, int> error_classes[] = {
 
 MPI_Comm self_copy = MPI_COMM_NULL;
 
+/// Asks each library by itself: Python loads its MPI with RTLD_LOCAL, which hides that from a global search.
+bool is_in_an_mpi_library(const char* symbol) {
+  for (const link_map* library = _r_debug.r_map; library != nullptr; library = library->l_next) {
+    if (std::string_view(library->l_name).find("/libmpi") == std::string_view::npos) continue;
+    const std::unique_ptr<void, int (*)(void*)> handle(dlopen(library->l_name, RTLD_LAZY | RTLD_NOLOAD), dlclose);
+    if (handle && dlsym(handle.get(), symbol) != nullptr) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 void* find_in_host(const char* name) {
@@ -95,7 +107,7 @@ void check_host_kind() {
 #else
   const auto [ours, other] = std::pair(mpich, open_mpi);
 #endif
-  if (dlsym(RTLD_DEFAULT, other.symbol) == nullptr) return;
+  if (!is_in_an_mpi_library(other.symbol)) return;
   fail(Failure::other, "this libdpm was built for {}, but the program uses {}: use libdpm's {} build", ours.name,
        other.name, other.build);
 }
