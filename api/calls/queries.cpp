@@ -1,12 +1,14 @@
 // What a program can ask of a communicator. Names, error handlers and its own attributes are the stand-in's to keep.
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "api/entry/route.hpp"
 #include "api/objects/groups.hpp"
 #include "api/objects/info.hpp"
 #include "api/objects/spanning.hpp"
 #include "comm/host/world.hpp"
+#include "rte/launch/birth.hpp"
 #include "rte/placement/universe.hpp"
 
 namespace libdpm::api {
@@ -64,20 +66,37 @@ int compare(MPI_Comm first, MPI_Comm second) {
   return local == MPI_IDENT && remote == MPI_IDENT ? MPI_CONGRUENT : MPI_SIMILAR;
 }
 
+/// What a PMI launcher says, or 0. MPICH without one must not be asked: it would run any `mpiexec` and wait for it.
+int launchers_universe_size() {
+  int* size = nullptr;
+  int is_set = 0;
+  if (std::getenv("PMI_RANK") != nullptr) {
+    HOST(MPI_Comm_get_attr)(MPI_COMM_WORLD, MPI_UNIVERSE_SIZE, static_cast<void*>(&size), &is_set);
+  }
+  return is_set ? *size : 0;
+}
+
+/// Null unless libdpm knows that attribute of the world better than the host does.
+const int* own_attribute(int key) {
+  if (key == MPI_UNIVERSE_SIZE) {
+    static const int size = std::max(rte::universe_size(launchers_universe_size()), comm::world().size);
+    return &size;
+  }
+  const std::optional<rte::Birth>& birth = rte::own_birth();
+  return key == MPI_APPNUM && birth ? &birth->program : nullptr;
+}
+
 /// A program that uses a merged communicator as its world asks that for the world's attributes.
 int get_attribute(auto* host, MPI_Comm comm, int key, void* value, int* flag) {
   const bool is_predefined = key == MPI_TAG_UB || key == MPI_HOST || key == MPI_IO || key == MPI_WTIME_IS_GLOBAL ||
                              key == MPI_UNIVERSE_SIZE || key == MPI_LASTUSEDCODE || key == MPI_APPNUM;
   if (is_predefined && Spanning::find(comm) != nullptr) comm = MPI_COMM_WORLD;
-  const int code = host(comm, key, value, flag);
-  if (code != MPI_SUCCESS || key != MPI_UNIVERSE_SIZE || comm != MPI_COMM_WORLD || !comm::is_world_open()) return code;
-  // Without a launcher, a host has no answer or says 1.
-  int*& answer = *static_cast<int**>(value);
-  if (*flag && *answer > 1) return code;
-  static int universe = std::max(rte::universe_size(), comm::world().size);
-  answer = &universe;
+  const bool may_be_ours = comm == MPI_COMM_WORLD && value != nullptr && flag != nullptr && comm::is_world_open();
+  const int* answer = may_be_ours ? own_attribute(key) : nullptr;
+  if (answer == nullptr) return host(comm, key, value, flag);
+  *static_cast<const int**>(value) = answer;
   *flag = 1;
-  return code;
+  return MPI_SUCCESS;
 }
 
 }  // namespace

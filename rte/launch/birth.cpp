@@ -15,7 +15,7 @@ constexpr const char* errhandler_variable = "DPM_BIRTH_ERRHANDLER";
 constexpr const char* program_variable = "DPM_BIRTH_PROGRAM";
 constexpr const char* universe_variable = "DPM_BIRTH_UNIVERSE";
 
-std::optional<JobId> tree_of_this_process;
+std::optional<Birth> birth_of_this_process;
 std::string shim_of_this_process;
 
 std::string take_variable(const char* name) {
@@ -37,11 +37,13 @@ std::optional<Birth> take_birth() {
   const int universe_size = parse_integer<int>(take_variable(universe_variable)).value_or(1);
   shim_of_this_process = take_variable(shim_socket_variable);
   if (!job || !tree) return {};
-  tree_of_this_process = JobId{*tree};
-  return Birth{JobId{*job},          parent == "attached" || parent == "detached",
-               parent == "detached", std::move(errhandler),
-               JobId{*tree},         program,
-               universe_size};
+  return birth_of_this_process = Birth{.job = JobId{*job},
+                                       .has_parent = parent == "attached" || parent == "detached",
+                                       .detached = parent == "detached",
+                                       .initial_errhandler = std::move(errhandler),
+                                       .tree = JobId{*tree},
+                                       .program = program,
+                                       .universe_size = universe_size};
 }
 
 Environment to_variables(const Birth& birth) {
@@ -55,7 +57,11 @@ Environment to_variables(const Birth& birth) {
           {universe_variable, std::to_string(birth.universe_size)}};
 }
 
-std::optional<JobId> inherited_tree() { return tree_of_this_process; }
+const std::optional<Birth>& own_birth() { return birth_of_this_process; }
+
+std::optional<JobId> inherited_tree() {
+  return birth_of_this_process ? std::optional(birth_of_this_process->tree) : std::nullopt;
+}
 
 const std::string& inherited_shim_socket() { return shim_of_this_process; }
 

@@ -30,6 +30,9 @@ std::optional<Birth> take_birth();
 /// The variables from which take_birth() reads it.
 Environment to_variables(const Birth& birth);
 
+/// What take_birth() has returned.
+const std::optional<Birth>& own_birth();
+
 /// The tree that take_birth() found this process in.
 std::optional<JobId> inherited_tree();
 

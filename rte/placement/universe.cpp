@@ -12,6 +12,7 @@
 #include "rte/base/settings.hpp"
 #include "rte/base/text.hpp"
 #include "rte/base/text_file.hpp"
+#include "rte/launch/birth.hpp"
 #include "rte/placement/binding.hpp"
 
 namespace libdpm::rte {
@@ -90,12 +91,16 @@ Allocation find_allocation() {
   return allocation;
 }
 
-int universe_size() {
+int universe_size(int from_launcher) {
   if (const auto stated = number_in({"MPIEXEC_UNIVERSE_SIZE"})) return *stated;
+  if (const auto& birth = own_birth()) return birth->universe_size;
   try {
     std::int64_t slots = 0;
     for (const Host& host : find_allocation().hosts) slots += host.slots;
-    return slots > 0 ? static_cast<int>(std::min<std::int64_t>(slots, INT_MAX)) : usable_processors();
+    if (slots > 0) return static_cast<int>(std::min<std::int64_t>(slots, INT_MAX));
+    // A launcher that knows nothing of the machine says 1.
+    from_launcher = number_in({"OMPI_UNIVERSE_SIZE"}).value_or(from_launcher);
+    return from_launcher > 1 ? from_launcher : usable_processors();
   } catch (const std::exception&) {
     return 1;  // a spawn will report what is wrong
   }
