@@ -3,3 +3,6 @@ dpm_layer(rte STATIC USES fmt::fmt Boost::headers cereal::cereal Threads::Thread
 target_link_libraries(dpm_rte PRIVATE PkgConfig::PMIX PkgConfig::HWLOC)
 set_property(SOURCE launch/installation.cpp PROPERTY COMPILE_DEFINITIONS
   DPM_BUILT_FOR=${DPM_HOST} DPM_BUILT_MPIEXEC="${MPIEXEC_EXECUTABLE}" DPM_LIBRARY_NAME="libdpm.so")
+# Tells the build for the other MPI which launcher starts this one's programs.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/dpm)
+file(CREATE_LINK ${MPIEXEC_EXECUTABLE} ${PROJECT_BINARY_DIR}/libexec/dpm/mpiexec SYMBOLIC)

@@ -16,7 +16,8 @@ using Value = std::string_view;
 // clang-format off
 constexpr auto table = std::to_array<SpawnKey>({
   {"file", {}, program, "", "path",
-   "A file of further keys, as `key=value` lines. Several `env` or `ompi_param` lines add up.",
+   "A file of further keys, as `key=value` lines. Several `env` or `ompi_param` lines add up. A `#` after a blank "
+   "starts a comment, unless the value is in quotes.",
    [](Draft&, Value) {}},  // read before any key is applied
   {"wdir", {"PMIX_WDIR", "pmix.wdir"}, program, "", "folder",
    "The working folder. Unset, it is the root's.",

@@ -31,6 +31,18 @@ void add_variables(Draft& draft, std::string_view lines, std::string_view prefix
   }
 }
 
+/// A value in a file of keys, without the quotes around it or the comment after it.
+std::string_view bare_value(std::string_view text) {
+  const std::string_view value = trim(text);
+  if (value.starts_with('"') || value.starts_with('\'')) {
+    const std::size_t end = value.find(value.front(), 1);
+    const std::string_view rest = end == std::string_view::npos ? value : trim(value.substr(end + 1));
+    if (!rest.empty() && !rest.starts_with('#')) fail(Failure::spawn, "{} is not wholly in quotes", quote(value));
+    return value.substr(1, end - 1);
+  }
+  return trim(text.substr(0, std::min(text.find(" #"), text.find("\t#"))));
+}
+
 }  // namespace
 
 bool boolean(std::string_view text) {
@@ -55,7 +67,7 @@ Info parse_key_file(std::string_view text) {
     if (equals == std::string_view::npos) fail(Failure::spawn, "{} is not of the form key=value", quote(line));
     std::string name(trim(line.substr(0, equals)));
     if (find_spawn_key(lower_case(name)) != nullptr) name = lower_case(name);
-    const std::string_view value = trim(line.substr(equals + 1));
+    const std::string_view value = bare_value(line.substr(equals + 1));
     if (name == "file") fail(Failure::spawn, "a file of keys cannot name another");
     const auto [entry, is_new] = keys.emplace(name, value);
     if (is_new || entry->second == value) return;
@@ -109,7 +121,7 @@ void set_mpi(Draft& draft, std::string_view value) {
                                            {"mpich", mpich},
                                            {"hydra", mpich}});
   draft.job.mpi = mpi;
-  if (mpi != built_for()) draft.job.library = library_for(mpi);
+  draft.job.library = library_for(mpi);
 }
 
 void set_prefix(Draft& draft, std::string_view value) {

@@ -9,6 +9,7 @@
 #include "rte/base/text_file.hpp"
 #include "rte/keys/command.hpp"
 #include "rte/keys/key_values.hpp"
+#include "rte/launch/installation.hpp"
 #include "rte/placement/universe.hpp"
 
 namespace libdpm::rte {
@@ -132,7 +133,8 @@ JobSpec describe_job(std::span<const ProgramRequest> programs) {
   std::vector<GivenKeys> program_keys;
   for (const ProgramRequest& request : programs) program_keys.push_back(sort_keys(request.info, job_keys));
 
-  JobSpec job;
+  // The tree's process manager may be the other MPI's.
+  JobSpec job{.mpi = built_for(), .library = library_for(built_for())};
   job.programs.resize(programs.size());
   Draft whole{job, job.programs.front()};
   apply_keys(job_keys, whole);

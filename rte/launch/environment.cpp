@@ -6,8 +6,8 @@
 #include <filesystem>
 
 #include "rte/base/error.hpp"
+#include "rte/base/settings.hpp"
 #include "rte/base/text.hpp"
-#include "rte/launch/installation.hpp"
 
 namespace libdpm::rte {
 namespace {
@@ -83,10 +83,10 @@ void remove_defaults(Environment& environment) {
   }
 }
 
+/// Debian's packages add names such as libdpm-mpich.so.
 bool is_libdpm(std::string_view entry) {
   const std::string name = std::filesystem::path(entry).filename();
-  const std::string own_name = std::filesystem::path(library_for(built_for())).filename();
-  return name.starts_with(own_name.substr(0, own_name.find(".so")) + ".so");
+  return name.starts_with("libdpm.so") || name.starts_with("libdpm-");
 }
 
 void remove_own_preload(Environment& environment) {
@@ -95,6 +95,15 @@ void remove_own_preload(Environment& environment) {
   std::replace(preload.mapped().begin(), preload.mapped().end(), ' ', ':');
   for (const std::string_view entry : split(preload.mapped(), ':')) {
     if (!entry.empty() && !is_libdpm(entry)) add_preload(environment, std::string(entry));
+  }
+}
+
+/// A child may have another working folder.
+void anchor_paths(Environment& environment) {
+  for (const Setting& setting : {settings::name_dir, settings::host_file, settings::other_library}) {
+    const auto path = environment.find(setting.name);
+    std::error_code ignored;  // the child will report what is wrong
+    if (path != environment.end()) path->second = std::filesystem::absolute(path->second, ignored);
   }
 }
 
@@ -118,6 +127,7 @@ Environment inheritable_environment() {
   for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) assign(environment, *entry);
   remove_defaults(environment);
   remove_own_preload(environment);
+  anchor_paths(environment);
   std::erase_if(environment, [](const auto& variable) { return !is_inherited(variable.first); });
   return environment;
 }

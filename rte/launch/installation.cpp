@@ -34,6 +34,15 @@ HostMpi built_for() { return HostMpi::DPM_BUILT_FOR; }
 
 std::string_view built_mpiexec() { return DPM_BUILT_MPIEXEC; }
 
+std::string mpiexec_for(const std::string& library) {
+  // One step only: launchers go by the name that they are called by.
+  const fs::path link = fs::path(library).parent_path().parent_path() / "libexec/dpm/mpiexec";
+  std::error_code problem;
+  const fs::path launcher = fs::read_symlink(link, problem);
+  if (problem) fail(Failure::spawn, "cannot read the link {}: {}", quote(link.native()), problem.message());
+  return launcher;
+}
+
 std::string installation_folder() { return installation; }
 
 std::string library_for(HostMpi mpi) {

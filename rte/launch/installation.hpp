@@ -19,6 +19,9 @@ HostMpi built_for();
 /// The mpiexec that the build found beside that MPI.
 std::string_view built_mpiexec();
 
+/// The mpiexec that goes with any build's libdpm.so. Throws Error(Failure::spawn) if its tree does not say.
+std::string mpiexec_for(const std::string& library);
+
 /// The folder that holds this build's bin/ and lib/.
 std::string installation_folder();
 

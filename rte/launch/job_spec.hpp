@@ -82,9 +82,9 @@ struct JobSpec {
   Allocation allocation;
   StreamSpec streams;
 
-  /// The MPI that the programs were built for. Unset: this build's.
-  std::optional<HostMpi> mpi;
-  /// The libdpm to load into the ranks in place of this build's. Set only if `mpi` is not this build's.
+  /// The MPI that the programs were built for.
+  HostMpi mpi{};
+  /// The libdpm.so for that MPI.
   std::string library;
   /// Where that MPI is installed, on every host. Empty: where the build found it.
   std::string mpi_prefix;

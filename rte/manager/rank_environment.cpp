@@ -6,14 +6,11 @@
 #include <numeric>
 
 #include "rte/launch/birth.hpp"
-#include "rte/launch/installation.hpp"
 #include "rte/manager/job.hpp"
 #include "rte/manager/tree.hpp"
 
 namespace libdpm::rte {
 namespace {
-
-HostMpi mpi_of(const JobSpec& spec) { return spec.mpi.value_or(built_for()); }
 
 /// What mpirun sets, for scripts to read.
 Environment open_mpi_identity(const Job& job, int rank) {
@@ -47,11 +44,11 @@ Environment open_mpi_defaults(const std::string& folder) {
 }  // namespace
 
 Protocol protocol_of(const JobSpec& spec) {
-  return spec.protocol.value_or(mpi_of(spec) == HostMpi::openmpi ? Protocol::pmix : Protocol::pmi1);
+  return spec.protocol.value_or(spec.mpi == HostMpi::openmpi ? Protocol::pmix : Protocol::pmi1);
 }
 
 Environment program_identity(const Job& job, int index) {
-  if (job.order().spec.non_mpi || mpi_of(job.order().spec) != HostMpi::openmpi) return {};
+  if (job.order().spec.non_mpi || job.order().spec.mpi != HostMpi::openmpi) return {};
   const std::vector<int>& counts = job.placement().counts;
   std::vector<int> first_ranks(counts.size());
   std::exclusive_scan(counts.begin(), counts.end(), first_ranks.begin(), 0);
@@ -77,7 +74,7 @@ Environment program_environment(const Job& job, int program) {
   if (environment.contains("PWD")) environment["PWD"] = spec.programs[program].folder;
   for (const std::string& assignment : spec.programs[program].environment) assign(environment, assignment);
   if (!spec.connects_back()) return environment;
-  add_preload(environment, spec.library.empty() ? library_for(built_for()) : spec.library);
+  add_preload(environment, spec.library);
   environment.merge(to_variables({job.model().id, job.has_waiting_parent(), spec.detached, spec.initial_errhandler,
                                   job.tree().id, program, job.model().universe_size}));
   return environment;
@@ -85,7 +82,7 @@ Environment program_environment(const Job& job, int program) {
 
 void add_local_variables(Environment& environment, const Job& job, int rank, const std::string& folder) {
   const JobSpec& spec = job.order().spec;
-  if (spec.non_mpi || protocol_of(spec) != Protocol::pmix || mpi_of(spec) != HostMpi::openmpi) return;
+  if (spec.non_mpi || protocol_of(spec) != Protocol::pmix || spec.mpi != HostMpi::openmpi) return;
   for (const auto& [name, value] : open_mpi_identity(job, rank)) environment[name] = value;
   add_defaults(environment, open_mpi_defaults(folder));
 }

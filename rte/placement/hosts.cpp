@@ -83,7 +83,8 @@ void apply_attribute(std::string_view field, Host& host) {
 
 Host parse_host_line(std::string_view line) {
   const std::vector<std::string> fields = fields_of(line.substr(0, line.find('#')));
-  Host host = parse_host(fields.at(0));
+  // Open MPI takes user@host, but only the launcher's own settings choose the user here.
+  Host host = parse_host(std::string_view(fields.at(0)).substr(fields[0].find('@') + 1));
   for (std::size_t index = 1; index < fields.size(); ++index) apply_attribute(fields[index], host);
   if (host.max_slots && !host.limited) {
     host.slots = *host.max_slots;

@@ -46,7 +46,7 @@ class CallWriter {
 
   LauncherCall open_mpi() && {
     call_.rank_variable = "OMPI_COMM_WORLD_RANK";
-    begin(mpiexec_of(HostMpi::openmpi));
+    begin(mpiexec());
     add({"--map-by", "seq", "--oversubscribe", "--bind-to", "none", "--stdin", "none"});
     // The parent is running as root already.
     if (::geteuid() == 0) add({"--allow-run-as-root"});
@@ -59,17 +59,16 @@ class CallWriter {
 
   LauncherCall hydra() && {
     call_.rank_variable = "PMI_RANK";
-    begin(mpiexec_of(HostMpi::mpich));
+    begin(mpiexec());
     add({"-f", write_hosts(placement_.ranks), "-genvall", "-bind-to", "none"});
     for_each_program([](std::span<const RankPlace>) {});
     return std::move(call_);
   }
 
  private:
-  std::string mpiexec_of(HostMpi mpi) const {
-    if (!spec_.mpi_prefix.empty()) return spec_.mpi_prefix + "/bin/mpiexec";
-    // Plain `mpiexec` is whichever MPI the system prefers.
-    return mpi == built_for() ? std::string(built_mpiexec()) : fmt::format("mpiexec.{}", to_string(mpi));
+  /// Never the one in PATH, which is that of whichever MPI the system prefers.
+  std::string mpiexec() const {
+    return spec_.mpi_prefix.empty() ? mpiexec_for(spec_.library) : spec_.mpi_prefix + "/bin/mpiexec";
   }
 
   void begin(const std::string& launcher) {
@@ -128,7 +127,7 @@ class CallWriter {
 LauncherCall call_launcher(const JobOrder& order, const Placement& placement, const std::string& folder) {
   const JobSpec& spec = order.spec;
   const Protocol protocol = protocol_of(spec);
-  const bool is_open_mpi = spec.mpi.value_or(built_for()) == HostMpi::openmpi;
+  const bool is_open_mpi = spec.mpi == HostMpi::openmpi;
   const bool is_served = protocol != Protocol::mvapich && protocol != Protocol::gmpi &&
                          (spec.allocation.from_slurm || is_open_mpi == (protocol == Protocol::pmix));
   if (!is_served) fail(Failure::spawn, "the info key dpm_protocol: the launcher for other hosts does not speak that");

@@ -117,7 +117,9 @@ TEST_CASE("a file of keys means what the keys mean") {
   folder.write("keys", "# workers\r\nWDIR = /\r\n\r\nenv=A=1\r\nenv=B=#2\r\ncolour=red\r\n");
   CHECK(job_with({{"file", "keys"}}) == job_with({{"wdir", "/"}, {"env", "A=1\nB=#2"}}));
   check_fails(Failure::spawn, "wdir is both", [] { job_with({{"file", "keys"}, {"wdir", "/usr"}}); });
-  for (const char* text : {"\nwdir /", "\nfile=keys", "soft=1\nsoft=2"}) {
+  folder.write("keys", "wdir = \"/\"  # quoted\nenv=A=1\t# bare\nenv='B= #2'\n");
+  CHECK(job_with({{"file", "keys"}}) == job_with({{"wdir", "/"}, {"env", "A=1\nB= #2"}}));
+  for (const char* text : {"\nwdir /", "\nwdir=\"/", "\nwdir='/'usr", "\nfile=keys", "soft=1\nsoft=2"}) {
     folder.write("keys", text);
     check_fails(Failure::spawn, "file: line 2", [] { job_with({{"file", "keys"}}); });
   }

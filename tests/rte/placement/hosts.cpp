@@ -31,7 +31,7 @@ TEST_CASE("a host file means the same however it was saved") {
            "\xEF\xBB\xBF"
            "a\tslots=2\nb \t SLOTS = 4\n  c  \n\n\n",
            "# my cluster\n\na : 2  # the fast one\nb:4 ifhn=eth0 binding=user:0,1\n#d\nc#last\n",
-           "a cpu=2\nb count=4 user=me\nc\n",
+           "a cpu=2\nb count=4 user=me\nme@c\n",
        }) {
     CAPTURE(text);
     CHECK(shown(parse_host_file(text)) == "a:2 b:4 c");
