@@ -42,3 +42,13 @@ def hosts(site):
 def slurm(hosts):
     """Those hosts as the nodes of a Slurm cluster, with two processors each."""
     return Slurm(hosts)
+
+
+@pytest.fixture
+def other(site):
+    """The build for the other MPI, which is the sibling folder of that name."""
+    build = site.build.parent / ("mpich" if site.host == "openmpi" else "openmpi")
+    if site.sanitize or not (build / "tests/system/programs/partners").exists():
+        pytest.skip(f"needs a plain build, and another in {build}")
+    (site.folder / "other").mkdir()
+    return Site(build, site.folder / "other")

@@ -136,8 +136,8 @@ class Hosts:
             with contextlib.suppress(OSError):
                 if os.readlink(entry / "ns/net") in spaces:
                     os.kill(int(entry.name), signal.SIGKILL)
-        for holder in self.holders.values():
-            holder.communicate()
+        while self.holders:
+            self.holders.popitem()[1].communicate()
 
 
 class Slurm:

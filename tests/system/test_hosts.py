@@ -32,6 +32,7 @@ def test_children_on_other_hosts_get_what_they_would_get_here(site, hosts):
     assert wait_until(lambda: not site.processes()) and not list(site.temporary.iterdir())
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("keys, places", [
     ("hosts=n2:2,n3:2 map_by=node", "n2 n3 n2"),
     ("PMIX_HOST=n3,n2 npernode=2 rank_by=node", "n3 n2 n3"),
@@ -41,12 +42,14 @@ def test_keys_choose_each_rank_s_host(spawn, keys, places):
     assert facts(spawn(f"3 self {keys}"), "host") == places.split()
 
 
+@pytest.mark.full
 def test_added_hosts_serve_later_spawns(site, spawn):
     (site.folder / "more").write_text("n3\n")
     output = spawn("1 self add-host=n2 then 1 self add-hostfile=more then 3 self pernode=1")
     assert facts(output, "host") == ["n2", "n3", "n1", "n2", "n3"]
 
 
+@pytest.mark.full
 def test_another_host_binds_its_own_ranks(spawn):
     if len(os.sched_getaffinity(0)) < 2:
         pytest.skip("needs two processors")
@@ -54,6 +57,7 @@ def test_another_host_binds_its_own_ranks(spawn):
     assert len(first.split()) == len(second.split()) == 1 and first != second
 
 
+@pytest.mark.full
 def test_the_program_and_its_files_are_preloaded_and_the_program_removed(site, hosts, spawn):
     shutil.copy(site.program("spawner"), hosts.local_folder("n1") / "only-here")
     mesh = os.urandom(3 << 20)
@@ -65,11 +69,13 @@ def test_the_program_and_its_files_are_preloaded_and_the_program_removed(site, h
     assert executable.endswith("/only-here") and wait_until(lambda: not os.path.exists(executable))
 
 
+@pytest.mark.full
 def test_a_command_that_only_another_host_has_is_found_there(site, hosts, spawn):
     shutil.copy(site.program("spawner"), hosts.local_folder("n2") / "only-there")
     assert facts(spawn("1 only-there host=n2 path=local -- child"), "executable") == [str(hosts.local / "only-there")]
 
 
+@pytest.mark.full
 def test_streams_of_any_length_pass_between_hosts(site, hosts):
     text = b"".join(b"line %d\n" % number for number in range(100_000))
     job = hosts.start("n1", *words("2 cat host=n2,n3 ompi_non_mpi=1 ompi_stdin_target=1 dpm_output=logs"),
@@ -80,6 +86,7 @@ def test_streams_of_any_length_pass_between_hosts(site, hosts):
     assert sorted(path.read_bytes() for path in (site.folder / "logs").glob("*.out")) == [b"", text]
 
 
+@pytest.mark.full
 def test_ompi_prefix_chooses_the_launcher(site, spawn):
     launcher = site.folder / "mpi/bin/mpiexec"
     launcher.parent.mkdir(parents=True)
@@ -88,6 +95,7 @@ def test_ompi_prefix_chooses_the_launcher(site, spawn):
     assert 'mpiexec exited with status 9: "this is the one"' in spawn_error(spawn("1 self host=n2 ompi_prefix=mpi"))
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("job, cause", [
     ("1 self host=n2 + 1 sh host=n3 -- -c 'exit 3'", 'rank 1 of "sh" on n3 exited with status 3'),
     ("1 self host=n2 wdir=/none", "on n2: cannot enter the folder"),
@@ -99,9 +107,10 @@ def test_ompi_prefix_chooses_the_launcher(site, spawn):
 def test_a_job_that_cannot_start_says_why_and_the_next_one_starts(spawn, job, cause):
     output = spawn(f"{job} then 1 self")
     assert cause in spawn_error(output)
-    assert output.count("child\t") == 1
+    assert output.count("child\thost=") == 1
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("end, cause", [("crash", "on n3 was killed by signal 9"), ("quit", "without finalizing"),
                                         ("abort", "ending job")])
 def test_a_rank_that_dies_ends_its_job_on_all_hosts_and_not_its_parent(hosts, end, cause):
@@ -110,6 +119,7 @@ def test_a_rank_that_dies_ends_its_job_on_all_hosts_and_not_its_parent(hosts, en
     job.await_output(cause)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("victim", ["spawn", "manage"])
 def test_children_on_other_hosts_end_with_a_killed_parent_or_manager(site, hosts, victim):
     job = hosts.start("n1", *words("2 self host=n2,n3 -- stay"))
@@ -120,10 +130,11 @@ def test_children_on_other_hosts_end_with_a_killed_parent_or_manager(site, hosts
     assert wait_until(lambda: not site.processes(), 10), site.processes()
 
 
+@pytest.mark.full
 def test_a_child_on_another_host_spawns_in_its_turn(hosts):
     job = hosts.start("n1", *words("1 self host=n2 -- nest 1 self next 1 self host=n3"))
     job.succeed()
-    wait_until(lambda: job.output.count("child\t") == 3)
+    wait_until(lambda: job.output.count("child\thost=") == 3)
     assert sorted(facts(job.output, "host")) == ["n2", "n2", "n3"]
 
 
@@ -132,6 +143,7 @@ def test_parents_on_several_hosts_spawn_together(site, hosts):
     assert "4 worked together" in job.succeed()
 
 
+@pytest.mark.full
 def test_dpm_run_starts_a_job_on_several_hosts_and_returns_its_status(site, hosts):
     def run(*command):
         return site.start_command(hosts.on("n1", [site.dpm, "run", "-n", 2, "-host", "n2,n3", *command]))
@@ -140,6 +152,7 @@ def test_dpm_run_starts_a_job_on_several_hosts_and_returns_its_status(site, host
     assert run("sh", "-c", "test $(hostname) = n2 || exit 5").wait() == 5
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("setting", [{}, {"DPM_INTERFACE": "eth0"}])
 def test_jobs_meet_by_name_across_hosts_with_several_interfaces(site, hosts, setting):
     hosts.add_decoy_interface()
@@ -150,17 +163,18 @@ def test_jobs_meet_by_name_across_hosts_with_several_interfaces(site, hosts, set
     assert "3 worked together" in server.succeed()
 
 
-def start_quiet_pair(hosts, **options):
-    jobs = [hosts.start(name, "partners", "quiet_client", role, **options)
+def start_quiet_pair(hosts, message, **options):
+    jobs = [hosts.start(name, "partners", "quiet_client", role, message, **options)
             for name, role in (("n1", "server"), ("n2", "client"))]
     for job in jobs:
         job.await_output("connected")
     return jobs
 
 
-@pytest.mark.parametrize("setting", [{"DPM_LINK_TIMEOUT": "2"}, pytest.param({}, marks=pytest.mark.full)])
-def test_a_silent_link_gives_both_ends_an_error_within_ten_seconds(site, hosts, setting):
-    jobs = start_quiet_pair(hosts, env=setting)
+@pytest.mark.full
+@pytest.mark.parametrize("message", ["small", "large"])
+def test_a_silent_link_gives_both_ends_an_error_within_ten_seconds(site, hosts, message):
+    jobs = start_quiet_pair(hosts, message)
     hosts.silence("n2")
     (site.folder / "go").touch()
     assert wait_until(lambda: all("the peer is lost" in job.output for job in jobs), 10)
@@ -168,8 +182,9 @@ def test_a_silent_link_gives_both_ends_an_error_within_ten_seconds(site, hosts, 
         job.succeed()
 
 
+@pytest.mark.full
 def test_a_peer_that_only_computes_is_never_declared_dead(site, hosts):
-    jobs = start_quiet_pair(hosts, env={"DPM_LINK_TIMEOUT": "1"})
+    jobs = start_quiet_pair(hosts, "large", env={"DPM_LINK_TIMEOUT": "1"})
     jobs[1].process.send_signal(signal.SIGSTOP)  # stopped, it is as mute as a process can be
     time.sleep(3)
     jobs[1].process.send_signal(signal.SIGCONT)
@@ -178,9 +193,24 @@ def test_a_peer_that_only_computes_is_never_declared_dead(site, hosts):
         assert "the peer lives" in job.succeed()
 
 
+@pytest.mark.full
+def test_a_stopped_receiver_of_many_messages_is_not_declared_dead(site, hosts):
+    """Its kernel's buffers fill up, and TCP then gives up on it as on a silent host if the link carries too much."""
+    server, client = start_quiet_pair(hosts, "flood", env={"DPM_LINK_TIMEOUT": "1"})
+    server.process.send_signal(signal.SIGSTOP)
+    (site.folder / "go").touch()
+    time.sleep(4)
+    server.process.send_signal(signal.SIGCONT)
+    for job in (server, client):
+        assert "the peer lives" in job.succeed()
+
+
+@pytest.mark.full
 def test_children_on_a_silent_host_end_and_their_parent_goes_on(site, hosts):
     job = hosts.start("n1", *words("1 self host=n2 -- stay"), env={"DPM_LINK_TIMEOUT": "2"})
     job.await_output("rank 0 stays")
     hosts.silence("n2")
     assert "peer error" in job.succeed(10)
-    assert wait_until(lambda: not site.processes(), 15), site.processes()
+    ours = {str(site.dpm), str(site.program("spawner"))}
+    assert wait_until(lambda: not any(ours & set(command[:1]) for command in site.processes().values()), 15)
+    hosts.close()  # the launcher's own daemon may wait there for the network to come back

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import wait_until
+from harness import ROOT, wait_until
 from spawner import children, facts, spawn_error, words
 
 
@@ -41,15 +41,54 @@ def test_soft_takes_the_slots_that_running_jobs_leave(site, spawn):
 def test_slots_come_back_when_a_job_ends(spawn):
     output = spawn("1 false host=localhost:1 then 1 self host=localhost:1")
     assert "exited with status 1" in spawn_error(output)
-    assert output.count("child\t") == 1
+    assert output.count("child\thost=") == 1
 
 
 @pytest.mark.parametrize("keys, cause", [("host=localhost:1", "host leaves room for 1"), ("arch=vax", "key arch"),
-                                         ("pernode=true", "pernode"), ("map_by=shelf", "key map_by")])
+                                         ("pernode=true", "pernode"), ("wdir=/none", "(wdir)")])
 def test_a_request_that_cannot_be_met_names_its_key_and_the_next_spawn_works(spawn, keys, cause):
     output = spawn(f"2 self {keys} then 1 self arch={platform.machine()} colour=red")
     assert cause in spawn_error(output)
-    assert output.count("child\t") == 1
+    assert output.count("child\thost=") == 1
+
+
+def spellings():
+    """Each key of the manual, which is made from libdpm's own table, with all of its spellings."""
+    manual = (ROOT / "docs/spawn-keys.md").read_text().partition("## Keys for names")[0]
+    rows = [re.findall("`(.*?)`", "".join(row.split("|")[1:3])) for row in manual.splitlines() if row.startswith("| `")]
+    return {row[0]: row for row in rows}
+
+
+def errors(output):
+    return [line for line in output.splitlines() if line.startswith("spawn error: ")]
+
+
+def test_a_bad_value_of_any_key_in_any_spelling_names_it(site, spawn):
+    bad = {"env": "=1", "ompi_prefix": "a:b", "dpm_output": "/dev/null/logs"}
+    # No text is wrong as a folder, which may be on another host.
+    keys = [(spelling, bad.get(key, "?!")) for key, row in spellings().items() for spelling in row
+            if key not in ("path", "wdir")]
+    assert len(keys) > 60
+    found = errors(spawn(" then ".join(f"1 self '{key}={value}'" for key, value in keys)))
+    assert [re.search(r"the info key ([^ :]+)", error)[1] for error in found] == [key for key, _ in keys]
+
+
+def test_keys_that_conflict_are_both_named(spawn):
+    conflicts = {"host=localhost hosts=localhost": ("host", "hosts"), "wdir=/ PMIX_WDIR=/usr": ("wdir", "PMIX_WDIR"),
+                 "map_by=core npernode=1": ("map_by", "npernode"), "ppr=1:node pernode=1": ("ppr", "pernode"),
+                 "map_by=node mapper=seq": ("map_by", "mapper"), "map_by=core:PE=1 bind_to=numa": ("map_by", "bind_to"),
+                 "timeout=5 + 1 self timeout=6": ("timeout", "5", "6")}
+    found = errors(spawn(" then ".join(f"1 self {keys}" for keys in conflicts)))
+    assert len(found) == len(conflicts)
+    for error, names in zip(found, conflicts.values()):
+        assert set(names) <= set(re.findall(r"\w+", error)), error
+
+
+def test_open_mpi_5_s_spellings_have_the_same_effect(site, spawn):
+    (site.folder / "hosts").write_text("localhost slots=2\n")
+    output = spawn("3 self soft=1:3 PMIX_HOSTFILE=hosts PMIX_WDIR=/usr PMIX_ENVAR=A=1 PMIX_DISPLAY_MAP=1 -- $A")
+    assert [(child["folder"], child["A"]) for child in children(output)] == [("/usr", "1")] * 2
+    assert "rank 1 runs" in output
 
 
 def test_children_are_bound_as_asked_and_otherwise_free(site):
@@ -70,6 +109,14 @@ def test_ppr_and_rank_by_follow_the_topology(spawn):
     output = spawn("4 self ppr=2:package then 4 self ppr=2:package rank_by=package",
                    env={"HWLOC_SYNTHETIC": "package:2 core:1 pu:1"})
     assert "".join(facts(output, "cpus")) == "0 0 1 1 0 1 0 1 "
+
+
+def test_open_mpi_knows_which_children_share_a_core(site, spawn):
+    if site.host != "openmpi" or not {0, 1} <= os.sched_getaffinity(0):
+        pytest.skip("needs Open MPI, and processors 0 and 1")
+    output = spawn("3 self map_by=core bind_to=core:overload-allowed -- neighbours",
+                   env={"HWLOC_SYNTHETIC": "package:1 core:2 pu:1"})
+    assert facts(output, "on_core") == ["2", "1", "2"]
 
 
 def test_a_program_without_mpi_starts_and_gives_no_communicator(site, spawn):
@@ -143,6 +190,12 @@ def test_the_universe_has_a_useful_size_in_parents_and_children(site, spawn, ran
     assert "universe 7" in output and facts(output, "universe") == ["7"]
 
 
+def test_a_child_in_another_folder_finds_the_same_host_file(site, spawn):
+    (site.folder / "hosts").write_text("localhost:4\n")
+    output = spawn("1 self wdir=/ -- nest 9 self soft=1:9", env={"DPM_HOSTFILE": "hosts"})
+    assert sorted(facts(output, "world")) == ["1", "2", "2"]
+
+
 def test_a_child_s_info_env_describes_it(site, spawn):
     child = children(spawn("2 self wdir=/ -- one two"))[1]
     assert os.path.basename(child["info_command"]) == "spawner"
@@ -156,3 +209,7 @@ def test_scope_keys_limit_who_finds_a_name_and_persistence_keeps_it(site):
     (site.folder / "go").touch()
     publisher.succeed()
     site.run("partners", "scopes", "stranger", ranks=0)
+
+
+def test_name_keys_pick_a_scope_and_bad_ones_are_named(site):
+    site.run("partners", "name_keys", ranks=0)

@@ -1,8 +1,12 @@
 """Jobs under a real Slurm."""
 import re
 
+import pytest
+
 from harness import ROOT, wait_until
 from spawner import facts, spawn_error, words
+
+pytestmark = pytest.mark.full
 
 
 def test_parents_that_fill_their_allocation_can_still_spawn(slurm):
@@ -11,7 +15,7 @@ def test_parents_that_fill_their_allocation_can_still_spawn(slurm):
 
 
 def test_srun_starts_children_on_the_allocation_s_other_nodes(slurm):
-    output = slurm.srun("-N3 -n3", *words("1 self host=n3 -- print + 2 self host=n2,n3 -- $SLURM_STEP_ID")).succeed()
+    output = slurm.srun("-N3 -n3", *words("1 self host=n3 -- print + 2 self host=n2:1,n3:2 -- $SLURM_STEP_ID")).succeed()
     assert facts(output, "host") == ["n3", "n2", "n3"]
     assert facts(output, "appnum") == ["0", "1", "1"]
     assert facts(output, "world") == ["3"] * 3
@@ -43,13 +47,10 @@ def test_two_srun_jobs_meet_by_name(slurm):
 
 
 def test_the_manual_s_batch_script_runs(site, slurm):
-    script, = re.findall(r"```sh\n(#!/bin/sh\n#SBATCH.*?)```", (ROOT / "docs/launching.md").read_text(), re.DOTALL)
-    (site.folder / "job.sh").write_text(script.replace("--mpi=pmix", slurm.mpi))
-    manager = site.folder / "manager"
-    manager.write_text(f"#!/bin/sh\nexec {site.program('spawner')} spawn 99 self soft=1:99\n")
-    manager.chmod(0o755)
+    script = ROOT / "examples/slurm-job.sh"
+    assert script.read_text() in (ROOT / "docs/launching.md").read_text()
+    manager = site.program("spawner"), "spawn", 99, "self", "soft=1:99"
     environment = {"PATH": f"{site.dpm.parent}:{site.environment['PATH']}"}
-    job = slurm.start("sbatch", "--output=job.out", "job.sh", env=environment)
-    job.succeed()
+    slurm.start("sbatch", "--output=job.out", script, *manager, env=environment).succeed()
     assert wait_until(lambda: (site.folder / "job.out").exists() and slurm.is_idle())
     assert facts((site.folder / "job.out").read_text(), "host") == ["n1", "n2", "n2", "n3", "n3"]

@@ -106,16 +106,24 @@ static void by_spawn(void) {
   work_together(children, 0);
 }
 
-/* The client computes until the file "go" appears, and then sends. The server waits for that. */
+/* The client computes until the file "go" appears, and then sends. The server waits for that. The second argument is
+ * "small" for one number, "large" for a message that UCX carries, or "flood" for many that need no answer. */
 static void quiet_client(void) {
+  static char bytes[4 << 20];
+  const int is_flood = strcmp(arguments[1], "flood") == 0;
+  const int is_large = strcmp(arguments[1], "large") == 0;
+  const int size = is_large ? (int)sizeof bytes : is_flood ? 60000 : 1;
   return_errors();
   MPI_Comm between = meet(has_role("client"));
+  MPI_Bcast(bytes, is_large ? size : 1, MPI_CHAR, has_role("client") ? MPI_ROOT : 0, between);
   MPI_Barrier(between);
   announce("connected");
-  int value = 5;
   if (has_role("client")) await_file("go");
-  const int code = has_role("client") ? MPI_Ssend(&value, 1, MPI_INT, 0, 0, between)
-                                      : MPI_Recv(&value, 1, MPI_INT, 0, 0, between, MPI_STATUS_IGNORE);
+  int code = MPI_SUCCESS;
+  for (int left = is_flood ? 500 : 1; left > 0 && code == MPI_SUCCESS; --left) {
+    code = has_role("client") ? (left > 1 ? MPI_Send : MPI_Ssend)(bytes, size, MPI_CHAR, 0, 0, between)
+                              : MPI_Recv(bytes, size, MPI_CHAR, 0, 0, between, MPI_STATUS_IGNORE);
+  }
   announce(code == MPI_SUCCESS ? "the peer lives" : "the peer is lost");
   MPI_Comm_disconnect(&between);
 }
@@ -142,8 +150,39 @@ static void scopes(void) {
   await_file("go");
 }
 
+static void name_keys(void) {
+  return_errors();
+  char port[MPI_MAX_PORT_NAME];
+  char found[MPI_MAX_PORT_NAME];
+  MPI_Open_port(MPI_INFO_NULL, port);
+  for (const char* const* key = (const char*[]){"range", "ompi_global_scope", "persistence", NULL}; *key; ++key) {
+    EXPECT_ERROR(MPI_Publish_name("name", info_with(*key, "?!"), port), MPI_ERR_INFO_VALUE, *key);
+  }
+  EXPECT_ERROR(MPI_Lookup_name("name", info_with("timeout", "soon"), found), MPI_ERR_INFO_VALUE, "timeout");
+  MPI_Info both = info_with("range", "nspace");
+  MPI_Info_set(both, "ompi_global_scope", "true");
+  EXPECT_ERROR(MPI_Publish_name("name", both, port), MPI_ERR_INFO_VALUE, "ompi_global_scope and range conflict");
+
+  const double start = MPI_Wtime();
+  EXPECT_ERROR(MPI_Lookup_name("name", info_with("timeout", "0.1"), found), MPI_ERR_NAME, "name");
+  EXPECT(MPI_Wtime() - start >= 0.1);
+
+  /* The narrowest scope wins, unless a key names another. */
+  EXPECT(MPI_Publish_name("name", info_with("range", "session"), "wide") == MPI_SUCCESS);
+  EXPECT(MPI_Publish_name("name", info_with("range", "nspace"), port) == MPI_SUCCESS);
+  EXPECT(MPI_Lookup_name("name", MPI_INFO_NULL, found) == MPI_SUCCESS && strcmp(found, port) == 0);
+  EXPECT(MPI_Lookup_name("name", info_with("ompi_global_scope", "true"), found) == MPI_SUCCESS);
+  EXPECT(strcmp(found, "wide") == 0);
+  EXPECT(MPI_Unpublish_name("name", info_with("range", "nspace"), port) == MPI_SUCCESS);
+  EXPECT(MPI_Lookup_name("name", MPI_INFO_NULL, found) == MPI_SUCCESS && strcmp(found, "wide") == 0);
+}
+
 int main(int argc, char** argv) {
-  return run_scenario(
-      argc, argv,
-      (Scenario[]){SCENARIO(by_name), SCENARIO(by_spawn), SCENARIO(quiet_client), SCENARIO(scopes), {NULL, NULL}});
+  return run_scenario(argc, argv,
+                      (Scenario[]){SCENARIO(by_name),
+                                   SCENARIO(by_spawn),
+                                   SCENARIO(quiet_client),
+                                   SCENARIO(scopes),
+                                   SCENARIO(name_keys),
+                                   {NULL, NULL}});
 }

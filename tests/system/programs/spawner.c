@@ -11,7 +11,7 @@
 
 #include "scenario.h"
 
-enum { MOST = 16, FACTS_SIZE = 16384 };
+enum { MOST = 128, FACTS_SIZE = 16384 };
 
 static FILE* facts;
 
@@ -58,6 +58,13 @@ static void act(const char* word) {
   } else if (strcmp(word, "read") == 0) {
     if (fgets(line, sizeof line, stdin) != NULL) line[strcspn(line, "\n")] = '\0';
     fprintf(facts, "\tinput=%s", line);
+#ifdef OPEN_MPI
+  } else if (strcmp(word, "neighbours") == 0) {
+    MPI_Comm core;
+    MPI_Comm_split_type(MPI_COMM_WORLD, OMPI_COMM_TYPE_CORE, 0, MPI_INFO_NULL, &core);
+    fprintf(facts, "\ton_core=%d", size_of(core));
+    MPI_Comm_free(&core);
+#endif
   } else if (strcmp(word, "print") == 0) {
     printf("output of %d\n", rank);
     fprintf(stderr, "error of %d\n", rank);
