@@ -8,6 +8,7 @@
 #include "dpm/parent.hpp"
 #include "rte/base/log.hpp"
 #include "rte/base/settings.hpp"
+#include "rte/placement/hosts.hpp"
 
 namespace libdpm::api {
 namespace {
@@ -47,6 +48,12 @@ void set_initial_errhandler(const std::string& name) {
   for (const MPI_Comm comm : {MPI_COMM_WORLD, MPI_COMM_SELF}) HOST_CALL(MPI_Comm_set_errhandler, comm, handler);
 }
 
+/// MPICH leaves MPI_INFO_ENV empty, and Open MPI knows only what was started, not what was asked for.
+void describe_birth(const rte::Birth& birth) {
+  for (const auto& [key, value] : birth.request) HOST_CALL(MPI_Info_set, MPI_INFO_ENV, key.c_str(), value.c_str());
+  HOST_CALL(MPI_Info_set, MPI_INFO_ENV, "host", rte::this_host_name().c_str());
+}
+
 void meet_parents(const rte::Birth& birth) {
   StandIn stand_in;
   stand_in.reserve(MPI_COMM_WORLD);
@@ -67,6 +74,7 @@ int initialize(const char* call, auto&& start_host) {
     rte::settings::check_all();
     read_tag_upper_bound();
     hook_into_finalize();
+    if (birth) describe_birth(*birth);
     if (birth && !birth->initial_errhandler.empty()) set_initial_errhandler(birth->initial_errhandler);
     if (birth && birth->has_parent) meet_parents(*birth);
     return MPI_SUCCESS;

@@ -1,5 +1,7 @@
 #include "rte/launch/birth.hpp"
 
+#include <unistd.h>
+
 #include <cstdlib>
 
 #include "rte/base/text.hpp"
@@ -14,6 +16,8 @@ constexpr const char* parent_variable = "DPM_BIRTH_PARENT";
 constexpr const char* errhandler_variable = "DPM_BIRTH_ERRHANDLER";
 constexpr const char* program_variable = "DPM_BIRTH_PROGRAM";
 constexpr const char* universe_variable = "DPM_BIRTH_UNIVERSE";
+/// Followed by a key.
+constexpr std::string_view request_prefix = "DPM_BIRTH_INFO_";
 
 std::optional<Birth> birth_of_this_process;
 std::string shim_of_this_process;
@@ -24,6 +28,17 @@ std::string take_variable(const char* name) {
   std::string value = found;
   unsetenv(name);
   return value;
+}
+
+Info take_request() {
+  Environment environment;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    if (std::string_view(*entry).starts_with(request_prefix)) assign(environment, *entry);
+  }
+  Info request;
+  for (const auto& [name, value] : environment)
+    request[name.substr(request_prefix.size())] = take_variable(name.c_str());
+  return request;
 }
 
 }  // namespace
@@ -43,18 +58,21 @@ std::optional<Birth> take_birth() {
                                        .initial_errhandler = std::move(errhandler),
                                        .tree = JobId{*tree},
                                        .program = program,
-                                       .universe_size = universe_size};
+                                       .universe_size = universe_size,
+                                       .request = take_request()};
 }
 
 Environment to_variables(const Birth& birth) {
-  return {{job_variable, to_string(birth.job)},
-          {tree_variable, to_string(birth.tree)},
-          {parent_variable, !birth.has_parent ? "none"
-                            : birth.detached  ? "detached"
-                                              : "attached"},
-          {errhandler_variable, birth.initial_errhandler},
-          {program_variable, std::to_string(birth.program)},
-          {universe_variable, std::to_string(birth.universe_size)}};
+  Environment variables{{job_variable, to_string(birth.job)},
+                        {tree_variable, to_string(birth.tree)},
+                        {parent_variable, !birth.has_parent ? "none"
+                                          : birth.detached  ? "detached"
+                                                            : "attached"},
+                        {errhandler_variable, birth.initial_errhandler},
+                        {program_variable, std::to_string(birth.program)},
+                        {universe_variable, std::to_string(birth.universe_size)}};
+  for (const auto& [key, value] : birth.request) variables[std::string(request_prefix) + key] = value;
+  return variables;
 }
 
 const std::optional<Birth>& own_birth() { return birth_of_this_process; }

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "rte/base/info.hpp"
 #include "rte/base/process_name.hpp"
 #include "rte/launch/environment.hpp"
 
@@ -21,6 +22,8 @@ struct Birth {
   /// MPI_APPNUM and MPI_UNIVERSE_SIZE, which a launcher on other hosts does not know.
   int program = 0;
   int universe_size = 1;
+  /// What the spawn has asked for, under the keys of MPI_INFO_ENV.
+  Info request;
 };
 
 /// Reads this process's Birth, and removes it from the environment so that no program that this one runs takes it

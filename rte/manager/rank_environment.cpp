@@ -12,6 +12,29 @@
 namespace libdpm::rte {
 namespace {
 
+constexpr std::size_t longest_info_value = 255;
+
+std::string joined_arguments(const ProgramSpec& program) {
+  const std::string all = fmt::to_string(fmt::join(program.arguments.begin() + 1, program.arguments.end(), " "));
+  return all.substr(0, longest_info_value);
+}
+
+Info request_for(const JobSpec& spec, int index) {
+  const ProgramSpec& program = spec.programs[index];
+  std::vector<std::string> soft;
+  for (const CountRange& range : program.soft)
+    soft.push_back(fmt::format("{}:{}:{}", range.first, range.last, range.step));
+  Info request{{"command", program.arguments.at(0)},
+               {"argv", joined_arguments(program)},
+               {"maxprocs", std::to_string(program.processes)},
+               {"soft", fmt::to_string(fmt::join(soft, ","))},
+               {"arch", program.architecture},
+               {"wdir", program.folder},
+               {"mpi_initial_errhandler", spec.initial_errhandler}};
+  std::erase_if(request, [](const auto& key) { return key.second.empty() || key.second.size() > longest_info_value; });
+  return request;
+}
+
 /// What mpirun sets, for scripts to read.
 Environment open_mpi_identity(const Job& job, int rank) {
   const std::string size = std::to_string(job.model().size());
@@ -54,8 +77,7 @@ Environment program_identity(const Job& job, int index) {
   std::exclusive_scan(counts.begin(), counts.end(), first_ranks.begin(), 0);
   const ProgramSpec& program = job.order().spec.programs[index];
   const std::string size = std::to_string(job.model().size());
-  constexpr std::size_t longest_info_value = 255;
-  const std::string arguments = fmt::to_string(fmt::join(program.arguments.begin() + 1, program.arguments.end(), " "));
+  const std::string arguments = joined_arguments(program);
   Environment variables{{"OMPI_MCA_orte_ess_num_procs", size},
                         {"OMPI_MCA_num_procs", size},
                         {"OMPI_UNIVERSE_SIZE", std::to_string(job.model().universe_size)},
@@ -64,7 +86,7 @@ Environment program_identity(const Job& job, int index) {
                         {"OMPI_FIRST_RANKS", fmt::to_string(fmt::join(first_ranks, " "))},
                         {"OMPI_COMMAND", std::filesystem::path(program.arguments.at(0)).filename()},
                         {"OMPI_MCA_initial_wdir", program.folder}};
-  if (!arguments.empty()) variables["OMPI_ARGV"] = arguments.substr(0, longest_info_value);
+  if (!arguments.empty()) variables["OMPI_ARGV"] = arguments;
   return variables;
 }
 
@@ -76,7 +98,7 @@ Environment program_environment(const Job& job, int program) {
   if (!spec.connects_back()) return environment;
   add_preload(environment, spec.library);
   environment.merge(to_variables({job.model().id, job.has_waiting_parent(), spec.detached, spec.initial_errhandler,
-                                  job.tree().id, program, job.model().universe_size}));
+                                  job.tree().id, program, job.model().universe_size, request_for(spec, program)}));
   return environment;
 }
 

@@ -197,9 +197,10 @@ def test_a_child_in_another_folder_finds_the_same_host_file(site, spawn):
 
 
 def test_a_child_s_info_env_describes_it(site, spawn):
-    child = children(spawn("2 self wdir=/ -- one two"))[1]
-    assert os.path.basename(child["info_command"]) == "spawner"
-    assert (child["info_argv"], child["info_maxprocs"], child["info_wdir"]) == ("child one two", "2", "/")
+    first, last = children(spawn("1 self + 3 self soft=1 wdir=/ -- one two"))
+    assert (first["info_command"], first["info_maxprocs"]) == (str(site.program("spawner")), "1")
+    assert (last["info_argv"], last["info_maxprocs"], last["info_wdir"]) == ("child one two", "3", "/")
+    assert (last["info_soft"], last["info_host"]) == ("1:1:1", last["host"])
 
 
 def test_scope_keys_limit_who_finds_a_name_and_persistence_keeps_it(site):

@@ -43,7 +43,8 @@ static void tell_mpi(void) {
   fprintf(facts, "\tmpi=%s\tworld=%d\tappnum=%d\tuniverse=%d\terrors_return=%d",
           strstr(text, "Open MPI") ? "openmpi" : "mpich", total(1, MPI_COMM_WORLD), attribute(MPI_APPNUM),
           attribute(MPI_UNIVERSE_SIZE), handler == MPI_ERRORS_RETURN);
-  for (const char* const* key = (const char*[]){"command", "argv", "maxprocs", "wdir", NULL}; *key != NULL; ++key) {
+  for (const char* const* key = (const char*[]){"command", "argv", "maxprocs", "soft", "wdir", "host", NULL};
+       *key != NULL; ++key) {
     int found = 0;
     MPI_Info_get(MPI_INFO_ENV, *key, 255, text, &found);
     if (found) fprintf(facts, "\tinfo_%s=%s", *key, text);
