@@ -15,6 +15,7 @@ add_subdirectory(cli)
 add_subdirectory(comm)
 add_subdirectory(dpm)
 add_subdirectory(api)
+include(cmake/Install.cmake)
 
 if(DPM_BUILD_TESTS)
   enable_testing()

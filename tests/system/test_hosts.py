@@ -18,7 +18,8 @@ def spawn(hosts):
 
 def test_children_on_other_hosts_get_what_they_would_get_here(site, hosts):
     (site.folder / "hosts.txt").write_text("n3 slots=1\r\nn1:1\r\n")
-    request = words("2 self host=n2 wdir=local -- print $TEXT 'a b;$(c)' + 2 self hostfile=hosts.txt env=TEXT=own -- $TEXT")
+    request = words("2 self host=n2 wdir=local -- print $TEXT 'a b;$(c)'"
+                    " + 2 self hostfile=hosts.txt env=TEXT=own -- $TEXT")
     job = hosts.start("n1", *request, env={"TEXT": "'$(x)' \"y\"", "MPIEXEC_UNIVERSE_SIZE": "9"})
     output = job.succeed()
     assert facts(output, "host") == ["n2", "n2", "n3", "n1"]

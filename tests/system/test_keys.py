@@ -132,7 +132,8 @@ def test_the_protocol_key_chooses_what_the_child_is_told(site, spawn, protocol, 
     assert ("no communicator" in output) == (protocol != "pmi2")
 
 
-@pytest.mark.parametrize("target, inputs", [("1", ["", "text", ""]), ("0,2", ["text", "", "text"]), ("all", ["text"] * 3)])
+@pytest.mark.parametrize("target, inputs",
+                         [("1", ["", "text", ""]), ("0,2", ["text", "", "text"]), ("all", ["text"] * 3)])
 def test_input_goes_to_the_chosen_ranks(site, target, inputs):
     job = site.start(*words(f"3 self ompi_stdin_target={target} -- read"), ranks=0, stdin=subprocess.PIPE)
     job.process.communicate(b"text\n", timeout=60)

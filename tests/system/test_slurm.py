@@ -15,7 +15,8 @@ def test_parents_that_fill_their_allocation_can_still_spawn(slurm):
 
 
 def test_srun_starts_children_on_the_allocation_s_other_nodes(slurm):
-    output = slurm.srun("-N3 -n3", *words("1 self host=n3 -- print + 2 self host=n2:1,n3:2 -- $SLURM_STEP_ID")).succeed()
+    request = words("1 self host=n3 -- print + 2 self host=n2:1,n3:2 -- $SLURM_STEP_ID")
+    output = slurm.srun("-N3 -n3", *request).succeed()
     assert facts(output, "host") == ["n3", "n2", "n3"]
     assert facts(output, "appnum") == ["0", "1", "1"]
     assert facts(output, "world") == ["3"] * 3

@@ -23,7 +23,8 @@ def test_a_child_of_the_other_mpi_spawns_programs_of_its_own(site, other):
 
 @pytest.mark.full
 def test_the_other_mpi_s_launcher_starts_its_programs_on_other_hosts(site, other, hosts):
-    job = hosts.start("n1", "partners", "by_spawn", other.program("partners"), "personality", other.host, "host", "n2,n3")
+    job = hosts.start("n1", "partners", "by_spawn", other.program("partners"), "personality", other.host,
+                      "host", "n2,n3")
     assert "3 worked together" in job.succeed()
 
 
