@@ -33,7 +33,10 @@ bool has_ours(int count, const MPI_Request* handles) {
 /// An array of requests, at least one of which is ours.
 class Batch {
  public:
-  Batch(const char* call, int count, MPI_Request* handles) : call_(call), handles_(handles, count) {
+  enum class Call { tests, waits };
+
+  Batch(const char* call, Call kind, int count, MPI_Request* handles)
+      : call_(call), is_waiting_(kind == Call::waits), handles_(handles, count) {
     for (int index = 0; index < count; ++index) {
       Request* request = Request::find(handles[index]);
       if (request != nullptr && request->is_active()) ours_.push_back({index, request});
@@ -43,8 +46,9 @@ class Batch {
 
   /// MPI_Testany. The host's code is in `code`.
   bool test_any(int& index, MPI_Status* status, int& code) {
+    const bool is_stuck = are_all_stuck();
     for (const Entry& entry : ours_) {
-      if (!entry.request->pending()->is_complete()) continue;
+      if (!is_stuck && !entry.request->pending()->is_complete()) continue;
       index = entry.index;
       code = conclude(call_, *entry.request, handles_[index], status);
       return true;
@@ -63,8 +67,9 @@ class Batch {
     if (ours_.empty()) return count != 0;
     if (count == MPI_UNDEFINED) count = 0;
     if (code == MPI_SUCCESS) mark(statuses, 0, count, MPI_SUCCESS);
+    const bool is_stuck = are_all_stuck();
     for (const Entry& entry : ours_) {
-      if (!entry.request->pending()->is_complete()) continue;
+      if (!is_stuck && !entry.request->pending()->is_complete()) continue;
       indices[count] = entry.index;
       conclude_into(entry, statuses, count++);
     }
@@ -73,9 +78,10 @@ class Batch {
   }
 
   bool test_all(MPI_Status* statuses, int& code) {
-    while (known_complete_ < ours_.size() && ours_[known_complete_].request->pending()->is_complete())
-      ++known_complete_;
-    if (known_complete_ < ours_.size()) return false;
+    for (; known_complete_ < ours_.size(); ++known_complete_) {
+      Pending& pending = *ours_[known_complete_].request->pending();
+      if (!(is_waiting_ ? pending.ends_wait() : pending.is_complete())) return false;
+    }
     int flag = 1;
     if (has_hosts_) code = HOST(MPI_Testall)(handles_.size(), handles_.data(), &flag, statuses);
     if (!flag) return code != MPI_SUCCESS;
@@ -116,6 +122,11 @@ class Batch {
     Request* request;
   };
 
+  bool are_all_stuck() const {
+    const auto is_stuck = [](const Entry& entry) { return entry.request->pending()->is_stuck(); };
+    return is_waiting_ && !has_hosts_ && std::ranges::all_of(ours_, is_stuck);
+  }
+
   static void mark(MPI_Status* statuses, int first, int count, int code) {
     if (statuses == MPI_STATUSES_IGNORE) return;
     for (int slot = first; slot < first + count; ++slot) statuses[slot].MPI_ERROR = code;
@@ -139,6 +150,7 @@ class Batch {
   }
 
   const char* call_;
+  bool is_waiting_;
   std::span<MPI_Request> handles_;
   boost::container::small_vector<Entry, 16> ours_;
   bool has_hosts_ = false;
@@ -157,7 +169,7 @@ using namespace libdpm::api;
 DPM_ENTRY(MPI_Wait, (MPI_Request * handle, MPI_Status* status)) {
   Request* request = ours_at(handle);
   if (request == nullptr || !request->is_active()) return HOST(MPI_Wait)(handle, status);
-  comm::wait_until([&] { return request->pending()->is_complete(); });
+  comm::wait_until([&] { return request->pending()->ends_wait(); });
   return conclude("MPI_Wait", *request, *handle, status);
 }
 
@@ -181,7 +193,7 @@ DPM_ENTRY(MPI_Request_get_status, (MPI_Request handle, int* flag, MPI_Status* st
 
 DPM_ENTRY(MPI_Waitany, (int count, MPI_Request handles[], int* index, MPI_Status* status)) {
   if (!has_ours(count, handles) || index == nullptr) return HOST(MPI_Waitany)(count, handles, index, status);
-  Batch batch("MPI_Waitany", count, handles);
+  Batch batch("MPI_Waitany", Batch::Call::waits, count, handles);
   int code = MPI_SUCCESS;
   comm::wait_until([&] { return batch.test_any(*index, status, code); });
   return code;
@@ -193,7 +205,7 @@ DPM_ENTRY(MPI_Testany, (int count, MPI_Request handles[], int* index, int* flag,
   }
   comm::make_progress();
   int code = MPI_SUCCESS;
-  *flag = Batch("MPI_Testany", count, handles).test_any(*index, status, code);
+  *flag = Batch("MPI_Testany", Batch::Call::tests, count, handles).test_any(*index, status, code);
   return code;
 }
 
@@ -201,7 +213,7 @@ DPM_ENTRY(MPI_Waitsome, (int count, MPI_Request handles[], int* done, int indice
   if (!has_ours(count, handles) || done == nullptr || indices == nullptr) {
     return HOST(MPI_Waitsome)(count, handles, done, indices, statuses);
   }
-  Batch batch("MPI_Waitsome", count, handles);
+  Batch batch("MPI_Waitsome", Batch::Call::waits, count, handles);
   int code = MPI_SUCCESS;
   comm::wait_until([&] { return batch.test_some(*done, indices, statuses, code); });
   return code;
@@ -213,13 +225,13 @@ DPM_ENTRY(MPI_Testsome, (int count, MPI_Request handles[], int* done, int indice
   }
   comm::make_progress();
   int code = MPI_SUCCESS;
-  Batch("MPI_Testsome", count, handles).test_some(*done, indices, statuses, code);
+  Batch("MPI_Testsome", Batch::Call::tests, count, handles).test_some(*done, indices, statuses, code);
   return code;
 }
 
 DPM_ENTRY(MPI_Waitall, (int count, MPI_Request handles[], MPI_Status statuses[])) {
   if (!has_ours(count, handles)) return HOST(MPI_Waitall)(count, handles, statuses);
-  Batch batch("MPI_Waitall", count, handles);
+  Batch batch("MPI_Waitall", Batch::Call::waits, count, handles);
   int code = MPI_SUCCESS;
   comm::wait_until([&] { return batch.test_all(statuses, code) || batch.gives_up(statuses, code); });
   return code;
@@ -228,7 +240,7 @@ DPM_ENTRY(MPI_Waitall, (int count, MPI_Request handles[], MPI_Status statuses[])
 DPM_ENTRY(MPI_Testall, (int count, MPI_Request handles[], int* flag, MPI_Status statuses[])) {
   if (!has_ours(count, handles) || flag == nullptr) return HOST(MPI_Testall)(count, handles, flag, statuses);
   comm::make_progress();
-  Batch batch("MPI_Testall", count, handles);
+  Batch batch("MPI_Testall", Batch::Call::tests, count, handles);
   int code = MPI_SUCCESS;
   *flag = batch.test_all(statuses, code);
   if (!*flag) batch.gives_up(statuses, code);

@@ -67,6 +67,12 @@ class Leg {
 
   bool is_done() const { return operation_.is_done(); }
   bool is_rendezvous() const { return operation_.is_rendezvous; }
+  /// For a receive: all that could have sent its message have finalized.
+  bool is_forsaken() const {
+    const comm::Outcome& outcome = operation_.outcome;
+    return is_done() && outcome.error && outcome.source == comm::any && outcome.error->failure() == Failure::other;
+  }
+  void set_cancelled() { operation_.outcome = {.cancelled = true}; }
   bool has_failed() const { return operation_.outcome.error != nullptr; }
   comm::Buffer& buffer() { return operation_.buffer; }
 

@@ -60,6 +60,14 @@ class ReceiveRequest final : public LegRequest {
     const Locked locked(engine().monitor());
     leg_.receive();
   }
+
+  bool is_complete() override { return leg_.is_done() && !leg_.is_forsaken(); }
+  bool is_stuck() const override { return leg_.is_forsaken(); }
+
+  void cancel() override {
+    leg_.cancel();
+    if (leg_.is_forsaken()) leg_.set_cancelled();
+  }
 };
 
 template <PacketKind Mode, Persistence Form>

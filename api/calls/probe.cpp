@@ -93,7 +93,9 @@ void check_for_message(int rank, int tag, Spanning& comm, int* flag, MPI_Message
   const Address from = source(rank, tag, comm);
   require(flag, "flag") = 0;
   comm::make_progress();
-  *flag = look(from, comm, handle, status);
+  const comm::Problem problem = problem_of([&] { *flag = look(from, comm, handle, status); });
+  // To look for a message from a process that has finalized is no mistake, though to wait for one is.
+  if (problem && problem->failure() != Failure::other) throw Error(*problem);
 }
 
 void probe(int rank, int tag, Spanning& comm, MPI_Status* status) { await_message(rank, tag, comm, nullptr, status); }

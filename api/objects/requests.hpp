@@ -19,6 +19,11 @@ class Pending {
 
   virtual bool is_complete() = 0;
 
+  /// It will never complete. That is no error while the program may still cancel it, but a call that would wait for
+  /// it forever collects its failure instead.
+  virtual bool is_stuck() const { return false; }
+  bool ends_wait() { return is_complete() || is_stuck(); }
+
   /// Once it is complete: fills the status, unless that is MPI_STATUS_IGNORE, and then throws the failure if there
   /// was one. It may be called again.
   virtual void collect(MPI_Status* status) = 0;

@@ -1,5 +1,5 @@
 /* What the differential test cannot compare with a host: lifetimes, progress, and errors on which hosts disagree. */
-#include "scenario.h"
+#include "merged.h"
 
 #ifdef OPEN_MPI
 #include <mpi-ext.h>
@@ -7,18 +7,6 @@
 #if defined(OPEN_MPI) && OMPI_MAJOR_VERSION < 5
 #define MPI_Allreduce_init MPIX_Allreduce_init
 #endif
-
-static MPI_Comm inter;
-
-/* The world and two children. */
-static MPI_Comm grow(void) {
-  return_errors();
-  inter = is_child() ? parent : spawn_self(2, "", MPI_INFO_NULL, MPI_COMM_WORLD);
-  MPI_Comm_set_errhandler(inter, MPI_ERRORS_RETURN);
-  MPI_Comm all;
-  EXPECT(MPI_Intercomm_merge(inter, is_child(), &all) == MPI_SUCCESS);
-  return all;
-}
 
 /* Appends decimal digits, in every other int. */
 static void append(void* in, void* inout, int* count, MPI_Datatype* type) {
@@ -31,7 +19,7 @@ static void append(void* in, void* inout, int* count, MPI_Datatype* type) {
 }
 
 static void freed_while_in_use(void) {
-  MPI_Comm all = grow();
+  MPI_Comm all = grow(2);
   MPI_Op op;
   MPI_Datatype spaced;
   MPI_Op_create(append, 0, &op);
@@ -52,7 +40,7 @@ static void freed_while_in_use(void) {
 }
 
 static void persistent_reads_anew(void) {
-  MPI_Comm all = grow();
+  MPI_Comm all = grow(2);
   int value = 0;
   MPI_Request request;
   EXPECT(MPI_Allreduce_init(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_SUM, all, MPI_INFO_NULL, &request) == MPI_SUCCESS);
@@ -66,7 +54,7 @@ static void persistent_reads_anew(void) {
 
 /* Rank 1 stays outside MPI until rank 0 has its result, which takes rank 1 several rounds. */
 static void progress_without_calls(void) {
-  MPI_Comm all = grow();
+  MPI_Comm all = grow(2);
   int value = 1;
   MPI_Request request;
   EXPECT(MPI_Iallreduce(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_SUM, all, &request) == MPI_SUCCESS);
@@ -76,7 +64,7 @@ static void progress_without_calls(void) {
 }
 
 static void bad_arguments(void) {
-  MPI_Comm all = grow(), made;
+  MPI_Comm all = grow(2), made;
   int in[8] = {0}, out[8] = {0}, position = 0;
   const int negative[] = {-1, -1, -1}, one = 1;
   EXPECT_ERROR(MPI_Bcast(in, 1, MPI_INT, 3, all), MPI_ERR_ROOT, "has 3 ranks");
@@ -95,7 +83,7 @@ static void bad_arguments(void) {
 }
 
 static void one_rank_gives_a_bad_edge(void) {
-  MPI_Comm all = grow(), made = MPI_COMM_NULL;
+  MPI_Comm all = grow(2), made = MPI_COMM_NULL;
   const int rank = rank_in(all), to = rank == 1 ? 3 : 0, one = 1;
   EXPECT_ERROR(MPI_Dist_graph_create(all, 1, &rank, &one, &to, &one, MPI_INFO_NULL, 0, &made), MPI_ERR_RANK, "rank 3");
   EXPECT_ERROR(MPI_Dist_graph_create_adjacent(all, 1, &to, &one, 1, &to, &one, MPI_INFO_NULL, 0, &made), MPI_ERR_RANK,
@@ -104,7 +92,7 @@ static void one_rank_gives_a_bad_edge(void) {
 }
 
 static void topology_survives_duplication(void) {
-  MPI_Comm all = grow(), grid, copy;
+  MPI_Comm all = grow(2), grid, copy;
   const int dimensions[] = {3, 1}, periodic[] = {1, 1}, rank = rank_in(all);
   EXPECT(MPI_Cart_create(all, 2, dimensions, periodic, 1, &grid) == MPI_SUCCESS);
   EXPECT(MPI_Comm_dup(grid, &copy) == MPI_SUCCESS && MPI_Comm_free(&grid) == MPI_SUCCESS);
