@@ -85,6 +85,13 @@ def traffic(name: str, title: str, ranks: int) -> Section:
     return Section(name, title, "stock, one job", rows)
 
 
+def files() -> Section:
+    rows = [over_one_job(f"{ranks} ranks, {label}", "files", ranks, f"write_all.{block}", 1.5)
+            for ranks in (2, 4)
+            for block, label in ((4 << 20, "in one block"), (4 << 10, "in blocks of 4 KiB"), (64, "in blocks of 64 B"))]
+    return Section("files", "A collective write of 4 MiB from each rank", "stock, one job", rows)
+
+
 def overheads() -> Section:
     def beside(title: str, unit: str, run: Run, figure: str, kind: str, target: float) -> Row:
         return Row(title, unit, Source("libdpm", run, figure), Source("stock", run, figure), kind, target)
@@ -122,6 +129,7 @@ def sections() -> list[Section]:
         dynamic_calls(),
         traffic("traffic", "A parent and a child, merged", 2),
         traffic("crowded", "A parent and three children, merged, on two cores", 4),
+        files(),
         overheads(),
         scale(),
     ]

@@ -7,7 +7,7 @@
 #include <optional>
 #include <string>
 
-#include "rte/base/error.hpp"
+#include "comm/run/problem.hpp"
 
 namespace libdpm::api {
 
@@ -48,15 +48,7 @@ class CommErrors final : public ErrorTarget {
   }
 }
 
-/// The Error that `work` throws, for a collective call to share with the other ranks.
-std::optional<Error> problem_of(auto&& work) {
-  try {
-    work();
-    return {};
-  } catch (const Error& error) {
-    return error;
-  }
-}
+using comm::problem_of;
 
 /// A code of that class, for which MPI_Error_string gives the text.
 int error_code(int error_class, const std::string& text);

@@ -8,11 +8,10 @@
 #include <optional>
 
 #include "comm/communicator.hpp"
+#include "comm/run/problem.hpp"
 #include "comm/run/task.hpp"
 
 namespace libdpm::comm {
-
-using Problem = std::optional<Error>;
 
 Task<CommunicatorPtr> duplicate(CommunicatorPtr original, Problem problem);
 
