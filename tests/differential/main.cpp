@@ -1,0 +1,98 @@
+// differential FIRST_SEED PROGRAMS
+//
+// Runs random programs twice, on a host communicator and on a spanning one of the same processes, and compares what
+// each process saw. With TRACE set in the environment, it prints each step before it starts.
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "differential/trial.hpp"
+
+namespace {
+
+constexpr int steps_per_program = 12;
+int world_rank = 0;
+
+struct Start {
+  MPI_Comm intra = MPI_COMM_NULL;
+  MPI_Comm inter = MPI_COMM_NULL;
+};
+
+/// Joins the two halves of the world: through the host, or through a port, which makes the result a spanning one.
+Start join_halves(bool on_host) {
+  int size = 0;
+  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  const int high = world_rank >= size / 2 ? 1 : 0;
+  MPI_Comm half;
+  MPI_Comm_split(MPI_COMM_WORLD, high, 0, &half);
+  Start start;
+  if (on_host) {
+    MPI_Intercomm_create(half, 0, MPI_COMM_WORLD, high != 0 ? 0 : size / 2, 0, &start.inter);
+  } else {
+    char port[MPI_MAX_PORT_NAME] = "";
+    if (world_rank == 0) MPI_Open_port(MPI_INFO_NULL, port);
+    MPI_Bcast(port, sizeof port, MPI_CHAR, 0, MPI_COMM_WORLD);
+    (high != 0 ? MPI_Comm_connect : MPI_Comm_accept)(port, MPI_INFO_NULL, 0, half, &start.inter);
+    if (world_rank == 0) MPI_Close_port(port);
+  }
+  MPI_Intercomm_merge(start.inter, high, &start.intra);
+  MPI_Comm_free(&half);
+  for (MPI_Comm comm : {start.intra, start.inter}) MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+  return start;
+}
+
+Transcript run_program(unsigned seed, const Start& start, bool on_host) {
+  Transcript transcript;
+  Dice dice(seed);
+  std::vector<MPI_Comm> comms{dice.one_in(4) ? start.inter : start.intra};
+  for (int number = 0; number < steps_per_program && comms.back() != MPI_COMM_NULL; ++number) {
+    const Step& step = roll_step(dice);
+    transcript.push_back("step " + std::to_string(number) + ": " + step.name);
+    if (std::getenv("TRACE") != nullptr) {
+      std::fprintf(stderr, "rank %d, seed %u, %s, %s\n", world_rank, seed, on_host ? "host" : "spanning",
+                   transcript.back().c_str());
+    }
+    Trial trial(comms.back(), on_host, seed * steps_per_program + number, transcript);
+    step.run(trial);
+    if (trial.next != trial.comm) comms.push_back(trial.next);
+  }
+  for (; comms.size() > 1; comms.pop_back()) {
+    if (comms.back() != MPI_COMM_NULL) MPI_Comm_free(&comms.back());
+  }
+  return transcript;
+}
+
+bool agree(unsigned seed, const Transcript& host, const Transcript& spanning) {
+  const auto [expected, found] = std::ranges::mismatch(host, spanning);
+  if (expected == host.end() && found == spanning.end()) return true;
+  const auto step = std::find_if(std::reverse_iterator(expected), host.rend(),
+                                 [](const std::string& line) { return line.starts_with("step "); });
+  std::fprintf(stderr, "FAIL seed %u, rank %d, %s\n  host:     %s\n  spanning: %s\n", seed, world_rank, step->c_str(),
+               expected == host.end() ? "(ends)" : expected->c_str(),
+               found == spanning.end() ? "(ends)" : found->c_str());
+  return false;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  if (argc != 3) return std::fputs("usage: differential FIRST_SEED PROGRAMS\n", stderr), EXIT_FAILURE;
+  const unsigned first = std::stoul(argv[1]), count = std::stoul(argv[2]);
+  MPI_Init(&argc, &argv);
+  MPI_Comm_rank(MPI_COMM_WORLD, &world_rank);
+  Start host = join_halves(true), spanning = join_halves(false);
+
+  long differences = 0, observations = 0;
+  for (unsigned seed = first; seed < first + count; ++seed) {
+    const Transcript expected = run_program(seed, host, true);
+    differences += agree(seed, expected, run_program(seed, spanning, false)) ? 0 : 1;
+    observations += std::ssize(expected);
+    // Keeps a wildcard from matching the next program's message.
+    MPI_Barrier(spanning.intra);
+  }
+  if (world_rank == 0) std::printf("%u programs, %ld observations on rank 0\n", count, observations);
+
+  for (MPI_Comm* comm : {&host.intra, &host.inter, &spanning.intra, &spanning.inter}) MPI_Comm_free(comm);
+  MPI_Finalize();
+  return differences == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
