@@ -1,3 +1,8 @@
 dpm_layer(comm STATIC USES dpm_group MPI::MPI_C PkgConfig::UCX)
 # Lets the reductions' loops be vectorised although a result may be one of the operands. It links no OpenMP runtime.
 set_source_files_properties(data/operator.cpp PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
+
+# A message passes through a dozen small functions of these files. Compiled as one, they are inlined into each other.
+set_target_properties(dpm_comm PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+set_source_files_properties(engine/context.cpp engine/engine.cpp engine/message.cpp engine/operation.cpp
+  transport/job.cpp transport/network.cpp transport/worker.cpp PROPERTIES UNITY_GROUP messages)

@@ -152,7 +152,7 @@ class Batch {
   const char* call_;
   bool is_waiting_;
   std::span<MPI_Request> handles_;
-  boost::container::small_vector<Entry, 16> ours_;
+  boost::container::small_vector<Entry, 64> ours_;
   bool has_hosts_ = false;
   std::size_t known_complete_ = 0;
   Deadline next_look_{};

@@ -40,6 +40,12 @@ void read_tag_upper_bound() {
   if (is_set) tag_upper_bound = *bound;
 }
 
+void read_thread_level() {
+  int level = MPI_THREAD_MULTIPLE;
+  HOST_CALL(MPI_Query_thread, &level);
+  Request::has_concurrent_callers = level == MPI_THREAD_MULTIPLE;
+}
+
 void set_initial_errhandler(const std::string& name) {
   MPI_Errhandler handler = name == "mpi_errors_return" ? MPI_ERRORS_RETURN : MPI_ERRORS_ARE_FATAL;
 #ifdef MPI_ERRORS_ABORT
@@ -73,6 +79,7 @@ int initialize(const char* call, auto&& start_host) {
     rte::start_log(to_string(comm::world().self));
     rte::settings::check_all();
     read_tag_upper_bound();
+    read_thread_level();
     hook_into_finalize();
     if (birth) describe_birth(*birth);
     if (birth && !birth->initial_errhandler.empty()) set_initial_errhandler(birth->initial_errhandler);

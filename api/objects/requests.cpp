@@ -5,11 +5,27 @@
 
 #include "comm/host/host.hpp"
 #include "comm/transport/monitor.hpp"
+#include "comm/transport/recycler.hpp"
 
 namespace libdpm::api {
 namespace {
 
-comm::SpinLock pool_lock;
+class PoolLock {
+ public:
+  void lock() {
+    if (Request::has_concurrent_callers) lock_.lock();
+  }
+  void unlock() { lock_.unlock(); }
+
+ private:
+  comm::SpinLock lock_;
+};
+
+/// Enough for a request for one message.
+constexpr std::size_t recycled_size = 384;
+
+constinit PoolLock pool_lock;
+constinit comm::Recycler<recycled_size> recycler;
 Request* first_unused = nullptr;
 
 /// Never destroyed: the helper may be working on them when the program exits.
@@ -25,6 +41,18 @@ Orphans& orphans() {
 }
 
 }  // namespace
+
+void* Pending::operator new(std::size_t size) {
+  if (size > recycled_size) return ::operator new(size);
+  const std::lock_guard lock(pool_lock);
+  return recycler.take();
+}
+
+void Pending::operator delete(void* block, std::size_t size) {
+  if (size > recycled_size) return ::operator delete(block);
+  const std::lock_guard lock(pool_lock);
+  recycler.give_back(block);
+}
 
 Request& Request::take_from_pool() {
   {

@@ -17,6 +17,9 @@ class Pending {
   explicit Pending(std::shared_ptr<const ErrorTarget> target) : errors(std::move(target)) {}
   virtual ~Pending() = default;
 
+  static void* operator new(std::size_t size);
+  static void operator delete(void* block, std::size_t size);
+
   virtual bool is_complete() = 0;
 
   /// It will never complete. That is no error while the program may still cancel it, but a call that would wait for
@@ -39,6 +42,9 @@ enum class Persistence { once, persistent };
 
 class Request {
  public:
+  /// Unless the program has MPI_THREAD_MULTIPLE, the pools need no lock.
+  static inline bool has_concurrent_callers = true;
+
   static Request* find(MPI_Request handle) { return table.find(handle); }
 
   /// Gives the program a handle, and starts the request unless it is persistent.

@@ -1,6 +1,7 @@
 #include "comm/engine/message.hpp"
 
 #include "comm/engine/engine.hpp"
+#include "comm/transport/recycler.hpp"
 
 namespace libdpm::comm {
 
@@ -31,6 +32,15 @@ class Message::Spool final : public Shipment {
   std::optional<Error> error_;
   Operation* waiting_ = nullptr;
 };
+
+namespace {
+
+constinit Recycler<sizeof(Message)> recycler;
+
+}  // namespace
+
+void* Message::operator new(std::size_t) { return recycler.take(); }
+void Message::operator delete(void* block) { recycler.give_back(block); }
 
 Message::Message(Peer& sender, const Header& header, const Envelope& addressed, Payload payload)
     : job_(sender.job.shared_from_this()),

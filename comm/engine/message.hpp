@@ -14,6 +14,9 @@ class Message final : public Queued {
   Message(Peer& sender, const Header& header, const Envelope& addressed, Payload payload);
   ~Message();
 
+  static void* operator new(std::size_t);
+  static void operator delete(void* block);
+
   std::size_t size() const { return size_; }
   Peer& sender() const { return sender_; }
   std::uint32_t sequence() const { return sequence_; }
