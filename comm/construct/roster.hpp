@@ -9,15 +9,24 @@ namespace libdpm::comm {
 
 /// A group as it is told to another: its members, and how to reach them.
 struct Roster {
-  std::vector<Run> runs;
-  std::vector<Contact> contacts;
+  struct Guided {
+    std::vector<Run> ring;
+    Contact guide;
 
-  void serialize(auto& archive) { archive(runs, contacts); }
+    void serialize(auto& archive) { archive(ring, guide); }
+  };
+
+  std::vector<Run> runs;
+  /// Every member has a contact here, or is in one of the rings.
+  std::vector<Contact> contacts;
+  std::vector<Guided> rings;
+
+  void serialize(auto& archive) { archive(runs, contacts, rings); }
 };
 
 // These take the lock.
 Roster roster_of(const Group& group);
-/// Keeps the contacts for when they are needed. Throws an Error if the member list is malformed.
+/// Keeps the contacts and rings for when they are needed. Throws an Error if a member list is malformed.
 Group learn(const Roster& roster);
 
 }  // namespace libdpm::comm

@@ -1,28 +1,18 @@
 #include "comm/construct/side.hpp"
 
+#include <algorithm>
 #include <list>
 #include <mutex>
 
-#include "comm/host/host.hpp"
+#include "comm/coll/team.hpp"
+#include "comm/engine/overlay.hpp"
 #include "comm/host/world.hpp"
 #include "comm/run/steps.hpp"
-#include "comm/transport/switchboard.hpp"
 #include "rte/base/codec.hpp"
 #include "rte/base/log.hpp"
 
 namespace libdpm::comm {
 namespace {
-
-/// What each rank of a host communicator tells the others, in a slot of fixed size.
-struct Entry {
-  Problem problem;
-  ContextId context;
-  Contact contact;
-
-  void serialize(auto& archive) { archive(problem, context, contact); }
-};
-
-constexpr std::size_t slot_size = 320;
 
 struct Verdict {
   Problem problem;
@@ -31,28 +21,13 @@ struct Verdict {
   void serialize(auto& archive) { archive(problem, meeting); }
 };
 
-Bytes own_slot(Problem problem) {
-  Entry entry;
-  try {
-    if (problem) throw Error(*problem);
-    require_engine();
-    entry.context = engine().new_context_id();
-    entry.contact = engine().network().switchboard().own_contact();
-  } catch (const Error& error) {
-    entry.problem.emplace(error.failure(), std::string(error.what()).substr(0, 200));
-  }
-  Bytes slot = rte::encode(entry);
-  slot.resize(slot_size);
-  return slot;
-}
-
-/// A barrier on each new intercommunicator, which a rank enters once it watches every job in it.
+/// The greetings that are under way. Only MPI_Finalize waits for them.
 class Greetings {
  public:
   void start(Communicator& inter) {
     const std::lock_guard lock(mutex_);
     forget_complete();
-    barriers_.emplace_back(barrier(inter.whole_shape())).start(inter.next_whole_scope());
+    barriers_.emplace_back(greeting(inter.shape())).start(inter.next_scope());
   }
 
   bool are_complete() {
@@ -76,7 +51,52 @@ Greetings& greetings() {
   return *instance;
 }
 
+/// Gives this rank its own guide to a ring of the other side's, in place of the one that the root was told.
+Task<Done> find_own_guide(Side side, Roster::Guided& guided) {
+  const int rank = side.communicator->rank();
+  Bytes slot(contact_slot_size);
+  if (rank > 0) {
+    Schedule schedule;
+    schedule.add(Transfer::Direction::receive, false, introducer_of(rank), {slot.data(), slot.size()});
+    co_await run(std::move(schedule), side.scope);
+    guided.guide = rte::decode<Contact>(slot);
+  }
+  const Group ring = learn({guided.ring, {}, {guided}});
+  if (rank < ring.size()) {
+    const ProcessName counterpart = ring.at(rank);
+    co_await until([&] {
+      const Locked locked(engine().monitor());
+      const std::shared_ptr<Job> job = engine().network().known_job(counterpart.job);
+      if (!job || !job->is_running()) return true;
+      engine().network().watch(job->peer(counterpart.rank));
+      if (!job->contacts.contains(counterpart.rank)) return false;
+      guided.guide = job->contacts.at(counterpart.rank);
+      std::ranges::find(job->rings, ring, &Ring::members)->guide = counterpart.rank;
+      return true;
+    });
+  }
+  slot = rte::encode(guided.guide);
+  Schedule schedule;
+  for (const int next : introduced_by(rank, side.communicator->size())) {
+    schedule.add(Transfer::Direction::send, false, next, {slot.data(), slot.size()});
+  }
+  co_await run(std::move(schedule), side.scope);
+  co_return Done();
+}
+
 }  // namespace
+
+Schedule greeting(Shape inter) {
+  Schedule schedule;
+  Team team(schedule, inter);
+  const Tree tree(inter.rank, inter.size, 0);
+  for (const Tree::Range& child : tree.children) team.receive(child.first, {});
+  schedule.await();
+  if (!tree.is_root()) team.send(tree.parent, {});
+  team.swap_between_leaders({}, {});
+  team.bcast({}, 0);
+  return schedule;
+}
 
 Task<Side> gather_side(CommunicatorPtr communicator, Problem problem) {
   try {
@@ -86,32 +106,6 @@ Task<Side> gather_side(CommunicatorPtr communicator, Problem problem) {
   }
   // A communicator of its own keeps the call going if the program frees or uses the original meanwhile.
   CommunicatorPtr own = co_await duplicate(std::move(communicator), std::move(problem));
-  const Side side{own, own->next_scope()};
-  co_return side;
-}
-
-Task<Side> gather_side(MPI_Comm host_communicator, Problem problem) {
-  const Group members = members_of_communicator(host_communicator);
-  const Bytes slot = own_slot(std::move(problem));
-  Bytes slots = slot;
-  if (members.size() > 1) {
-    slots.resize(members.size() * slot_size);
-    MPI_Request request = MPI_REQUEST_NULL;
-    HOST_CALL(MPI_Iallgather, slot.data(), slot_size, MPI_BYTE, slots.data(), slot_size, MPI_BYTE, host_communicator,
-              &request);
-    co_await host_request(request);
-  }
-
-  Roster roster{members.runs()};
-  ContextId context;
-  for (int rank = 0; rank < members.size(); ++rank) {
-    const auto entry = rte::decode<Entry>(ByteView(slots).subspan(rank * slot_size, slot_size));
-    if (entry.problem && members.at(rank) == world().self) throw Error(*entry.problem);
-    if (entry.problem) fail(entry.problem->failure(), "on rank {}: {}", rank, entry.problem->what());
-    if (rank == 0) context = entry.context;
-    roster.contacts.push_back(entry.contact);
-  }
-  auto own = std::make_shared<Communicator>(context, learn(roster));
   const Side side{own, own->next_scope()};
   co_return side;
 }
@@ -135,6 +129,7 @@ Task<Joined> join_sides(Side side, int root, std::function<Task<Meeting>(Roster 
   Joined joined;
   joined.notes = std::move(verdict.meeting.notes);
   if (verdict.meeting.others.runs.empty()) co_return joined;
+  for (Roster::Guided& guided : verdict.meeting.others.rings) co_await find_own_guide(side, guided);
   joined.inter =
       std::make_shared<Communicator>(verdict.meeting.context, local.local_group(), learn(verdict.meeting.others));
   co_await until([&] {

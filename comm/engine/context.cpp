@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "comm/engine/engine.hpp"
-#include "group/algebra.hpp"
+#include "comm/engine/overlay.hpp"
 
 namespace libdpm::comm {
 namespace {
@@ -32,26 +32,20 @@ void Context::open(Membership membership) {
   }
 }
 
-// One link tells of a whole job's end. Members pick different ones, so that the links spread, and inside their own
-// job they form a ring, so that every death is seen by someone.
 void Context::watch_job(Job& job) {
-  const ProcessName self = engine().self();
-  if (job.id != self.job && job.open_links > 0) return;
-  const Group members = members_of_job(membership_.everyone, job.id);
-  const int place = job.id == self.job ? members.rank_of(self).value() + 1 : membership_.self;
-  engine().network().watch(job.peer(members.at(place % members.size()).rank));
+  const bool is_own = job.id == engine().self().job;
+  if (!is_own && job.open_links > 0) return;
+  const std::optional<ProcessName> member = member_to_watch(membership_.everyone, engine().self(), job.id);
+  if (!member) return;
+  engine().network().watch(job.peer(member->rank));
+  if (!is_own) watched_.push_back(&job);
 }
 
 bool Context::is_watching() const {
-  return std::ranges::all_of(jobs_, [](const auto& entry) {
-    const Job& job = *entry.second;
-    return job.id == engine().self().job || !job.is_running() || job.open_links > 0;
-  });
+  return std::ranges::all_of(watched_, [](const Job* job) { return !job->is_running() || job->open_links > 0; });
 }
 
-Context::Destination& Context::destination(int member) {
-  if (recent_ != nullptr && recent_->member == member) [[likely]]
-    return *recent_;
+Context::Destination& Context::find_destination(int member) {
   recent_ = &destinations_[member];
   if (recent_->peer == nullptr) {
     const ProcessName name = membership_.everyone.at(member);

@@ -61,7 +61,7 @@ class Context final : private Chore, private Operation::Observer {
   /// Every member has retired or ended, and no operation is left. Any thread may ask, without the lock.
   bool is_closed() const { return is_closed_.load(std::memory_order_acquire); }
 
-  /// Whether each other job's end would be noticed.
+  /// Whether this process has the links that it needs to notice the other jobs' ends.
   bool is_watching() const;
 
   /// Those that may not have received all that we sent them here.
@@ -91,7 +91,10 @@ class Context final : private Chore, private Operation::Observer {
     bool was_sent_to = false;
   };
 
-  Destination& destination(int member);
+  Destination& destination(int member) {
+    return recent_ != nullptr && recent_->member == member ? *recent_ : find_destination(member);
+  }
+  Destination& find_destination(int member);
   void watch_job(Job& job);
   void record_match(Operation& receive, const Envelope& envelope) const;
   /// Why no message that matches can ever come.
@@ -107,6 +110,8 @@ class Context final : private Chore, private Operation::Observer {
   Membership membership_;
   Route route_;
   std::map<JobId, std::shared_ptr<Job>> jobs_;
+  /// Those of them that this process has begun to link to for it.
+  std::vector<const Job*> watched_;
   /// The first of them to fail.
   const Job* failed_job_ = nullptr;
   bool has_ended_jobs_ = false;

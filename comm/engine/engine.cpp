@@ -15,6 +15,12 @@ class Notice final : public Shipment {
 
 }  // namespace
 
+Engine::Engine(ProcessName self) : network_(monitor_, self, *this) {
+  listeners.mail[static_cast<int>(Topic::directory)] = [this](Peer&, ByteView content) {
+    directory_.take_mail(content);
+  };
+}
+
 void Engine::start(ProcessName self) {
   std::unique_ptr<Engine> engine(new Engine(self));
   // Nobody can call before this process has given its address out, which is after this returns.

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "comm/engine/context.hpp"
+#include "comm/engine/directory.hpp"
 #include "comm/transport/network.hpp"
 
 namespace libdpm::comm {
@@ -46,6 +47,7 @@ class Engine final : private Network::Client {
   }
 
   Listeners listeners;
+  Directory& directory() { return directory_; }
 
   std::shared_ptr<Context> open_context(ContextId id, Membership membership);
   const std::map<ContextId, std::shared_ptr<Context>>& contexts() const { return contexts_; }
@@ -67,11 +69,12 @@ class Engine final : private Network::Client {
   void set_leaving() { is_leaving_ = true; }
 
  private:
-  explicit Engine(ProcessName self) : network_(monitor_, self, *this) {}
+  explicit Engine(ProcessName self);
 
   void deliver(Peer& peer, const Header& header, Payload payload) override;
   void job_ended(Job& job) override;
   void linked(Peer& peer) override;
+  bool locate(const Peer& peer) override { return directory_.locate(peer); }
   bool admits(const rte::Secret& secret) override { return listeners.admits && listeners.admits(secret); }
 
   const std::shared_ptr<Context>& context(ContextId id);
@@ -84,6 +87,7 @@ class Engine final : private Network::Client {
 
   Monitor monitor_;
   Network network_;
+  Directory directory_;
   std::map<ContextId, std::shared_ptr<Context>> contexts_;
   /// How many contexts have been forgotten.
   std::uint64_t era_ = 0;

@@ -1,5 +1,6 @@
 #include "comm/engine/retirement.hpp"
 
+#include "comm/coll/team.hpp"
 #include "group/algebra.hpp"
 
 namespace libdpm::comm {
@@ -7,13 +8,11 @@ namespace libdpm::comm {
 void Retirement::enter(const Group& everyone, ProcessName self) {
   stage_ = Stage::gathering;
   own_job_ = self.job;
-  const Group tree = members_of_job(everyone, self.job);
-  const std::int64_t place = tree.rank_of(self).value();
-  for (const std::int64_t child : {2 * place + 1, 2 * place + 2}) {
-    if (child < tree.size()) children_.push_back(tree.at(child));
-  }
-  if (place > 0) {
-    parent_ = tree.at((place - 1) / 2);
+  const Group own = members_of_job(everyone, self.job);
+  const Tree tree(own.rank_of(self).value(), own.size(), 0);
+  for (const Tree::Range& child : tree.children) children_.push_back(own.at(child.first));
+  if (!tree.is_root()) {
+    parent_ = own.at(tree.parent);
     return;
   }
   std::set<JobId> seen{self.job};

@@ -11,7 +11,7 @@ namespace libdpm::comm {
 /// The barrier with which the members of a communicator give it up, as an engine without I/O.
 ///
 /// It has to complete although any other job may have finalized or died, so no job relays for another. Each job's
-/// members report up a binary tree, the trees' roots tell each other, and the word goes down again.
+/// members report up a tree, the trees' roots tell each other, and the word goes down again.
 class Retirement {
  public:
   struct Notice {

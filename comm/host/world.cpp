@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "comm/engine/engine.hpp"
+#include "comm/engine/overlay.hpp"
 #include "comm/host/host.hpp"
 #include "group/algebra.hpp"
 #include "rte/base/descriptor.hpp"
@@ -34,12 +35,14 @@ void open_world(std::optional<JobId> job) {
   HOST_CALL(MPI_Comm_rank, MPI_COMM_WORLD, &the_world.self.rank);
   HOST_CALL(MPI_Comm_size, MPI_COMM_WORLD, &the_world.size);
   HOST_CALL(MPI_Comm_group, MPI_COMM_WORLD, &the_world.group);
+  if (the_world.size > largest_open_side) HOST_CALL(MPI_Comm_dup, MPI_COMM_WORLD, &the_world.copy);
   the_world.self.job = job ? *job : new_job_id();
   if (!job) HOST_CALL(MPI_Bcast, &the_world.self.job, sizeof(JobId), MPI_BYTE, 0, MPI_COMM_WORLD);
 }
 
 void close_world() {
   HOST_CALL(MPI_Group_free, &the_world.group);
+  if (the_world.copy != MPI_COMM_NULL) HOST_CALL(MPI_Comm_free, &the_world.copy);
   close_private_self();
 }
 

@@ -11,6 +11,8 @@ struct World {
   ProcessName self;
   int size = 0;
   MPI_Group group = MPI_GROUP_NULL;
+  /// A duplicate of MPI_COMM_WORLD that the program never sees, if the job is large enough to form rings.
+  MPI_Comm copy = MPI_COMM_NULL;
 };
 
 /// Collective over MPI_COMM_WORLD, unless the job's name is given.

@@ -16,4 +16,7 @@ struct Contact {
   void serialize(auto& archive) { archive(name, address, secret); }
 };
 
+/// Any process's own contact is at most this long, encoded.
+inline constexpr int contact_slot_size = 256;
+
 }  // namespace libdpm::comm

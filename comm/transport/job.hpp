@@ -8,6 +8,7 @@
 
 #include "comm/transport/contact.hpp"
 #include "comm/transport/worker.hpp"
+#include "group/group.hpp"
 
 namespace libdpm::comm {
 
@@ -73,6 +74,13 @@ struct Peer {
   bool has_left = false;
 };
 
+/// Members of one job, too many for each to know every address. Each knows some, and so can find any: see overlay.hpp.
+struct Ring {
+  Group members;
+  /// The rank in the job of a member whose address this process has.
+  int guide = 0;
+};
+
 /// An MPI_COMM_WORLD that this process has met. A job ends as a whole: when one rank dies, its launcher ends the rest.
 /// The record lives for as long as the job runs or a communicator has members in it.
 class Job final : public Worker::Owner, public std::enable_shared_from_this<Job> {
@@ -104,6 +112,7 @@ class Job final : public Worker::Owner, public std::enable_shared_from_this<Job>
   /// Only those that this process has dealt with.
   std::unordered_map<int, Peer> peers;
   std::unordered_map<int, Contact> contacts;
+  std::vector<Ring> rings;
   int open_links = 0;
   /// By Reach.
   std::shared_ptr<Worker> workers[2];

@@ -44,10 +44,11 @@ struct Goodbye {
   void serialize(auto&) {}
 };
 
-struct JobFailed {
+struct JobEnded {
   JobId job{};
+  bool has_failed = false;
   std::string cause;
-  void serialize(auto& archive) { archive(job, cause); }
+  void serialize(auto& archive) { archive(job, has_failed, cause); }
 };
 
 /// The receiver's job is to end with this exit code.
@@ -56,7 +57,7 @@ struct Abort {
   void serialize(auto& archive) { archive(code); }
 };
 
-using Frame = std::variant<Hello, Welcome, Refusal, Packet, WorkerAddress, Goodbye, JobFailed, Abort>;
+using Frame = std::variant<Hello, Welcome, Refusal, Packet, WorkerAddress, Goodbye, JobEnded, Abort>;
 
 Bytes encode(const Frame& frame);
 Frame decode(ByteView bytes);

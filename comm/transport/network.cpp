@@ -7,7 +7,7 @@ namespace libdpm::comm {
 namespace {
 
 // A job says Goodbye on all its links before any of its ranks exits, so this need only cover the way here.
-constexpr Seconds goodbye_delay(0.25);
+constexpr Seconds goodbye_delay(0.5);
 
 void abandon(HookedList<Shipment>& shipments, const Error& error) {
   while (!shipments.empty()) {
@@ -51,6 +51,14 @@ std::shared_ptr<Job> Network::job(JobId id) {
   auto job = std::make_shared<Job>(*this, id);
   jobs_[id] = running_[id] = job;
   return job;
+}
+
+std::vector<std::shared_ptr<Job>> Network::ended_jobs() const {
+  std::vector<std::shared_ptr<Job>> ended;
+  for (const auto& [id, job] : jobs_) {
+    if (!running_.contains(id)) ended.push_back(job.lock());
+  }
+  return ended;
 }
 
 bool Network::send_slowly(Peer& peer, Shipment& shipment) {
@@ -157,7 +165,7 @@ void Network::conclude(std::shared_ptr<Job> job) {
     while (worker && worker->progress()) monitor_.run_chores();
   }
   monitor_.run_chores();
-  if (job->verdict == Job::State::failed) switchboard_->spread_failure(*job);
+  switchboard_->spread_news(*job);
   close(*job);
   rte::trace("{}", job->error().what());
   job.reset();

@@ -27,6 +27,8 @@ class Network final : private Chore {
     /// All that the job's packets had to say has been delivered, and its shipments are over.
     virtual void job_ended(Job& job) = 0;
     virtual void linked(Peer& peer) = 0;
+    /// Starts to find a peer's contact, and then has it watched again. False if it cannot.
+    virtual bool locate(const Peer& peer) = 0;
     /// Whether a stranger who shows this secret, which is not the process's own, may link.
     virtual bool admits(const rte::Secret& secret) = 0;
 
@@ -53,6 +55,8 @@ class Network final : private Chore {
   std::shared_ptr<Job> known_job(JobId id) const;
   Job& own_job() { return *own_job_; }
   const std::map<JobId, std::shared_ptr<Job>>& running_jobs() const { return running_; }
+  /// Those that a communicator still has members in.
+  std::vector<std::shared_ptr<Job>> ended_jobs() const;
 
   /// Sends the shipment's buffer, with the kind, lane and tag that its header holds. The peer's job is running.
   /// True if the buffer is free again already; otherwise shipped() will be called.

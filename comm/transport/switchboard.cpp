@@ -9,6 +9,11 @@
 #include "rte/base/settings.hpp"
 
 namespace libdpm::comm {
+namespace {
+
+link::JobEnded news_of(const Job& job) { return {job.id, job.verdict == Job::State::failed, job.cause}; }
+
+}  // namespace
 
 Switchboard::Switchboard(Network& network) : network_(network), link_timeout_(rte::settings::link_timeout.seconds()) {
   door_.emplace(network.helper().loop(),
@@ -29,6 +34,7 @@ Link& Switchboard::add_link() {
 void Switchboard::dial(Peer& peer) {
   const auto contact = peer.job.contacts.find(peer.name.rank);
   if (contact == peer.job.contacts.end()) {
+    if (network_.client().locate(peer)) return;
     return network_.end(peer.job, Job::State::failed, fmt::format("the address of rank {} is unknown", peer.name.rank));
   }
   call(contact->second, nullptr, [this, name = peer.name](const std::string& reason) {
@@ -93,6 +99,9 @@ void Switchboard::establish(Link& link, const Contact& other) {
   // A round trip between hosts costs as much as copying this many bytes.
   if (other.address.host != own_.address.host) peer.eager_limit = 64 << 10;
   if (said_goodbye_) link.send(link::Goodbye{});
+  if (job->id == own_.name.job) {
+    for (const std::shared_ptr<Job>& ended : network_.ended_jobs()) link.send(news_of(*ended));
+  }
   network_.client().linked(peer);
   if (link.welcomed_) link.welcomed_(peer);
   network_.monitor().announce();
@@ -113,9 +122,10 @@ void Switchboard::handle(Link& link, const link::Frame& frame, std::unique_lock<
                  },
                  [&](const link::WorkerAddress& worker) { wire_up(peer, &worker.address, lock); },
                  [&](const link::Goodbye&) { network_.end(peer.job, Job::State::finalized, ""); },
-                 [&](const link::JobFailed& news) {
-                   if (const auto job = network_.known_job(news.job))
-                     network_.end(*job, Job::State::failed, news.cause);
+                 [&](const link::JobEnded& news) {
+                   const auto job = network_.known_job(news.job);
+                   if (job)
+                     network_.end(*job, news.has_failed ? Job::State::failed : Job::State::finalized, news.cause);
                  },
                  [&](const link::Abort& order) { obey_abort(peer, order.code); },
                  [](const auto&) { fail(Failure::other, "it greeted twice"); },
@@ -153,12 +163,13 @@ void Switchboard::drain(Job& job) {
   }
 }
 
-void Switchboard::spread_failure(const Job& job) {
-  // A launcher may take seconds to end the rest of a job, so its ranks say at once that it is broken. News of another
-  // job stays in ours: we may only be cut off from it.
+void Switchboard::spread_news(const Job& job) {
+  // A launcher may take seconds to end the rest of a job, so its ranks tell everyone at once that it is broken. News of
+  // another job stays in ours: we may only be cut off from it.
+  const bool is_own = job.id == own_.name.job;
+  if (is_own && job.verdict == Job::State::finalized) return;
   for (Link& link : links_) {
-    if (link.peer_ == nullptr || (job.id != own_.name.job && link.peer_->name.job != own_.name.job)) continue;
-    link.send(link::JobFailed{job.id, job.cause});
+    if (link.peer_ != nullptr && (is_own || link.peer_->name.job == own_.name.job)) link.send(news_of(job));
   }
 }
 

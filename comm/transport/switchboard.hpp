@@ -52,7 +52,8 @@ class Switchboard {
 
   /// Reads what has already arrived from the job. Not with the lock.
   void drain(Job& job);
-  void spread_failure(const Job& job);
+  /// Passes on how a job has ended.
+  void spread_news(const Job& job);
   void hang_up(Job& job);
 
   /// Says Goodbye on every link, and on each that opens from now on.

@@ -10,6 +10,21 @@ def test_any_root_spawns_and_all_talk(site, parents, children):
     assert site.close() == [] and [entry.name for entry in site.temporary.iterdir() if "dpm" in entry.name] == []
 
 
+def test_sides_too_large_to_know_every_address_find_each_other(site):
+    assert "asking for the address" in site.run("dynamic", "spawn", 35, ranks=2, env={"DPM_LOG": "debug"})
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("parents, children", [(1, 128), (40, 70)])
+def test_large_sides_all_talk(site, parents, children):
+    site.run("dynamic", "spawn", children, ranks=parents, seconds=240)
+
+
+@pytest.mark.full
+def test_children_too_many_to_watch_their_parent_all_hear_that_it_has_finalized(site):
+    assert site.run("dynamic", "outlive", 70, seconds=240).count("the child is still here") == 70
+
+
 def test_each_program_of_a_spawn_gets_its_own_arguments_and_info(site):
     site.run("dynamic", "spawn_multiple", ranks=2)
 
@@ -61,7 +76,7 @@ def test_a_child_delivers_and_exits_while_its_parent_computes(site):
 
 
 def test_children_outlive_their_parent_and_its_launcher_forwards_their_output(site):
-    assert site.run("dynamic", "outlive").count("the child is still here") == 2
+    assert site.run("dynamic", "outlive", 2).count("the child is still here") == 2
 
 
 @pytest.mark.parametrize("ranks", [0, 3])

@@ -290,13 +290,13 @@ static void outlive(void) {
   char pid[16];
   if (!is_child()) {
     snprintf(pid, sizeof pid, "%d", (int)getpid());
-    spawn_self(2, pid, MPI_INFO_NULL, MPI_COMM_SELF);
+    spawn_self((int)strtol(role, NULL, 10), pid, MPI_INFO_NULL, MPI_COMM_SELF);
     return;
   }
   MPI_Comm_set_errhandler(parent, MPI_ERRORS_RETURN);
   EXPECT_ERROR(MPI_Recv(pid, 1, MPI_CHAR, 0, 0, parent, MPI_STATUS_IGNORE), MPI_ERR_OTHER, "inalize");
   await_exit(role);
-  EXPECT(total(1, MPI_COMM_WORLD) == 2);
+  MPI_Barrier(MPI_COMM_WORLD);
   announce("the child is still here");
 }
 

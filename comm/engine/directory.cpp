@@ -1,0 +1,78 @@
+#include "comm/engine/directory.hpp"
+
+#include <algorithm>
+
+#include "comm/engine/engine.hpp"
+#include "comm/engine/overlay.hpp"
+#include "rte/base/codec.hpp"
+#include "rte/base/log.hpp"
+
+namespace libdpm::comm {
+namespace {
+
+void post(ProcessName to, const Inquiry& inquiry) {
+  const std::shared_ptr<Job> job = engine().network().known_job(to.job);
+  if (job) engine().mail(job->peer(to.rank), Topic::directory, rte::encode(inquiry));
+}
+
+/// A ring that this process is in comes before one that it needs a guide to.
+std::optional<ProcessName> whom_to_ask(const Job& job, ProcessName target, bool may_use_guide) {
+  std::optional<ProcessName> guide;
+  for (const Ring& ring : job.rings) {
+    const std::optional<int> goal = ring.members.rank_of(target);
+    const std::optional<int> place = ring.members.rank_of(engine().self());
+    if (goal && place) return ring.members.at(next_hop(*place, *goal, ring.members.size()));
+    if (goal && may_use_guide) guide = ProcessName{job.id, ring.guide};
+  }
+  return guide;
+}
+
+}  // namespace
+
+bool Directory::locate(const Peer& peer) {
+  rte::trace("asking for the address of {}", to_string(peer.name));
+  return forward({peer.name});
+}
+
+bool Directory::forward(Inquiry inquiry) {
+  const std::shared_ptr<Job> job = engine().network().known_job(inquiry.target.job);
+  if (!job) return false;
+  if (const auto known = job->contacts.find(inquiry.target.rank); known != job->contacts.end()) {
+    inquiry.answer = known->second;
+    answer(std::move(inquiry));
+    return true;
+  }
+  const std::optional<ProcessName> next = whom_to_ask(*job, inquiry.target, inquiry.path.empty());
+  if (!next) return false;
+  inquiry.path.push_back(engine().self());
+  post(*next, inquiry);
+  return true;
+}
+
+void Directory::answer(Inquiry inquiry) {
+  if (!inquiry.path.empty()) {
+    const ProcessName previous = inquiry.path.back();
+    inquiry.path.pop_back();
+    return post(previous, inquiry);
+  }
+  const std::shared_ptr<Job> job = engine().network().known_job(inquiry.target.job);
+  if (!job) return;
+  job->contacts.try_emplace(inquiry.target.rank, *inquiry.answer);
+  Peer& peer = job->peer(inquiry.target.rank);
+  peer.is_dialled = false;
+  engine().network().watch(peer);
+}
+
+void Directory::take_mail(ByteView content) {
+  const auto inquiry = rte::decode<Inquiry>(content);
+  if (inquiry.answer) return answer(inquiry);
+  if (!forward(inquiry)) early_.push_back(inquiry);
+}
+
+void Directory::add(Job& job, Ring ring) {
+  if (std::ranges::count(job.rings, ring.members, &Ring::members) > 0) return;
+  job.rings.push_back(std::move(ring));
+  std::erase_if(early_, [this](const Inquiry& inquiry) { return forward(inquiry); });
+}
+
+}  // namespace libdpm::comm
