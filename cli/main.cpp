@@ -21,7 +21,6 @@ class CommandLine {
     app_.footer("Each command has its own --help.");
     add_run();
     add_exec();
-    add_manage();
     add("shim", "Stands in for the process manager beside a rank on another host", "", rte::run_shim).group("");
   }
 
@@ -88,11 +87,6 @@ class CommandLine {
     command.positionals_at_end()->add_option("PROGRAM", command_, "A program and its arguments")->required();
   }
 
-  void add_manage() {
-    CLI::App& command = add("manage", "Serves a tree of jobs. libdpm starts it", "", [this] { return manage(job_); });
-    command.group("")->add_option("TREE", job_)->required();
-  }
-
   CLI::App app_{"Starts MPI jobs with libdpm, and shows and ends them.", "dpm"};
   std::function<int()> action_;
   std::vector<rte::ProgramRequest> programs_;
@@ -106,6 +100,8 @@ class CommandLine {
 int main(int argc, char** argv) {
   using namespace libdpm;
   try {
+    // libdpm runs this, not users, and a spawn is waiting: building the command line would take 3 ms.
+    if (argc == 3 && argv[1] == std::string_view("manage")) return cli::manage(argv[2]);
     return cli::CommandLine().execute({argv + 1, argv + argc});
   } catch (const Error& error) {
     fmt::print(stderr, "dpm: {}\n", error.what());

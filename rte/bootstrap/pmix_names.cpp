@@ -36,7 +36,6 @@ Info publishing_keys(std::span<const pmix_info_t> attributes) {
   }
   if (const pmix_value_t* persistence = find_value(attributes, PMIX_PERSISTENCE)) {
     if (persistence->data.persist == PMIX_PERSIST_INDEF) keys["persistence"] = "indef";
-    if (persistence->data.persist == PMIX_PERSIST_FIRST_READ) keys["persistence"] = "first_read";
   }
   return keys;
 }

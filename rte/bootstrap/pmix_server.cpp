@@ -1,23 +1,39 @@
 #include "rte/bootstrap/pmix_server.hpp"
 
 #include <fmt/format.h>
+#include <hwloc.h>
 
 #include <cstdlib>
 #include <numeric>
 
 #include "rte/bootstrap/pmix_info.hpp"
 #include "rte/bootstrap/pmix_upcalls.hpp"
+#include "rte/launch/pmix_socket.hpp"
 
 namespace libdpm::rte {
 namespace {
 
-/// Variables of this process for as long as the server starts.
+/// Variables of the process manager, unless the user has set them. Ranks do not inherit them.
 constexpr std::pair<const char*, const char*> server_settings[]{
     // Ranks get their data in messages: shared-memory stores cost more to set up than they save on one host.
     {"PMIX_MCA_gds", "hash"},
     // A lost rank is reported at once, not after a second.
     {"PMIX_MCA_pmix_event_caching_window", "0"},
+    // hwloc's plugins are for devices and XML, and take 5 ms to load.
+    {"HWLOC_PLUGINS_PATH", ""},
 };
+
+/// Unless it is given a topology, the server spends 20 ms or more on discovering one. It shares it with no rank, and
+/// the ledger does the placing, so any will do.
+pmix_topology_t* token_topology() {
+  static hwloc_topology_t topology = nullptr;
+  static pmix_topology_t described{const_cast<char*>("hwloc")};
+  hwloc_topology_init(&topology);
+  hwloc_topology_set_synthetic(topology, "pu:1");
+  hwloc_topology_load(topology);
+  described.topology = topology;
+  return &described;
+}
 
 using CString = std::unique_ptr<char, decltype(&std::free)>;
 
@@ -95,6 +111,7 @@ class Namespace final : public BootstrapServer {
       assign(environment, CString(*entry, std::free).get());
     std::free(variables);
     check_pmix(status, "prepare a rank's PMIx variables");
+    if (rank == 0) hasten_pmix_socket(environment[pmix_uri_variable]);
     return {};
   }
 
@@ -109,6 +126,7 @@ PmixServer::PmixServer(Loop& loop, const std::string& folder) : folder_(folder) 
   for (const auto& [name, value] : server_settings) setenv(name, value, 0);
   PmixInfo options;
   options.add(PMIX_SERVER_TMPDIR, folder).add(PMIX_SYSTEM_TMPDIR, folder).add(PMIX_HOSTNAME, this_host_name());
+  options.load(PMIX_TOPOLOGY2, token_topology(), PMIX_TOPO);
   pmix_server_module_t upcalls = pmix_upcalls();
   check_pmix(PMIx_server_init(&upcalls, options.data(), options.size()), "start the PMIx server");
   watch_for_lost_pmix_clients();

@@ -13,7 +13,7 @@ namespace libdpm::rte {
 namespace {
 
 /// Holds NAME=value for each default that was added, separated by spaces.
-constexpr std::string_view defaults_record = "DPM_BIRTH_DEFAULTS";
+constexpr const char* defaults_record = "DPM_BIRTH_DEFAULTS";
 
 /// By name, or by prefix before a `*`. The first match decides, and a variable with none is inherited.
 constexpr struct {
@@ -71,13 +71,17 @@ bool is_inherited(std::string_view name) {
   return true;
 }
 
+Environment parse_defaults(std::string_view record) {
+  Environment defaults;
+  for (const std::string_view assignment : split(record, ' ')) assign(defaults, assignment);
+  return defaults;
+}
+
 /// A default that the program has changed since is its own.
 void remove_defaults(Environment& environment) {
   const auto record = environment.find(defaults_record);
   if (record == environment.end()) return;
-  Environment defaults;
-  for (const std::string_view assignment : split(record->second, ' ')) assign(defaults, assignment);
-  for (const auto& [name, value] : defaults) {
+  for (const auto& [name, value] : parse_defaults(record->second)) {
     if (const auto entry = environment.find(name); entry != environment.end() && entry->second == value)
       environment.erase(entry);
   }
@@ -134,8 +138,14 @@ Environment inheritable_environment() {
 
 void add_defaults(Environment& environment, const Environment& defaults) {
   for (const auto& [name, value] : defaults) {
-    if (environment.emplace(name, value).second)
-      environment[std::string(defaults_record)] += fmt::format("{}={} ", name, value);
+    if (environment.emplace(name, value).second) environment[defaults_record] += fmt::format("{}={} ", name, value);
+  }
+}
+
+void withdraw_start_up_defaults() {
+  const char* record = std::getenv(defaults_record);
+  for (const auto& [name, value] : parse_defaults(record != nullptr ? record : "")) {
+    if (name.starts_with("HWLOC_")) unsetenv(name.c_str());
   }
 }
 

@@ -22,6 +22,9 @@ Environment inheritable_environment();
 /// the user's wish.
 void add_defaults(Environment& environment, const Environment& defaults);
 
+/// Unsets those defaults of this process that were for the host's MPI_Init alone.
+void withdraw_start_up_defaults();
+
 /// Appends to LD_PRELOAD, which keeps a sanitizer's runtime or a profiler in front.
 void add_preload(Environment& environment, const std::string& library);
 

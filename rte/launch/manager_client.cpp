@@ -14,6 +14,7 @@
 #include "rte/launch/birth.hpp"
 #include "rte/launch/manager_protocol.hpp"
 #include "rte/launch/manager_socket.hpp"
+#include "rte/launch/pmix_socket.hpp"
 #include "rte/net/channel.hpp"
 #include "rte/net/socket.hpp"
 #include "rte/placement/universe.hpp"
@@ -256,7 +257,11 @@ std::shared_ptr<LaunchedJob> ManagerClient::launch(const JobSpec& spec, const st
   return handle;
 }
 
-void ManagerClient::report_arrival() { state_->post(&State::arrive); }
+void ManagerClient::report_arrival() {
+  withdraw_start_up_defaults();
+  if (const char* uri = std::getenv(pmix_uri_variable)) hasten_pmix_socket(uri);
+  state_->post(&State::arrive);
+}
 
 std::optional<std::string> ManagerClient::parent_port() const { return state_->parent_port.get(); }
 

@@ -57,11 +57,21 @@ Environment open_mpi_defaults(const std::string& folder) {
       // Probing for network fabrics takes 200 ms, and a job on one host needs none.
       {"OMPI_MCA_pml", "ob1"},
       {"OMPI_MCA_btl", "self,vader"},
+      // Each spares the rank loading the components that only launchers use.
+      {"OMPI_MCA_ess", "pmi"},
+      {"OMPI_MCA_state", "app"},
+      {"OMPI_MCA_errmgr", "default_app"},
       // There, segments go with the job even if it is killed.
       {"OMPI_MCA_btl_vader_backing_directory", folder},
       {"OMPI_MCA_osc_sm_backing_directory", folder},
       {"OMPI_MCA_osc_rdma_backing_directory", folder},
   };
+}
+
+/// MPICH spends half of its MPI_Init on finding devices, which a job on one host does not use. A spawned rank withdraws
+/// these afterwards, so that the program's own use of hwloc finds them.
+Environment mpich_defaults() {
+  return {{"HWLOC_COMPONENTS", "-linuxio,-pci,-opencl"}, {"HWLOC_PLUGINS_BLACKLIST", "hwloc_gl,hwloc_xml_libxml"}};
 }
 
 }  // namespace
@@ -104,6 +114,7 @@ Environment program_environment(const Job& job, int program) {
 
 void add_local_variables(Environment& environment, const Job& job, int rank, const std::string& folder) {
   const JobSpec& spec = job.order().spec;
+  if (spec.mpi == HostMpi::mpich && job.has_waiting_parent()) add_defaults(environment, mpich_defaults());
   if (spec.non_mpi || protocol_of(spec) != Protocol::pmix || spec.mpi != HostMpi::openmpi) return;
   for (const auto& [name, value] : open_mpi_identity(job, rank)) environment[name] = value;
   add_defaults(environment, open_mpi_defaults(folder));

@@ -6,7 +6,7 @@
 using namespace libdpm;
 
 TEST_CASE("a control message survives the trip, and no part of one is taken for the whole") {
-  rte::JobStatus status{.started = true, .id = JobId{7}, .counts = {2, 3}, .ranks = {{"node", 12, true, 9}}};
+  rte::JobStatus status{.started = true, .id = JobId{7}, .counts = {2, 3}, .ranks = {{"node", 12, true, true, 9}}};
   status.failure = Error(Failure::spawn, "it broke");
   const Bytes bytes = rte::encode(status);
 

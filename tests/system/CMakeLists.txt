@@ -12,6 +12,8 @@ foreach(source IN LISTS programs)
   target_link_libraries(program_${name} PRIVATE MPI::MPI_C Threads::Threads)
 endforeach()
 
+add_subdirectory(clients)
+
 file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/host.json CONTENT "{
   \"host\": \"${DPM_HOST}\",
   \"mpiexec\": \"${MPIEXEC_EXECUTABLE}\",
