@@ -1,5 +1,11 @@
-dpm_layer(cli PROGRAM USES dpm_rte CLI11::CLI11)
+dpm_layer(cli PROGRAM USES dpm_rte CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_target_properties(dpm_cli PROPERTIES OUTPUT_NAME dpm RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set_property(SOURCE main.cpp PROPERTY COMPILE_DEFINITIONS DPM_VERSION="${PROJECT_VERSION}")
-# Reading a command line is over in a moment, while optimizing CLI11 takes half a minute.
-set_property(SOURCE main.cpp PROPERTY COMPILE_OPTIONS -O0)
+# Reading a command line or printing a list is over in a moment, while optimizing their libraries takes a minute.
+set_property(SOURCE main.cpp json.cpp PROPERTY COMPILE_OPTIONS -O0)
+
+# What dpm doctor runs. It is a plain MPI program, and uses no layer.
+add_executable(dpm_probe probe/probe.c)
+target_link_libraries(dpm_probe PRIVATE MPI::MPI_C ${CMAKE_DL_LIBS})
+set_target_properties(dpm_probe PROPERTIES OUTPUT_NAME probe RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/dpm)
+add_dependencies(dpm_cli dpm_probe)

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/commands.hpp"
+#include "cli/display.hpp"
 #include "cli/run_options.hpp"
 #include "rte/base/error.hpp"
 #include "rte/launch/installation.hpp"
@@ -19,8 +20,15 @@ class CommandLine {
     app_.require_subcommand(1);
     app_.set_version_flag("--version", fmt::format("dpm {} for {}", DPM_VERSION, rte::to_string(rte::built_for())));
     app_.footer("Each command has its own --help.");
+    app_.failure_message([](const CLI::App*, const CLI::Error& problem) {
+      return fmt::format("dpm: {}\nRun with --help for more information.\n", as_prose(problem.what()));
+    });
     add_run();
     add_exec();
+    add_ps();
+    add_kill();
+    add_names();
+    add_doctor();
     add("shim", "Stands in for the process manager beside a rank on another host", "", rte::run_shim).group("");
   }
 
@@ -83,15 +91,47 @@ class CommandLine {
 
   void add_exec() {
     CLI::App& command = add("exec", "Runs a program with libdpm loaded, for use under another launcher",
-                            "srun -n 4 dpm exec ./solver input.dat", [this] { return exec(command_); });
-    command.positionals_at_end()->add_option("PROGRAM", command_, "A program and its arguments")->required();
+                            "srun -n 4 dpm exec ./solver input.dat", [this] { return exec(operands_); });
+    command.positionals_at_end()->add_option("PROGRAM", operands_, "A program and its arguments")->required();
+  }
+
+  CLI::Option* add_json_flag(CLI::App& command) {
+    return command.add_flag_callback(
+        "--json", [this] { format_ = Format::json; }, "Prints JSON in place of a table");
+  }
+
+  void add_ps() {
+    add_json_flag(add("ps", "Shows your jobs on this host, their ports, and the calls that they wait in", "dpm ps",
+                      [this] { return show_jobs(format_); }));
+  }
+
+  void add_kill() {
+    CLI::App& command = add("kill", "Ends jobs, and their descendants that are still connected", "dpm kill 3fa9",
+                            [this] { return kill_jobs(operands_, signal_); });
+    command.add_option("JOB", operands_, "A job's id as dpm ps shows it, or the start of that")->required();
+    command.add_option("-s,--signal", signal_, "Only sends each rank this signal, such as USR1 or 10")
+        ->type_name("SIGNAL");
+  }
+
+  void add_names() {
+    CLI::App& command = add("names", "Lists the published service names, or removes some", "dpm names --remove ocean",
+                            [this] { return operands_.empty() ? show_names(format_) : remove_names(operands_); });
+    CLI::Option* remove = command.add_option("--remove", operands_, "Removes a name from every scope. May be repeated");
+    // Without the extra arguments, CLI11 takes "[a,b]" for one name and not for a list.
+    remove->type_name("SERVICE")->allow_extra_args(false)->excludes(add_json_flag(command));
+  }
+
+  void add_doctor() {
+    add_json_flag(add("doctor", "Checks the installation, tries a spawn, and says how to mend what it finds",
+                      "dpm doctor", [this] { return doctor(format_); }));
   }
 
   CLI::App app_{"Starts MPI jobs with libdpm, and shows and ends them.", "dpm"};
   std::function<int()> action_;
   std::vector<rte::ProgramRequest> programs_;
-  Words command_;
-  std::string job_;
+  Words operands_;
+  std::string signal_;
+  Format format_ = Format::text;
 };
 
 }  // namespace

@@ -86,7 +86,7 @@ int manage(const std::string& tree) {
   if (!id) fail(Failure::other, "{} is not a job's id", quote(tree));
   // The manager must not be a child of the user's program, which would have to reap it.
   const pid_t child = fork();
-  if (child < 0) fail(Failure::other, "cannot start the process manager: {}", rte::spawn_error_message(errno));
+  if (child < 0) return rte::manager_out_of_processes;
   if (child > 0) _exit(0);
   rte::manage(JobId{*id}, rte::Descriptor(rte::manager_listener));
   return 0;

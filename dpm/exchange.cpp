@@ -23,6 +23,15 @@ Exchange::Replies Exchange::close_all() {
   return replies;
 }
 
+std::vector<rte::PortReport> Exchange::describe_ports() const {
+  std::vector<rte::PortReport> reports;
+  for (const Port& port : ports_) {
+    rte::PortReport& report = reports.emplace_back();
+    for (const Waiting& waiting : port.queue) ++(waiting.offer.role == Role::accept ? report.accepts : report.connects);
+  }
+  return reports;
+}
+
 Exchange::Replies Exchange::offer(ProcessName from, Offer offer, std::int64_t now) {
   const auto port = std::ranges::find(ports_, offer.port, &Port::secret);
   if (port == ports_.end()) return {{from, {offer.number, Outcome::closed}}};

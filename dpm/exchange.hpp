@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "comm/construct/side.hpp"
+#include "rte/inspect/reporter.hpp"
 
 namespace libdpm::dpm {
 
@@ -60,6 +61,8 @@ class Exchange {
   Replies close(const rte::Secret& port);
   Replies close_all();
   std::size_t open_ports() const { return ports_.size(); }
+  /// For each open port, how many wait at it. The names are left empty.
+  std::vector<rte::PortReport> describe_ports() const;
 
   /// Pairs accepts and connects in order of arrival.
   Replies offer(ProcessName from, Offer offer, std::int64_t now);

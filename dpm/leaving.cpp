@@ -105,7 +105,7 @@ void finalize() {
   await_own_job();
   if (has_engine) say_goodbye();
   await_own_job();
-  if (has_engine) engine().network().stop();
+  if (has_engine) engine().stop();
 }
 
 void abort_jobs(const Group& group, int code) {

@@ -17,12 +17,13 @@ Value require(std::optional<Value> value, std::string_view what) {
 
 }  // namespace
 
-std::string port_name_of(const comm::Contact& port) {
+std::string port_name_of(const comm::Contact& port) { return port_name_without_secret(port) + port.secret.to_hex(); }
+
+std::string port_name_without_secret(const comm::Contact& port) {
   std::string addresses;
   for (const std::string& ip : port.address.ips) addresses += (addresses.empty() ? "" : ",") + ip;
-  return fmt::format("dpm{}/{}/{}/{:016x}/{:016x}/{}/{}/{}", format_version, to_string(port.name.job), port.name.rank,
-                     static_cast<std::uint64_t>(port.address.host), port.address.id, port.address.tcp_port, addresses,
-                     port.secret.to_hex());
+  return fmt::format("dpm{}/{}/{}/{:016x}/{:016x}/{}/{}/", format_version, to_string(port.name.job), port.name.rank,
+                     static_cast<std::uint64_t>(port.address.host), port.address.id, port.address.tcp_port, addresses);
 }
 
 comm::Contact parse_port_name(std::string_view name) {

@@ -16,6 +16,8 @@ inline constexpr std::size_t longest_port_name = 255;
 ///
 /// The 1 is the format's version. No shell gives any of its characters a meaning.
 std::string port_name_of(const comm::Contact& port);
+/// Up to the last slash. It is the same for all ports of a process.
+std::string port_name_without_secret(const comm::Contact& port);
 
 /// Blanks and line ends around the name are ignored. Throws Error(Failure::port), which never quotes a secret.
 comm::Contact parse_port_name(std::string_view name);

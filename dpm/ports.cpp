@@ -29,6 +29,11 @@ Ports::Ports() {
   const Locked locked(engine().monitor());
   comm::Engine::Listeners& listeners = engine().listeners;
   listeners.admits = [this](const rte::Secret& secret) { return exchange_.is_open(secret); };
+  listeners.list_ports = [this] {
+    std::vector<rte::PortReport> ports = exchange_.describe_ports();
+    for (rte::PortReport& port : ports) port.name = port_name_without_secret(own_contact());
+    return ports;
+  };
   listeners.job_ended.emplace_back([this](const comm::Job& job) { job_ended(job); });
   listeners.mail[static_cast<int>(comm::Topic::exchange)] = std::bind_front(&Ports::take_mail, this);
 }

@@ -8,6 +8,10 @@
 namespace libdpm::dpm {
 namespace {
 
+Error as_spawn_error(const Error& error) {
+  return {error.failure() == Failure::other ? Failure::spawn : error.failure(), error.what()};
+}
+
 /// Why a job that has not connected yet never will, if that is so.
 std::optional<Error> reason_to_give_up(const rte::JobStatus& status, Deadline deadline, Seconds timeout) {
   if (status.failure) return Error(Failure::spawn, status.failure->what());
@@ -48,7 +52,15 @@ comm::Task<comm::Meeting> launch(const std::vector<rte::ProgramRequest>& program
     co_return meeting;
   } catch (const Error& error) {
     if (job) job->cancel();
-    throw Error(error.failure() == Failure::other ? Failure::spawn : error.failure(), error.what());
+    throw as_spawn_error(error);
+  }
+}
+
+comm::Task<comm::Side> gather_parents(comm::Task<comm::Side>& gathering) {
+  try {
+    co_return co_await gathering;
+  } catch (const Error& error) {
+    throw as_spawn_error(error);
   }
 }
 
@@ -57,7 +69,7 @@ comm::Task<comm::Meeting> launch(const std::vector<rte::ProgramRequest>& program
 comm::Task<Spawned> spawn(comm::Task<comm::Side> gathering, int root, std::vector<rte::ProgramRequest> programs,
                           SpawnCounts& counts) {
   for (const rte::ProgramRequest& program : programs) counts.asked.push_back(program.max_processes);
-  const comm::Side side = co_await gathering;
+  const comm::Side side = co_await gather_parents(gathering);
 
   // Every rank fills an array of error codes, whose length only the root knows.
   const ByteView asked = std::as_bytes(std::span(counts.asked));

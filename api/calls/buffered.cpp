@@ -93,6 +93,7 @@ int attached(int code, MPI_Count size) {
 }
 
 void await_copies() {
+  rte::current_call = "MPI_Buffer_detach";
   comm::wait_until([] { return in_use == 0 || (Request::sweep_orphans(), in_use == 0); });
   capacity = 0;
 }

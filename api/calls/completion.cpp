@@ -37,6 +37,7 @@ class Batch {
 
   Batch(const char* call, Call kind, int count, MPI_Request* handles)
       : call_(call), is_waiting_(kind == Call::waits), handles_(handles, count) {
+    rte::current_call = call;
     for (int index = 0; index < count; ++index) {
       Request* request = Request::find(handles[index]);
       if (request != nullptr && request->is_active()) ours_.push_back({index, request});
@@ -169,6 +170,7 @@ using namespace libdpm::api;
 DPM_ENTRY(MPI_Wait, (MPI_Request * handle, MPI_Status* status)) {
   Request* request = ours_at(handle);
   if (request == nullptr || !request->is_active()) return HOST(MPI_Wait)(handle, status);
+  rte::current_call = "MPI_Wait";
   comm::wait_until([&] { return request->pending()->ends_wait(); });
   return conclude("MPI_Wait", *request, *handle, status);
 }

@@ -71,6 +71,7 @@ int initialize(const char* call, auto&& start_host) {
   // One of a host's two initializers may call the other.
   static std::atomic<bool> has_begun{false};
   if (has_begun.exchange(true)) return start_host();
+  rte::current_call = call;
   try {
     comm::check_host_kind();
     const std::optional<rte::Birth> birth = rte::take_birth();

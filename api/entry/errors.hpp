@@ -8,6 +8,7 @@
 #include <string>
 
 #include "comm/run/problem.hpp"
+#include "rte/inspect/activity.hpp"
 
 namespace libdpm::api {
 
@@ -40,6 +41,7 @@ class CommErrors final : public ErrorTarget {
 
 /// Runs a call's work, and returns its error code.
 [[gnu::always_inline]] inline int guard(const char* call, const ErrorTarget& target, auto&& work) {
+  rte::current_call = call;
   try {
     work();
     return MPI_SUCCESS;

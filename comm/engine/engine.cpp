@@ -21,11 +21,20 @@ Engine::Engine(ProcessName self) : network_(monitor_, self, *this) {
   };
 }
 
-void Engine::start(ProcessName self) {
+void Engine::start(ProcessName self, int job_size) {
   std::unique_ptr<Engine> engine(new Engine(self));
+  engine->reporter_.emplace(engine->network_.helper().loop(), self, job_size, [&started = *engine] {
+    const Locked locked(started.monitor_);
+    return started.listeners.list_ports ? started.listeners.list_ports() : std::vector<rte::PortReport>();
+  });
   // Nobody can call before this process has given its address out, which is after this returns.
   engine->network_.start();
   instance_ = engine.release();
+}
+
+void Engine::stop() {
+  network_.stop();
+  reporter_.reset();
 }
 
 ContextId Engine::new_context_id() {

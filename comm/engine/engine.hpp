@@ -7,6 +7,7 @@
 #include "comm/engine/context.hpp"
 #include "comm/engine/directory.hpp"
 #include "comm/transport/network.hpp"
+#include "rte/inspect/reporter.hpp"
 
 namespace libdpm::comm {
 
@@ -23,12 +24,15 @@ class Engine final : private Network::Client {
     std::function<void(Peer& sender, ByteView content)> mail[static_cast<int>(Topic::count)];
     std::vector<std::function<void(const Job&)>> job_ended;
     std::function<bool(const rte::Secret&)> admits;
+    std::function<std::vector<rte::PortReport>()> list_ports;
   };
 
   // These do without the lock.
 
   /// Once, before engine() is used. If it throws, it may be called again.
-  static void start(ProcessName self);
+  static void start(ProcessName self, int job_size);
+  /// Closes everything at once.
+  void stop();
   static Engine* running() { return instance_.load(std::memory_order_acquire); }
   Monitor& monitor() { return monitor_; }
   Network& network() { return network_; }
@@ -88,6 +92,7 @@ class Engine final : private Network::Client {
   Monitor monitor_;
   Network network_;
   Directory directory_;
+  std::optional<rte::Reporter> reporter_;
   std::map<ContextId, std::shared_ptr<Context>> contexts_;
   /// How many contexts have been forgotten.
   std::uint64_t era_ = 0;

@@ -51,19 +51,19 @@ void Waiter::pause_slowly() {
   const Clock::duration idle = now - idle_since_;
   const bool polling_helps = expecting_ == Expecting::data && engine && engine->network().helper().has_workers();
 
-  if (!sleeper_ && idle < (polling_helps ? data_patience : process_patience)) {
+  if (!asleep_ && idle < (polling_helps ? data_patience : process_patience)) {
     if (engine != nullptr && engine->poll()) return restart();
     return yield(now);
   }
   nudge_host();
   const Clock::duration nap = std::clamp(idle / 8, shortest_sleep, longest_sleep);
   if (engine == nullptr) return std::this_thread::sleep_for(nap);
-  if (!sleeper_) {
-    sleeper_.emplace(engine->monitor());
+  if (!asleep_) {
+    asleep_.emplace(engine->monitor());
     return engine->network().helper().take_over();
   }
   // News may be for another thread. If so, this one goes back to sleep at once.
-  sleeper_->sleep(expecting_ == Expecting::only_news ? 1h : nap);
+  asleep_->sleeper.sleep(expecting_ == Expecting::only_news ? 1h : nap);
 }
 
 void Waiter::yield(Clock::time_point now) {

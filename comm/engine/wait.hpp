@@ -40,7 +40,12 @@ class Waiter {
   Expecting expecting_;
   int idle_polls_ = 0;
   Clock::time_point idle_since_{};
-  std::optional<Monitor::Sleeper> sleeper_;
+  struct Asleep {
+    explicit Asleep(Monitor& monitor) : sleeper(monitor) {}
+    Monitor::Sleeper sleeper;
+    rte::Waiting shown;
+  };
+  std::optional<Asleep> asleep_;
 };
 
 void wait_until(auto&& condition, Expecting expecting = Expecting::data) {

@@ -89,7 +89,7 @@ void require_engine() {
   require_spare_descriptors();
   static std::mutex starting;
   const std::lock_guard lock(starting);
-  if (Engine::running() == nullptr) Engine::start(self);
+  if (Engine::running() == nullptr) Engine::start(self, world().size);
 }
 
 }  // namespace libdpm::comm

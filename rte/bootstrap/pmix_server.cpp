@@ -64,7 +64,7 @@ void add_programs_and_ranks(PmixInfo& info, const JobModel& job, const Placement
       data.add(PMIX_LOCALITY_STRING, locality);
     if (job.spawner) {
       data.add(PMIX_SPAWNED, true, PMIX_BOOL);
-      data.add(PMIX_PARENT_ID, pmix_process(to_string(job.spawner->job), job.spawner->rank), PMIX_PROC);
+      data.add(PMIX_PARENT_ID, pmix_process(namespace_of(job.spawner->job), job.spawner->rank), PMIX_PROC);
     }
     info.add(PMIX_PROC_DATA, data);
   }
@@ -89,7 +89,7 @@ PmixInfo describe_namespace(const JobModel& job, const Placement& placement) {
 
 class Namespace final : public BootstrapServer {
  public:
-  Namespace(const JobModel& job, PmixInfo info, JobControl& control) : name_(to_string(job.id)) {
+  Namespace(const JobModel& job, PmixInfo info, JobControl& control) : name_(namespace_of(job.id)) {
     check_pmix(PMIx_server_register_nspace(pmix_process(name_, 0).nspace, job.size(), info.data(), info.size(), nullptr,
                                            nullptr),
                "register a job with PMIx");

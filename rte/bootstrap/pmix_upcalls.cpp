@@ -91,7 +91,7 @@ pmix_status_t spawn(const pmix_proc_t* process, const pmix_info_t* attributes, s
   for_job_of(
       *process,
       [=](JobControl& job, int rank) {
-        done(PMIX_SUCCESS, pmix_process(to_string(job.spawn(rank, request)), 0).nspace, context);
+        done(PMIX_SUCCESS, pmix_process(namespace_of(job.spawn(rank, request)), 0).nspace, context);
       },
       [=](pmix_status_t status) { done(status, pmix_process("", 0).nspace, context); });
   return PMIX_SUCCESS;
@@ -120,6 +120,8 @@ PmixHost& pmix_host() {
   return host;
 }
 
+std::string namespace_of(JobId job) { return fmt::format("{}-{}", to_string(job), pmix_host().secret); }
+
 void for_job_of(const pmix_proc_t& process, std::function<void(JobControl&, int)> work,
                 std::function<void(pmix_status_t)> failed) {
   pmix_host().loop->post([name = std::string(process.nspace), rank = int(process.rank), work = std::move(work),
@@ -129,7 +131,7 @@ void for_job_of(const pmix_proc_t& process, std::function<void(JobControl&, int)
     try {
       work(*job->second, rank);
     } catch (const Error& error) {
-      trace("refused rank {} of job {}: {}", rank, name, error.what());
+      trace("refused rank {} of job {}: {}", rank, name.substr(0, name.find('-')), error.what());
       failed(status_of(error));
     }
   });

@@ -8,6 +8,7 @@
 #include <map>
 #include <string>
 
+#include "rte/base/secret.hpp"
 #include "rte/bootstrap/job_model.hpp"
 #include "rte/net/loop.hpp"
 
@@ -16,11 +17,16 @@ namespace libdpm::rte {
 struct PmixHost {
   /// Set before the server starts.
   Loop* loop = nullptr;
+  const std::string secret = Secret::generate().to_hex();
   /// By namespace. It belongs to the loop.
   std::map<std::string, JobControl*> jobs;
 };
 
 PmixHost& pmix_host();
+
+/// The server listens on loopback, and believes a client that names a namespace and says whose it is. Any user can
+/// learn a job's id, so the name holds a secret too.
+std::string namespace_of(JobId job);
 
 /// From the server's thread: runs `work` on the loop, for the job that `process` belongs to. If that job has ended, or
 /// `work` throws an Error, `failed` gets a status instead.

@@ -1,7 +1,6 @@
 #include "rte/launch/manager_client.hpp"
 
 #include <fcntl.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include <atomic>
@@ -12,6 +11,7 @@
 #include "rte/base/overloaded.hpp"
 #include "rte/base/settings.hpp"
 #include "rte/launch/birth.hpp"
+#include "rte/launch/limits.hpp"
 #include "rte/launch/manager_protocol.hpp"
 #include "rte/launch/manager_socket.hpp"
 #include "rte/launch/pmix_socket.hpp"
@@ -144,7 +144,10 @@ struct ManagerClient::State : std::enable_shared_from_this<State> {
   }
 
   void lose_manager(std::string reason) {
-    if (const int wait_status = reap_starter(); wait_status != 0) reason = "it " + describe_wait_status(wait_status);
+    if (const int wait_status = reap_starter(); wait_status != 0) {
+      const bool could_not_fork = wait_status == W_EXITCODE(manager_out_of_processes, 0);
+      reason = could_not_fork ? spawn_error_message(EAGAIN) : "it " + describe_wait_status(wait_status);
+    }
     const std::string cause = "lost the process manager: " + reason;
     if (is_managed_rank) end_process(cause);
     channel.reset();
@@ -244,9 +247,7 @@ ManagerClient::~ManagerClient() {
 
 std::shared_ptr<LaunchedJob> ManagerClient::launch(const JobSpec& spec, const std::string& parent_port) {
   const Ticket ticket{++state_->tickets_issued};
-  rlimit descriptors{};
-  getrlimit(RLIMIT_NOFILE, &descriptors);
-  JobOrder order{spec, inheritable_environment(), descriptors.rlim_cur, universe_size()};
+  JobOrder order{spec, inheritable_environment(), descriptor_limit(), universe_size()};
   if (!parent_port.empty()) order.parent = state_->self;
   if (!spec.standby) order.spec.standby = settings::standby.is_on();
 

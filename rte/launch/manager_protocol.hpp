@@ -85,12 +85,14 @@ struct ListedJob {
   /// Each program's arguments, with argv[0].
   std::vector<std::vector<std::string>> commands;
   bool parked = false;
-  void serialize(auto& archive) { archive(status, parent, commands, parked); }
+  /// Its ranks will report when they have come through MPI_Init.
+  bool awaits_ranks = false;
+  void serialize(auto& archive) { archive(status, parent, commands, parked, awaits_ranks); }
 };
 
 namespace notice {
 
-/// The first notice. Should the manager be killed, its clients remove its folder.
+/// Comes before the client's first job starts. Should the manager be killed, its clients remove its folder.
 struct Welcome {
   std::string folder;
   void serialize(auto& archive) { archive(folder); }

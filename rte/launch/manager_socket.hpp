@@ -13,6 +13,8 @@ namespace libdpm::rte {
 
 /// The descriptor at which `dpm manage` finds its listening socket.
 inline constexpr int manager_listener = 3;
+/// What it exits with if it cannot fork.
+inline constexpr int manager_out_of_processes = 75;
 
 /// The name of every manager's socket of this user is this, and then its tree's id.
 std::string manager_socket_prefix();

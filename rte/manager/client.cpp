@@ -27,7 +27,6 @@ Client::Client(Tree& tree, Descriptor socket, Callback changed)
       });
   channel_->trust();
   channel_->accept_attachments();
-  tell(*channel_, notice::Welcome{tree.folder()});
 }
 
 Client::~Client() {
@@ -52,6 +51,8 @@ std::shared_ptr<const StandardStreams> Client::take_streams() {
 
 Job& Client::start_or_unpark(request::Launch& launch) {
   const auto streams = take_streams();
+  if (!welcomed_) tell(*channel_, notice::Welcome{tree_.folder()});
+  welcomed_ = true;
   Placement placement = tree_.ledger.place(launch.order.spec);
   if (launch.order.spec.layout.display) write_text((*streams)[STDERR_FILENO], describe(launch.order.spec, placement));
   if (Job* parked = standby_.take(launch.order, placement, *streams)) {
@@ -66,6 +67,7 @@ Job& Client::start_or_unpark(request::Launch& launch) {
 }
 
 void Client::serve(request::Launch& launch) {
+  if (tree_.is_closing) return;  // unanswered, it is sent again once the connection closes
   const auto update = [this, ticket = launch.ticket](const JobStatus& status) {
     tell(*channel_, notice::Update{ticket, status});
     if (status.ended) jobs_.erase(ticket);
@@ -116,7 +118,8 @@ void Client::serve(const request::List&) {
   notice::Listing listing;
   for (const auto& [id, job] : tree_.jobs()) {
     if (job->status().ended) continue;
-    ListedJob& listed = listing.jobs.emplace_back(ListedJob{job->status(), job->order().parent, {}, job->is_parked()});
+    ListedJob& listed = listing.jobs.emplace_back(
+        ListedJob{job->status(), job->order().parent, {}, job->is_parked(), job->has_waiting_parent()});
     for (const ProgramSpec& program : job->order().spec.programs) listed.commands.push_back(program.arguments);
   }
   tell(*channel_, listing);

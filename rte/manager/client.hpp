@@ -40,6 +40,7 @@ class Client {
   std::shared_ptr<Channel> channel_;
   std::map<Ticket, JobId> jobs_;
   Standby standby_;
+  bool welcomed_ = false;
   bool dismissed_ = false;
   bool gone_ = false;
 };

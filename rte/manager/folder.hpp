@@ -14,6 +14,10 @@ class ScratchFolder {
 
   const std::string& path() const { return path_; }
 
+  /// Throws Error(Failure::spawn) if its file system is all but full. A rank that runs out of shared memory gets no
+  /// error, but SIGBUS.
+  void require_room() const;
+
  private:
   std::string path_;
 };

@@ -49,6 +49,13 @@ Job::Job(Tree& tree, JobOrder order, Placement placement, std::shared_ptr<const 
 
 Job::~Job() = default;
 
+int Job::descriptors_due() const {
+  if (order_.spec.non_mpi || !placement_.is_local || status_.failure) return 0;
+  const StreamSpec& streams = order_.spec.streams;
+  const int for_streams = status_.started ? 0 : (streams.tagged ? 4 : 0) + (streams.input_to_all ? 1 : 0);
+  return (1 + for_streams) * model_.size() - joined_ + (has_waiting_parent() ? model_.size() - arrived_ : 0);
+}
+
 void Job::start() {
   try {
     if (model_.size() > 0) {

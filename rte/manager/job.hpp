@@ -37,6 +37,9 @@ class Job final : public JobControl {
   /// The tree has more ranks than the host has processors.
   bool is_crowded() const { return crowded_; }
 
+  /// How many more of the manager's descriptors its ranks will take, for their connections and streams.
+  int descriptors_due() const;
+
   // For whoever asked for the job.
 
   /// A failure shows in the status.

@@ -31,7 +31,9 @@ class LocalStarter final : public Starter {
  private:
   std::unique_ptr<BootstrapServer> open_server() {
     if (job_.order().spec.non_mpi) return nullptr;
+    folder_.require_room();
     Tree& tree = job_.tree();
+    tree.require_descriptors();
     const Protocol protocol = protocol_of(job_.order().spec);
     if (protocol == Protocol::pmix) return tree.pmix().serve(job_.model(), job_.placement(), folder_.path(), job_);
     const EngineMaker maker = protocol == Protocol::mvapich ? make_mvapich_engine

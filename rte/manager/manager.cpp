@@ -1,12 +1,11 @@
 #include "rte/manager/manager.hpp"
 
-#include <sys/resource.h>
-
 #include <algorithm>
 #include <csignal>
 #include <list>
 
 #include "rte/base/log.hpp"
+#include "rte/launch/limits.hpp"
 #include "rte/manager/client.hpp"
 #include "rte/net/listener.hpp"
 #include "rte/net/socket.hpp"
@@ -42,6 +41,7 @@ class Manager {
   }
 
   void shut_down(int signal) {
+    tree_.is_closing = true;
     listener_.reset();
     for (const auto& [id, job] : tree_.jobs())
       job->fail(fmt::format("its process manager got signal {}", signal), 128 + signal);
@@ -54,19 +54,11 @@ class Manager {
   std::optional<Listener> listener_;
 };
 
-/// Each rank takes a few, and gets its parent's limit back.
-void raise_descriptor_limit() {
-  rlimit descriptors{};
-  getrlimit(RLIMIT_NOFILE, &descriptors);
-  descriptors.rlim_cur = descriptors.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &descriptors);
-}
-
 }  // namespace
 
 void manage(JobId tree, Descriptor listener) {
   start_log("manager of " + to_string(tree));
-  raise_descriptor_limit();
+  raise_descriptor_limit();  // each rank takes a few, and gets its parent's limit back
   apply_binding({});
   std::signal(SIGPIPE, SIG_IGN);
   Loop loop;

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include <array>
@@ -11,6 +10,7 @@
 
 #include "rte/base/error.hpp"
 #include "rte/launch/job_status.hpp"
+#include "rte/launch/limits.hpp"
 #include "rte/placement/ledger.hpp"
 
 namespace libdpm::rte {
@@ -58,11 +58,7 @@ struct Birthing {
     require(apply_binding(command.cpus), "bind");
     require(chdir(command.folder.c_str()) == 0, "enter the working folder of");
     place_descriptors();
-
-    rlimit descriptors{};
-    getrlimit(RLIMIT_NOFILE, &descriptors);
-    descriptors.rlim_cur = std::min<rlim_t>(command.descriptor_limit, descriptors.rlim_max);
-    setrlimit(RLIMIT_NOFILE, &descriptors);
+    set_descriptor_limit(command.descriptor_limit);
 
     for (const int caught : {SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGPIPE}) std::signal(caught, SIG_DFL);
     sigset_t none;

@@ -47,7 +47,7 @@ void Standby::dismiss(const Parked& parked) {
 }
 
 void Standby::park_another(const Job& model) {
-  if (!model.order().spec.standby.value_or(false) || !can_be_parked(model)) return;
+  if (!model.order().spec.standby.value_or(false) || !can_be_parked(model) || tree_.is_closing) return;
   if (parked_.size() == parked_limit) {
     dismiss(parked_.front());
     parked_.pop_front();

@@ -2,6 +2,10 @@
 
 #include <sched.h>
 
+#include <filesystem>
+
+#include "rte/launch/limits.hpp"
+
 namespace libdpm::rte {
 namespace {
 
@@ -14,12 +18,21 @@ int count_processors() {
 }  // namespace
 
 Tree::Tree(Loop& its_loop, JobId root, Callback job_gone)
-    : loop(its_loop),
-      id(root),
-      processors(count_processors()),
-      reaper(its_loop),
-      job_gone_(std::move(job_gone)),
-      folder_("/dev/shm/dpm-" + to_string(root) + "-") {}
+    : loop(its_loop), id(root), processors(count_processors()), reaper(its_loop), job_gone_(std::move(job_gone)) {}
+
+const std::string& Tree::folder() {
+  return (folder_ ? *folder_ : folder_.emplace("/dev/shm/dpm-" + to_string(id) + "-")).path();
+}
+
+void Tree::require_descriptors() const {
+  constexpr std::uint64_t spare = 24;  // the PMIx server's own, and those of the rank that is being started
+  std::error_code problem;
+  std::uint64_t needed = spare + std::distance(std::filesystem::directory_iterator("/proc/self/fd", problem), {});
+  for (const auto& [job_id, job] : jobs_) needed += job->descriptors_due();
+  if (!problem && needed <= descriptor_limit()) return;
+  fail(Failure::spawn, "the process manager is out of file descriptors: it needs {}, and ulimit -Hn is {}", needed,
+       descriptor_limit());
+}
 
 PmixServer& Tree::pmix() { return pmix_ ? *pmix_ : pmix_.emplace(loop, folder()); }
 

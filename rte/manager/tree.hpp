@@ -23,10 +23,17 @@ class Tree {
   Reaper reaper;
   Ledger ledger;
 
+  /// The manager is on its way out, and leaves new jobs to the next one.
+  bool is_closing = false;
+
+  // Each is made on first use, when there is a spawn to report a failure to.
   /// In shared memory, as it holds the ranks' segments.
-  const std::string& folder() const { return folder_.path(); }
-  /// Starts on first use.
+  const std::string& folder();
   PmixServer& pmix();
+
+  /// Throws Error(Failure::spawn) unless there are descriptors for the connections that all ranks have yet to make.
+  /// A PMIx server that once runs out of them never accepts again.
+  void require_descriptors() const;
 
   /// Takes the job and starts it. It stays until a turn of the loop after it has ended.
   Job& start(std::unique_ptr<Job> job);
@@ -38,7 +45,7 @@ class Tree {
 
  private:
   Callback job_gone_;
-  ScratchFolder folder_;
+  std::optional<ScratchFolder> folder_;
   std::optional<PmixServer> pmix_;
   std::map<JobId, std::unique_ptr<Job>> jobs_;
 };

@@ -16,7 +16,8 @@ struct SimulatedJob final : libdpm::rte::JobControl, libdpm::rte::Wire {
 
   /// Opens the link if it is new, and returns what has been sent on it since the last call.
   std::string say(int link, std::string_view bytes) {
-    if (open_links.insert(link).second) engine->opened(Link(link), engine->ranks_inherit_sockets() ? std::optional(link) : std::nullopt);
+    if (open_links.insert(link).second)
+      engine->opened(Link(link), engine->ranks_inherit_sockets() ? std::optional(link) : std::nullopt);
     if (!bytes.empty()) engine->received(Link(link), bytes);
     return hear(link);
   }

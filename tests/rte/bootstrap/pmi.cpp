@@ -20,7 +20,8 @@ struct PmiJob {
 
 TEST_CASE_FIXTURE(PmiJob, "PMI-1 tells a rank about its job") {
   CHECK(job.states == "jj");
-  CHECK(job.say(1, "cmd=get_universe_size\ncmd=get_appnum\n") == "cmd=universe_size rc=0 size=16\ncmd=appnum rc=0 appnum=0\n");
+  CHECK(job.say(1, "cmd=get_universe_size\ncmd=get_appnum\n") ==
+        "cmd=universe_size rc=0 size=16\ncmd=appnum rc=0 appnum=0\n");
   CHECK(job.say(1, "cmd=get_my_kvsname\n") == "cmd=my_kvsname rc=0 kvsname=0000000000000abc\n");
   CHECK(job.say(1, "cmd=get kvsname=abc key=PMI_process_mapping\n") == "cmd=get_result rc=0 value=(vector,(0,1,2))\n");
 }
@@ -60,9 +61,12 @@ TEST_CASE_FIXTURE(PmiJob, "PMI-1 publishes, looks up and unpublishes") {
 }
 
 TEST_CASE_FIXTURE(PmiJob, "a PMI-1 spawn is answered after its last block") {
-  CHECK(job.say(0, "mcmd=spawn\nnprocs=2\nexecname=a b\ntotspawns=2\nspawnssofar=1\narg1=x y\narg2=z\nargcnt=2\n"
-                   "preput_num=1\npreput_key_0=k\npreput_val_0=v\ninfo_num=1\ninfo_key_0=wdir\ninfo_val_0=/w\nendcmd\n").empty());
-  CHECK(job.say(0, "mcmd=spawn\nnprocs=1\nexecname=c\ntotspawns=2\nspawnssofar=2\nendcmd\n") == "cmd=spawn_result rc=0\n");
+  CHECK(job.say(0,
+                "mcmd=spawn\nnprocs=2\nexecname=a b\ntotspawns=2\nspawnssofar=1\narg1=x y\narg2=z\nargcnt=2\n"
+                "preput_num=1\npreput_key_0=k\npreput_val_0=v\ninfo_num=1\ninfo_key_0=wdir\ninfo_val_0=/w\nendcmd\n")
+            .empty());
+  CHECK(job.say(0, "mcmd=spawn\nnprocs=1\nexecname=c\ntotspawns=2\nspawnssofar=2\nendcmd\n") ==
+        "cmd=spawn_result rc=0\n");
   const rte::SpawnRequest& request = job.spawned.at(0);
   CHECK(request.values == Info{{"k", "v"}});
   CHECK(request.programs.at(0).command == "a b");
@@ -94,12 +98,13 @@ TEST_CASE_FIXTURE(PmiJob, "an abort carries its code") {
 }
 
 TEST_CASE_FIXTURE(PmiJob, "a value over the limit is refused") {
-  CHECK(job.say(0, "cmd=put kvsname=abc key=k value=" + std::string(1025, 'v') + "\n").starts_with("cmd=put_result rc=1"));
+  CHECK(job.say(0, "cmd=put kvsname=abc key=k value=" + std::string(1025, 'v') + "\n")
+            .starts_with("cmd=put_result rc=1"));
 }
 
 TEST_CASE("a malformed PMI message is an error that names the rank") {
-  for (const char* bytes : {"cmd=dance\n", "cmd=put key\n", "cmd=get\n", "cmd=\n", "GET / HTTP/1.1\r\n", "999999", "5     cmd=x",
-                            "cmd=barrier_in\ncmd=barrier_in\n", "cmd=init pmi_version=3\n"}) {
+  for (const char* bytes : {"cmd=dance\n", "cmd=put key\n", "cmd=get\n", "cmd=\n", "GET / HTTP/1.1\r\n", "999999",
+                            "5     cmd=x", "cmd=barrier_in\ncmd=barrier_in\n", "cmd=init pmi_version=3\n"}) {
     CAPTURE(bytes);
     check_fails(Failure::other, "rank 1 broke the PMI protocol", [&] { PmiJob().job.say(1, bytes); });
   }

@@ -24,8 +24,10 @@ struct Exported {
 }  // namespace
 
 TEST_CASE("a child inherits the user's variables, and not the launcher's") {
-  const Environment users{{"OMPI_MCA_coll", "basic"}, {"PMIX_MCA_psec", "native"}, {"SLURM_JOB_ID", "7"}, {"MINE", "a=b"}};
-  const Environment launchers{{"PMI_FD", "5"}, {"PMIX_RANK", "1"}, {"OMPI_MCA_ess_base_vpid", "1"}, {"SLURM_PROCID", "1"}};
+  const Environment users{
+      {"OMPI_MCA_coll", "basic"}, {"PMIX_MCA_psec", "native"}, {"SLURM_JOB_ID", "7"}, {"MINE", "a=b"}};
+  const Environment launchers{
+      {"PMI_FD", "5"}, {"PMIX_RANK", "1"}, {"OMPI_MCA_ess_base_vpid", "1"}, {"SLURM_PROCID", "1"}};
   const Exported first(users);
   const Exported second(launchers);
   Environment inherited = rte::inheritable_environment();

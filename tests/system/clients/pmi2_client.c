@@ -11,7 +11,8 @@ static char value[PMI2_MAX_VALLEN];
 
 static int holds(const char* key, const char* expected) {
   int length = 0;
-  return PMI2_KVS_Get(job, PMI2_ID_NULL, key, value, sizeof value, &length) == PMI2_SUCCESS && strcmp(value, expected) == 0;
+  return PMI2_KVS_Get(job, PMI2_ID_NULL, key, value, sizeof value, &length) == PMI2_SUCCESS &&
+         strcmp(value, expected) == 0;
 }
 
 static void exchange(void) {
@@ -45,7 +46,8 @@ static void spawn(const char* program) {
   const struct MPID_Info* gifts[] = {&gift};
   const struct MPID_Info* no_info[] = {NULL};
   int codes[2] = {-1, -1};
-  OK(PMI2_Job_Spawn(1, &program, (int[]){1}, argument_lists, (int[]){2}, (int[]){0}, no_info, 1, gifts, value, sizeof value, codes));
+  OK(PMI2_Job_Spawn(1, &program, (int[]){1}, argument_lists, (int[]){2}, (int[]){0}, no_info, 1, gifts, value,
+                    sizeof value, codes));
   CHECK(strlen(value) == strlen(job) && strcmp(value, job) != 0);
 }
 

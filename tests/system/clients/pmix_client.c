@@ -48,7 +48,8 @@ static void exchange(void) {
 
 static void names(void) {
   pmix_pdata_t found[2] = {{.key = "text"}, {.key = "number"}};
-  pmix_info_t entries[2] = {{"text", 0, {PMIX_STRING, {.string = "a port"}}}, {"number", 0, {PMIX_INT, {.integer = 7}}}};
+  pmix_info_t entries[2] = {{"text", 0, {PMIX_STRING, {.string = "a port"}}},
+                            {"number", 0, {PMIX_INT, {.integer = 7}}}};
   CHECK(PMIx_Lookup(found, 1, NULL, 0) == PMIX_ERR_NOT_FOUND);
   fence();
   if (self.rank == 0) OK(PMIx_Publish(entries, 2));
@@ -71,13 +72,17 @@ static void meet(pmix_proc_t parent, const char* child, pmix_proc_t peer, uint32
 }
 
 static void spawn(char* program) {
-  char* arguments[] = {program, "child", NULL};
-  char* environment[] = {"GIFT=given", NULL};
-  pmix_app_t app = {.cmd = "/no/such/program", .argv = arguments, .env = environment, .maxprocs = 2};
+  char* arguments[] = {"/no/such/program", "child", NULL};
+  /* PMIx_Spawn may add to it. */
+  char** environment = calloc(2, sizeof *environment);
+  environment[0] = strdup("GIFT=given");
+  pmix_app_t app = {.cmd = arguments[0], .argv = arguments, .env = environment, .maxprocs = 2};
   pmix_nspace_t child;
   CHECK(PMIx_Spawn(NULL, 0, &app, 1, child) != PMIX_SUCCESS);
-  app.cmd = program;
+  app.cmd = arguments[0] = program;
   OK(PMIx_Spawn(NULL, 0, &app, 1, child));
+  for (char** entry = app.env; *entry != NULL; ++entry) free(*entry);
+  free(app.env);
   meet(self, child, member(child, 1), 21);
 }
 

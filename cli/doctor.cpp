@@ -1,0 +1,181 @@
+#include "cli/doctor.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <functional>
+
+#include "cli/commands.hpp"
+#include "cli/display.hpp"
+#include "cli/json.hpp"
+#include "cli/trial.hpp"
+#include "rte/base/error.hpp"
+#include "rte/base/settings.hpp"
+#include "rte/base/text.hpp"
+#include "rte/launch/installation.hpp"
+#include "rte/manager/folder.hpp"
+#include "rte/names/name_store.hpp"
+#include "rte/net/socket.hpp"
+
+namespace libdpm::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using Verdict = Finding::Verdict;
+
+std::string dpm_program() { return rte::installation_folder() + "/bin/dpm"; }
+std::string probe_program() { return rte::installation_folder() + "/libexec/dpm/probe"; }
+
+/// Empty if there is none.
+fs::path find_on_path(std::string_view program) {
+  const char* path = std::getenv("PATH");
+  for (const fs::path folder : rte::split(path != nullptr ? path : "", ':')) {
+    if (access((folder / program).c_str(), X_OK) == 0) return folder / program;
+  }
+  return {};
+}
+
+// Each check returns what it has found, or throws an Error.
+
+std::string check_installation() {
+  for (const std::string& file : {rte::library_for(rte::built_for()), dpm_program(), probe_program()}) {
+    if (access(file.c_str(), R_OK) != 0) fail_system(Failure::other, "read " + quote(file));
+  }
+  rte::Environment preloading;
+  rte::add_preload(preloading, rte::library_for(rte::built_for()));
+  return fmt::format("{}, built for {}", rte::installation_folder(), rte::to_string(rte::built_for()));
+}
+
+std::string check_settings() {
+  rte::settings::check_all();
+  std::string changed;
+  for (const rte::Setting* setting : rte::settings::all()) {
+    if (setting->text() != setting->fallback)
+      changed += fmt::format("{}{}={}", changed.empty() ? "" : " ", setting->name, setting->text());
+  }
+  return changed.empty() ? "all at their defaults" : changed;
+}
+
+std::string check_network() {
+  std::string found;
+  for (const rte::Interface& interface : rte::chosen_interfaces())
+    found += fmt::format("{}{} ({})", found.empty() ? "" : ", ", interface.ip, interface.name);
+  return "ports are at " + found;
+}
+
+std::string check_shared_memory() {
+  // Open MPI takes 4 MiB for each rank, and UCX as much again for each job that a rank talks to.
+  constexpr std::uintmax_t least = 32 << 20;
+  const rte::ScratchFolder folder("/dev/shm/dpm-doctor-");
+  std::error_code ignored;
+  const std::uintmax_t room = fs::space(folder.path(), ignored).available;
+  if (room < least) fail(Failure::other, "/dev/shm has only {} MiB free", room >> 20);
+  return fmt::format("/dev/shm has {} MiB free", room >> 20);
+}
+
+std::string check_names() {
+  const JobId job = new_job_id();
+  const std::string service = "dpm doctor " + to_string(job);
+  rte::NameStore publisher(job);
+  publisher.publish(service, "port", {});
+  if (rte::NameStore(new_job_id()).find(service, {}) != "port") fail(Failure::other, "a published name was not found");
+  return "a name can be published and found";
+}
+
+std::string check_launcher(rte::Environment environment) {
+  const std::string mpiexec(rte::built_mpiexec());
+  // One rank of our own is harmless as root, which Open MPI's launchers otherwise refuse.
+  for (const char* launcher : {"OMPI", "PRTE"}) {
+    for (const char* suffix : {"", "_CONFIRM"})
+      environment[fmt::format("{}_ALLOW_RUN_AS_ROOT{}", launcher, suffix)] = "1";
+  }
+  Trial({mpiexec, "-n", "1", dpm_program(), "exec", probe_program(), "alone"}, environment).require_success();
+  if (!environment.contains("SLURM_JOB_ID")) return mpiexec + " starts a job with libdpm loaded";
+  const fs::path srun = find_on_path("srun");
+  if (srun.empty()) fail(Failure::other, "this is a Slurm allocation, but srun is not on PATH");
+  return fmt::format("{} starts a job with libdpm loaded, and {} reaches the allocation", mpiexec, srun.native());
+}
+
+std::string check_default_mpiexec() {
+  const fs::path found = find_on_path("mpiexec");
+  std::error_code ignored;
+  if (found.empty()) fail(Failure::other, "there is no mpiexec on PATH");
+  if (!fs::equivalent(found, rte::built_mpiexec(), ignored))
+    fail(Failure::other, "{} is not the launcher of the MPI that this libdpm is built for", found.native());
+  return found.native() + " belongs to the host MPI";
+}
+
+class Examination {
+ public:
+  Examination() {
+    bool can_run = add("installation", check_installation, "Install libdpm again, and keep its folders together.");
+    can_run &= add("settings", check_settings, "Correct that variable, or unset it.");
+    can_run &=
+        add("network", check_network, "Set DPM_INTERFACE to an interface that `ip address` shows as up, or unset it.");
+    can_run &= add("shared memory", check_shared_memory,
+                   "Make /dev/shm writable and give it room. A container takes --shm-size.");
+    add("names", check_names, "Set DPM_NAME_DIR to a folder of your own, on a file system with locks.");
+    add_trials(can_run);
+    if (!add("mpiexec", check_default_mpiexec,
+             fmt::format("Start jobs with {} or with dpm run.", rte::built_mpiexec())))
+      findings_.back().verdict = Verdict::warning;
+  }
+
+  const std::vector<Finding>& findings() const { return findings_; }
+
+ private:
+  void add_trials(bool can_run) {
+    const rte::Environment environment = rte::inheritable_environment();
+    std::optional<Trial> trial;
+    const auto start_job = [&] {
+      return trial.emplace(std::vector<std::string>{dpm_program(), "run", probe_program()}, environment).fact("mpi");
+    };
+    const auto send_large_message = [&] {
+      trial->require_success();
+      return trial->fact("ucx");
+    };
+    const bool has_mpi =
+        add("host MPI", start_job, "Check LD_LIBRARY_PATH and the MPI's own variables, or build libdpm for this MPI.",
+            can_run);
+    const bool spawns = add(
+        "spawn", [&] { return trial->fact("spawn"); },
+        "Check `ulimit -u` and `ulimit -n`. DPM_LOG=debug traces each step.", has_mpi);
+    add("UCX", send_large_message, "Unset the UCX_ variables, and see that `ucx_info -d` lists posix or sysv, and tcp.",
+        spawns);
+    add(
+        "launcher", [&] { return check_launcher(environment); },
+        "Install the host MPI's launcher, and check its variables. On one host, dpm run does without it.", has_mpi);
+  }
+
+  /// Whether the check has passed.
+  bool add(std::string_view name, const std::function<std::string()>& check, std::string remedy, bool can_run = true) {
+    try {
+      findings_.push_back(can_run ? Finding{name, Verdict::ok, check()}
+                                  : Finding{name, Verdict::skipped, "an earlier failure is in the way"});
+    } catch (const Error& error) {
+      findings_.push_back({name, Verdict::failed, error.what(), std::move(remedy)});
+    }
+    return findings_.back().verdict == Verdict::ok;
+  }
+
+  std::vector<Finding> findings_;
+};
+
+}  // namespace
+
+std::string_view to_string(Verdict verdict) {
+  constexpr std::string_view names[]{"ok", "warning", "skipped", "failed"};
+  return names[static_cast<int>(verdict)];
+}
+
+int doctor(Format format) {
+  const std::vector<Finding> findings = Examination().findings();
+  std::vector<Row> rows;
+  for (const Finding& finding : findings) {
+    rows.push_back({std::string(to_string(finding.verdict)), std::string(finding.check), as_prose(finding.detail)});
+    if (!finding.remedy.empty()) rows.push_back({"", "", finding.remedy});
+  }
+  format == Format::json ? print_json(findings) : print_table(rows);
+  return std::ranges::count(findings, Verdict::failed, &Finding::verdict) > 0 ? 1 : 0;
+}
+
+}  // namespace libdpm::cli
