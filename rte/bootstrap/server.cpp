@@ -1,7 +1,10 @@
 #include "rte/bootstrap/server.hpp"
 
 #include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 
+#include <cstring>
 #include <list>
 
 #include "rte/net/listener.hpp"
@@ -17,11 +20,30 @@ constexpr std::size_t backlog_limit = 128 << 20;
 /// Beyond two for each rank.
 constexpr std::size_t spare_connections = 64;
 
+void pass_credentials(int socket, int on) { setsockopt(socket, SOL_SOCKET, SO_PASSCRED, &on, sizeof on); }
+
+/// Who wrote the next byte, which stays unread. Zero if there is none.
+pid_t next_writer(int socket) {
+  char byte = 0;
+  iovec data{&byte, 1};
+  alignas(cmsghdr) char control[CMSG_SPACE(sizeof(ucred))];
+  msghdr message{.msg_iov = &data, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
+  if (recvmsg(socket, &message, MSG_PEEK | MSG_DONTWAIT) <= 0 || CMSG_FIRSTHDR(&message) == nullptr) return 0;
+  ucred writer{};
+  std::memcpy(&writer, CMSG_DATA(CMSG_FIRSTHDR(&message)), sizeof writer);
+  return writer.pid;
+}
+
+bool is_own_child(pid_t pid) {
+  siginfo_t ignored{};
+  return waitid(P_PID, pid, &ignored, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
 class EngineServer final : public BootstrapServer, Wire {
  public:
   EngineServer(Loop& loop, EngineMaker make_engine, JobModel& job, JobControl& control,
                std::function<void(const Error&)> broken)
-      : loop_(loop), broken_(std::move(broken)), engine_(make_engine({job, control, *this})) {
+      : loop_(loop), control_(control), broken_(std::move(broken)), engine_(make_engine({job, control, *this})) {
     if (engine_->ranks_inherit_sockets()) return;
     Descriptor socket = listen_on_tcp(loopback);
     port_ = tcp_port_of(socket.get());
@@ -37,21 +59,38 @@ class EngineServer final : public BootstrapServer, Wire {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) fail_system(Failure::spawn, "open a socket");
     Descriptor inherited(ends[1]);
-    open(Descriptor(ends[0]), rank);
+    pass_credentials(ends[0], 1);
+    Awaited& first_words = ranks_[rank];
+    first_words.descriptor = Descriptor(ends[0]);
+    first_words.watch.emplace(loop_, ends[0]).when_readable([this, rank] { drive([&] { meet(rank); }); });
     return inherited;
   }
 
  private:
-  struct Call {
-    Descriptor socket;
-    std::optional<Watch> connecting;
+  struct Awaited {
+    Descriptor descriptor;
+    std::optional<Watch> watch;
   };
+
+  /// A wrapper script keeps the inherited socket open after the rank behind it has died. So that process is watched.
+  void meet(int rank) {
+    Awaited& awaited = ranks_.at(rank);
+    awaited.watch.reset();
+    Descriptor socket = std::move(awaited.descriptor);
+    const pid_t speaker = next_writer(socket.get());
+    pass_credentials(socket.get(), 0);
+    open(std::move(socket), rank);
+    if (speaker == 0 || is_own_child(speaker)) return;
+    awaited.descriptor = Descriptor(static_cast<int>(syscall(SYS_pidfd_open, speaker, 0)));
+    if (!awaited.descriptor) return;
+    awaited.watch.emplace(loop_, awaited.descriptor.get()).when_readable([this, rank] { control_.lost(rank); });
+  }
 
   void drive(const Callback& step) {
     try {
       if (broken_) step();
     } catch (const Error& error) {
-      std::exchange(broken_, nullptr)(error);
+      if (broken_) std::exchange(broken_, nullptr)(error);
     }
   }
 
@@ -77,9 +116,9 @@ class EngineServer final : public BootstrapServer, Wire {
 
   void call_back(int rank, std::uint16_t port, std::string bytes) override {
     const auto call = calls_.emplace(calls_.end());
-    call->socket = start_tcp_connect(loopback, port);
-    call->connecting.emplace(loop_, call->socket.get()).when_writable([this, call, rank, bytes = std::move(bytes)] {
-      Descriptor socket = std::move(call->socket);
+    call->descriptor = start_tcp_connect(loopback, port);
+    call->watch.emplace(loop_, call->descriptor.get()).when_writable([this, call, rank, bytes = std::move(bytes)] {
+      Descriptor socket = std::move(call->descriptor);
       calls_.erase(call);
       drive([&] { deliver(rank, std::move(socket), bytes); });
     });
@@ -95,6 +134,7 @@ class EngineServer final : public BootstrapServer, Wire {
   }
 
   Loop& loop_;
+  JobControl& control_;
   /// Empty once it has been called.
   std::function<void(const Error&)> broken_;
   std::unique_ptr<Engine> engine_;
@@ -102,7 +142,9 @@ class EngineServer final : public BootstrapServer, Wire {
   std::uint16_t port_ = 0;
   std::uint64_t links_opened_ = 0;
   std::map<Link, Stream> streams_;
-  std::list<Call> calls_;
+  /// Each rank's socket until it speaks, and then its process.
+  std::map<int, Awaited> ranks_;
+  std::list<Awaited> calls_;
 };
 
 }  // namespace

@@ -183,14 +183,18 @@ def test_running_out_of_processes_is_named(site, stranger):
 
 
 @needs_root
-@pytest.mark.parametrize("fill", ["head -c 63M /dev/zero >/dev/shm/ballast",
-                                  "mkdir /dev/shm/ballast; seq -f /dev/shm/ballast/%g 90 | xargs touch"])
+@pytest.mark.parametrize("fill", ["head -c 64M /dev/zero >bytes", "seq 100 | xargs touch"])
 def test_running_out_of_space_is_named(site, fill):
-    command = site.command("family", "doomed", 2, 600, site.program("family"), "answer", ranks=0)
-    script = f'mount -t tmpfs -o size=64m,nr_inodes=92 small /dev/shm; {fill}; exec "$@"'
+    command = site.command("family", "doomed_later", 2, 600, site.program("family"), "answer", ranks=0)
+    script = 'mount -t tmpfs -o size=64m,nr_inodes=100 small /dev/shm; exec "$@"'
     job = site.start_command(["unshare", "--mount", "sh", "-ec", script, "sh", *command])
+    job.await_output("ready")
+    ballast = Path(f"/proc/{job.process.pid}/root/dev/shm/ballast")
+    ballast.mkdir()
+    assert b"No space left" in subprocess.run(["sh", "-c", fill], cwd=ballast, capture_output=True).stderr
+    (site.folder / "begin").touch()
     assert re.search("/dev/shm.*(No space left|out of space)", errors(job))
-    subprocess.run(["rm", "-r", f"/proc/{job.process.pid}/root/dev/shm/ballast"], check=True)
+    shutil.rmtree(ballast)
     go_on(site, job)
 
 

@@ -94,8 +94,8 @@ def test_ps_does_not_hang_on_a_stopped_process_or_manager(site, hosts, dpm):
 
 
 def test_ps_shows_ranks_that_are_starting_or_on_other_hosts(site, hosts, dpm):
-    job = site.start_command(hosts.on("n1", site.command("spawner", "spawn", 2, "sleep", "host=n2:1,n3:1", "--", 600,
-                                                         ranks=0)))
+    command = site.command("spawner", "spawn", 2, "sleep", "host=n2:1,n3:1", "--", 600)
+    job = site.start_command(hosts.on("n1", command))
     assert wait_until(lambda: re.search("0/2 +n2 .* starting +sleep 600\n +1/2 +n3 .* starting", dpm("ps"))), dpm("ps")
     dpm("kill", *[job["job"] for job in json.loads(dpm("ps", "--json")) if job["managed"]])
     assert "it was ended by dpm kill" in job.succeed()
@@ -139,7 +139,8 @@ def test_names_are_listed_as_text_and_removed(site):
 
 
 def examine(site, status, env=None, dpm=None):
-    return {finding["check"]: finding for finding in json.loads(call(site, [dpm or site.dpm, "doctor", "--json"], status, env))}
+    findings = json.loads(call(site, [dpm or site.dpm, "doctor", "--json"], status, env))
+    return {finding["check"]: finding for finding in findings}
 
 
 def test_the_doctor_finds_all_well(site):

@@ -19,8 +19,10 @@ def lines(job):
 
 def test_a_job_of_two_programs_is_one_world(site):
     ranks = site.program("ranks")
-    job = run(site, "-np", 2, ranks, "hello", "a", ":", "-n", 3, ranks, "hello", "b", env={"MPIEXEC_UNIVERSE_SIZE": "9"})
-    assert lines(job) == [f"rank {rank} of 5, program {'0 (a)' if rank < 2 else '1 (b)'}, universe 9" for rank in range(5)]
+    job = run(site, "-np", 2, ranks, "hello", "a", ":", "-n", 3, ranks, "hello", "b",
+              env={"MPIEXEC_UNIVERSE_SIZE": "9"})
+    assert lines(job) == [f"rank {rank} of 5, program {'0 (a)' if rank < 2 else '1 (b)'}, universe 9"
+                          for rank in range(5)]
 
 
 def test_info_env_describes_the_program(site):
@@ -60,7 +62,8 @@ def test_a_failure_after_finalize_sets_the_status_and_spares_the_others(site):
 def test_arguments_variables_and_folders_reach_their_programs(site):
     (site.folder / "there").mkdir()
     show = ["sh", "-c", 'echo "$A $B $C ${PWD##*/} $0 $1"']
-    job = run(site, "-env", "A", "-a b", "-wdir", "there", *show, "-n", "$x", ":", "-genv", "B", "b", "-x", "C=c=", *show)
+    job = run(site, "-env", "A", "-a b", "-wdir", "there", *show, "-n", "$x", ":",
+              "-genv", "B", "b", "-x", "C=c=", *show)
     assert lines(job) == [f" b c= {site.folder.name} sh ", "-a b b c= there -n $x"]
 
 
@@ -86,15 +89,16 @@ def test_output_goes_to_a_file_for_each_rank_and_stream(site):
 
 def test_ranks_start_with_no_signal_blocked_or_ignored_and_no_stray_descriptor(site):
     with open(os.devnull) as stray:
-        output = run(site, "--non-mpi", "sh", "-c", "ls /proc/$$/fd; exec grep -E 'Sig(Blk|Ign)' /proc/self/status",
-                     pass_fds=[stray.fileno()], preexec_fn=lambda: signal.signal(signal.SIGUSR1, signal.SIG_IGN)).succeed()
-    *descriptors, _, blocked, _, ignored = output.split()
+        job = run(site, "--non-mpi", "sh", "-c", "ls /proc/$$/fd; exec grep -E 'Sig(Blk|Ign)' /proc/self/status",
+                  pass_fds=[stray.fileno()], preexec_fn=lambda: signal.signal(signal.SIGUSR1, signal.SIG_IGN))
+    *descriptors, _, blocked, _, ignored = job.succeed().split()
     assert descriptors == ["0", "1", "10", "2"]
     assert int(blocked, 16) == 0 and int(ignored, 16) & 0x7fffffff == 0
 
 
 def test_signals_are_forwarded(site):
-    job = run(site, "--non-mpi", "sh", "-c", "trap 'echo caught; exit 7' USR1; echo ready; while :; do sleep 0.01; done")
+    job = run(site, "--non-mpi", "sh", "-c",
+              "trap 'echo caught; exit 7' USR1; echo ready; while :; do sleep 0.01; done")
     job.await_output("ready")
     job.process.send_signal(signal.SIGUSR1)
     assert job.wait() == 7 and "caught" in job.output

@@ -63,6 +63,12 @@ static void doomed(void) {
   spawn_healthy(2);
 }
 
+static void doomed_later(void) {
+  announce("ready");
+  await_file("begin");
+  doomed();
+}
+
 /* COUNT SIZE: a spawn with that many arguments of that size fails. */
 static void verbose(void) {
   const int count = atoi(arguments[0]);
@@ -163,8 +169,10 @@ static void prodigal(void) {
 }
 
 int main(int argc, char** argv) {
-  const Scenario scenarios[] = {
-      SCENARIO(answer),   SCENARIO(crowd),   SCENARIO(doomed),   SCENARIO(verbose), SCENARIO(short_of_descriptors),
-      SCENARIO(orphaned), SCENARIO(dynasty), SCENARIO(prodigal), {NULL, NULL}};
+  const Scenario scenarios[] = {SCENARIO(answer),   SCENARIO(crowd),
+                                SCENARIO(doomed),   SCENARIO(doomed_later),
+                                SCENARIO(verbose),  SCENARIO(short_of_descriptors),
+                                SCENARIO(orphaned), SCENARIO(dynasty),
+                                SCENARIO(prodigal), {NULL, NULL}};
   return run_scenario(argc, argv, scenarios);
 }

@@ -38,8 +38,7 @@ static void spawn(int count, const char* word, MPI_Info info) {
     warm += started < call_time;
   }
   MPI_Comm_disconnect(&workers);
-  EXPECT(warm == 0 || warm == count);
-  fprintf(stderr, "%s\n", warm > 0 ? "warm" : "cold");
+  fprintf(stderr, "%s\n", warm == count ? "warm" : warm == 0 ? "cold" : "mixed");
 }
 
 /* KEY CHANGE: two spawns with that value of dpm_standby, or "" for none. Between them comes the test's "go", and the
