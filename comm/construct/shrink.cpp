@@ -116,7 +116,10 @@ Ballot find_outcome(Context& context, const Problem& problem) {
     in_job = error;
   }
   const Bytes outcome = shape.rank == 0 ? rte::encode(agree_between_jobs(context, in_job)) : Bytes();
-  return rte::decode<Ballot>(broadcast(shape, scope, 0, outcome).finish(Expecting::processes));
+  const Bytes shared = broadcast(shape, scope, 0, outcome).finish(Expecting::processes);
+  // If a member of this job has died, the others have hung up on it, and it must not go on as the sole survivor.
+  perform(barrier(shape), scope);
+  return rte::decode<Ballot>(shared);
 }
 
 }  // namespace
