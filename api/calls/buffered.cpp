@@ -1,32 +1,95 @@
 // Buffered sends. The attached buffer stays the host's. libdpm copies each message to the heap, and holds itself to
 // the same limit.
 
-#include <atomic>
+#include <limits>
+#include <set>
 
 #include "api/calls/messages.hpp"
 #include "api/entry/route.hpp"
+#include "api/objects/task_request.hpp"
+#include "comm/run/steps.hpp"
 
 namespace libdpm::api {
+
+/// The accounts of the process's buffer, or of one communicator's.
+class AttachedBuffer {
+ public:
+  /// A message's share.
+  struct Room {
+    std::uint64_t number = 0;
+    std::int64_t size = 0;
+  };
+
+  void resize([[maybe_unused]] const void* buffer, std::int64_t size) {
+#ifdef MPI_BUFFER_AUTOMATIC
+    if (buffer == MPI_BUFFER_AUTOMATIC) size = std::numeric_limits<std::int64_t>::max();
+#endif
+    const std::lock_guard lock(mutex_);
+    capacity_ = size;
+  }
+
+  Room take(std::int64_t size) {
+    std::unique_lock lock(mutex_);
+    if (size > capacity_ - in_use_) {
+      lock.unlock();
+      comm::make_progress();
+      Request::sweep_orphans();
+      lock.lock();
+    }
+    if (size > capacity_ - in_use_) {
+      fail(Failure::buffer, "a message of {} bytes does not fit the attached buffer, with {} of its {} bytes in use",
+           size, in_use_, capacity_);
+    }
+    in_use_ += size;
+    held_.insert(++taken_);
+    return {taken_, size};
+  }
+
+  void give_back(const Room& room) {
+    const std::lock_guard lock(mutex_);
+    in_use_ -= room.size;
+    held_.erase(room.number);
+  }
+
+  /// Waits for the messages that are in it now.
+  static comm::Task<bool> flush(std::shared_ptr<AttachedBuffer> buffer) {
+    const std::uint64_t last = buffer->taken_;
+    co_await comm::until([&] { return buffer->has_sent(last) || (Request::sweep_orphans(), buffer->has_sent(last)); });
+    co_return false;
+  }
+
+ private:
+  bool has_sent(std::uint64_t last) {
+    const std::lock_guard lock(mutex_);
+    return held_.empty() || *held_.begin() > last;
+  }
+
+  std::mutex mutex_;
+  std::int64_t capacity_ = 0;
+  std::int64_t in_use_ = 0;
+  std::atomic<std::uint64_t> taken_{0};
+  std::set<std::uint64_t> held_;
+};
+
 namespace {
 
-std::atomic<std::int64_t> capacity{0};
-std::atomic<std::int64_t> in_use{0};
-
-bool take_room(std::int64_t size) {
-  if (in_use.fetch_add(size) + size <= capacity) return true;
-  in_use -= size;
-  return false;
+const std::shared_ptr<AttachedBuffer>& process_buffer() {
+  // Programs detach it from their own static destructors.
+  static const auto* const instance = new std::shared_ptr(std::make_shared<AttachedBuffer>());
+  return *instance;
 }
 
 /// A copy on its way, which nobody waits for.
 class BufferedCopy final : public LegRequest {
  public:
-  /// Its room has been taken.
   BufferedCopy(const comm::Buffer& original, const Address& to, const Spanning& comm, comm::Communicator& communicator)
-      : LegRequest({}, to, comm, communicator), copy_(original) {
+      : LegRequest({}, to, comm, communicator),
+        attached_(comm.attached_buffer ? comm.attached_buffer : process_buffer()),
+        copy_(original),
+        room_(attached_->take(original.size())) {
     leg_.buffer() = copy_.buffer();
   }
-  ~BufferedCopy() override { in_use -= leg_.buffer().size(); }
+  ~BufferedCopy() override { attached_->give_back(room_); }
 
   void start() override {
     const comm::Locked locked(comm::engine().monitor());
@@ -35,7 +98,9 @@ class BufferedCopy final : public LegRequest {
   bool waits_for_receive() const { return leg_.is_rendezvous(); }
 
  private:
+  std::shared_ptr<AttachedBuffer> attached_;
   Packed copy_;
+  AttachedBuffer::Room room_;
 };
 
 /// It is complete as soon as it has started.
@@ -50,14 +115,6 @@ class BufferedSend final : public Pending {
 
   void start() override {
     if (!to_) return;
-    if (!take_room(buffer_.size())) {
-      comm::make_progress();
-      Request::sweep_orphans();
-      if (!take_room(buffer_.size())) {
-        fail(Failure::buffer, "a message of {} bytes does not fit the attached buffer, with {} of its {} bytes in use",
-             buffer_.size(), in_use.load(), capacity.load());
-      }
-    }
     auto copy = std::make_unique<BufferedCopy>(buffer_, to_, comm_, *communicator_);
     copy->start();
     // A small message needs no receive to leave, and programs count on its room being free again at once.
@@ -87,15 +144,21 @@ void send_request(const void* data, MPI_Count count, MPI_Datatype type, int rank
   Request::publish(std::make_unique<BufferedSend>(data, count, type, rank, tag, comm), Form, request);
 }
 
-int attached(int code, MPI_Count size) {
-  if (code == MPI_SUCCESS) capacity = size;
+void flush(const std::shared_ptr<AttachedBuffer>& buffer) {
+  if (buffer) AttachedBuffer::flush(buffer).finish(comm::Expecting::data);
+}
+
+int attach(auto* host, void* buffer, auto size) {
+  const int code = host(buffer, size);
+  if (code == MPI_SUCCESS) process_buffer()->resize(buffer, size);
   return code;
 }
 
-void await_copies() {
+int detach(auto* host, void* buffer, auto* size) {
   rte::current_call = "MPI_Buffer_detach";
-  comm::wait_until([] { return in_use == 0 || (Request::sweep_orphans(), in_use == 0); });
-  capacity = 0;
+  flush(process_buffer());
+  process_buffer()->resize(nullptr, 0);
+  return host(buffer, size);
 }
 
 }  // namespace
@@ -104,21 +167,73 @@ DPM_ROUTE_AND_LARGE(MPI_Bsend, 6, send)
 DPM_ROUTE_AND_LARGE(MPI_Ibsend, 7, send_request<Persistence::once>)
 DPM_ROUTE_AND_LARGE(MPI_Bsend_init, 7, send_request<Persistence::persistent>)
 
-DPM_ENTRY(MPI_Buffer_attach, (void* buffer, int size)) { return attached(HOST(MPI_Buffer_attach)(buffer, size), size); }
-
-DPM_ENTRY(MPI_Buffer_detach, (void* buffer, int* size)) {
-  await_copies();
-  return HOST(MPI_Buffer_detach)(buffer, size);
-}
+DPM_ENTRY_AS_DECLARED(MPI_Buffer_attach, 2) { return attach(HOST(MPI_Buffer_attach), DPM_ARGUMENTS(2)); }
+DPM_ENTRY_AS_DECLARED(MPI_Buffer_detach, 2) { return detach(HOST(MPI_Buffer_detach), DPM_ARGUMENTS(2)); }
 
 #if MPI_VERSION >= 4
-DPM_ENTRY(MPI_Buffer_attach_c, (void* buffer, MPI_Count size)) {
-  return attached(HOST(MPI_Buffer_attach_c)(buffer, size), size);
+DPM_ENTRY_AS_DECLARED(MPI_Buffer_attach_c, 2) { return attach(HOST(MPI_Buffer_attach_c), DPM_ARGUMENTS(2)); }
+DPM_ENTRY_AS_DECLARED(MPI_Buffer_detach_c, 2) { return detach(HOST(MPI_Buffer_detach_c), DPM_ARGUMENTS(2)); }
+#endif
+
+#if MPI_VERSION * 10 + MPI_SUBVERSION >= 41
+namespace {
+
+int attach_to(auto* host, MPI_Comm comm, void* buffer, auto size) {
+  const int code = host(comm, buffer, size);
+  if (Spanning* ours = Spanning::find(comm); ours != nullptr && code == MPI_SUCCESS) {
+    ours->attached_buffer = std::make_shared<AttachedBuffer>();
+    ours->attached_buffer->resize(buffer, size);
+  }
+  return code;
 }
 
-DPM_ENTRY(MPI_Buffer_detach_c, (void* buffer, MPI_Count* size)) {
-  await_copies();
-  return HOST(MPI_Buffer_detach_c)(buffer, size);
+int detach_from(auto* host, MPI_Comm comm, void* buffer, auto* size) {
+  rte::current_call = "MPI_Comm_detach_buffer";
+  if (Spanning* ours = Spanning::find(comm)) flush(std::exchange(ours->attached_buffer, nullptr));
+  return host(comm, buffer, size);
+}
+
+void flush_own(Spanning& comm) { flush(comm.attached_buffer); }
+
+void start_flush_own(Spanning& comm, MPI_Request* request) {
+  require(request, "request");
+  const auto buffer = comm.attached_buffer ? comm.attached_buffer : std::make_shared<AttachedBuffer>();
+  Request::publish(std::make_unique<TaskRequest>(comm.shared_from_this(), AttachedBuffer::flush(buffer)),
+                   Persistence::once, request);
+}
+
+comm::Task<bool> flush_beside_host(MPI_Request hosts) {
+  co_await AttachedBuffer::flush(process_buffer());
+  co_await comm::host_request(hosts);
+  co_return false;
+}
+
+}  // namespace
+
+DPM_ENTRY_AS_DECLARED(MPI_Comm_attach_buffer, 3) { return attach_to(HOST(MPI_Comm_attach_buffer), DPM_ARGUMENTS(3)); }
+DPM_ENTRY_AS_DECLARED(MPI_Comm_attach_buffer_c, 3) {
+  return attach_to(HOST(MPI_Comm_attach_buffer_c), DPM_ARGUMENTS(3));
+}
+DPM_ENTRY_AS_DECLARED(MPI_Comm_detach_buffer, 3) { return detach_from(HOST(MPI_Comm_detach_buffer), DPM_ARGUMENTS(3)); }
+DPM_ENTRY_AS_DECLARED(MPI_Comm_detach_buffer_c, 3) {
+  return detach_from(HOST(MPI_Comm_detach_buffer_c), DPM_ARGUMENTS(3));
+}
+DPM_ROUTE(MPI_Comm_flush_buffer, 1, flush_own)
+DPM_ROUTE(MPI_Comm_iflush_buffer, 2, start_flush_own)
+
+DPM_ENTRY(MPI_Buffer_flush, ()) {
+  rte::current_call = "MPI_Buffer_flush";
+  flush(process_buffer());
+  return HOST(MPI_Buffer_flush)();
+}
+
+DPM_ENTRY(MPI_Buffer_iflush, (MPI_Request * request)) {
+  const int code = HOST(MPI_Buffer_iflush)(request);
+  if (code != MPI_SUCCESS || comm::Engine::running() == nullptr) return code;
+  return guard("MPI_Buffer_iflush", CommErrors(), [&] {
+    Request::publish(std::make_unique<TaskRequest>(std::make_shared<CommErrors>(), flush_beside_host(*request)),
+                     Persistence::once, request);
+  });
 }
 #endif
 

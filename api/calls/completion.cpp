@@ -8,6 +8,14 @@
 #include "api/objects/requests.hpp"
 #include "comm/engine/wait.hpp"
 
+/// In a Batch: the host's MPI_Testany, say, or its MPI_Request_get_status_any.
+#if MPI_VERSION * 10 + MPI_SUBVERSION >= 41
+#define HOST_TEST(kind, ...) \
+  (is_peeking_ ? HOST(MPI_Request_get_status_##kind)(__VA_ARGS__) : HOST(MPI_Test##kind)(__VA_ARGS__))
+#else
+#define HOST_TEST(kind, ...) HOST(MPI_Test##kind)(__VA_ARGS__)
+#endif
+
 namespace libdpm::api {
 namespace {
 
@@ -33,10 +41,11 @@ bool has_ours(int count, const MPI_Request* handles) {
 /// An array of requests, at least one of which is ours.
 class Batch {
  public:
-  enum class Call { tests, waits };
+  /// One that peeks leaves complete requests as they are.
+  enum class Call { tests, waits, peeks };
 
   Batch(const char* call, Call kind, int count, MPI_Request* handles)
-      : call_(call), is_waiting_(kind == Call::waits), handles_(handles, count) {
+      : call_(call), is_waiting_(kind == Call::waits), is_peeking_(kind == Call::peeks), handles_(handles, count) {
     rte::current_call = call;
     for (int index = 0; index < count; ++index) {
       Request* request = Request::find(handles[index]);
@@ -51,20 +60,22 @@ class Batch {
     for (const Entry& entry : ours_) {
       if (!is_stuck && !entry.request->pending()->is_complete()) continue;
       index = entry.index;
-      code = conclude(call_, *entry.request, handles_[index], status);
+      std::shared_ptr<const ErrorTarget> target;
+      const std::optional<Error> failure = collect(entry, status, target);
+      code = failure ? target->raise(call_, *failure) : MPI_SUCCESS;
       return true;
     }
     index = MPI_UNDEFINED;
     if (!has_hosts_ && !ours_.empty()) return false;
     int flag = 0;
-    code = HOST(MPI_Testany)(handles_.size(), handles_.data(), &index, &flag, status);
+    code = HOST_TEST(any, handles_.size(), handles_.data(), &index, &flag, status);
     return code != MPI_SUCCESS || (flag && (index != MPI_UNDEFINED || ours_.empty()));
   }
 
   bool test_some(int& count, int* indices, MPI_Status* statuses, int& code) {
     count = 0;
     if (has_hosts_ || ours_.empty())
-      code = HOST(MPI_Testsome)(handles_.size(), handles_.data(), &count, indices, statuses);
+      code = HOST_TEST(some, handles_.size(), handles_.data(), &count, indices, statuses);
     if (ours_.empty()) return count != 0;
     if (count == MPI_UNDEFINED) count = 0;
     if (code == MPI_SUCCESS) mark(statuses, 0, count, MPI_SUCCESS);
@@ -84,7 +95,7 @@ class Batch {
       if (!(is_waiting_ ? pending.ends_wait() : pending.is_complete())) return false;
     }
     int flag = 1;
-    if (has_hosts_) code = HOST(MPI_Testall)(handles_.size(), handles_.data(), &flag, statuses);
+    if (has_hosts_) code = HOST_TEST(all, handles_.size(), handles_.data(), &flag, statuses);
     if (!flag) return code != MPI_SUCCESS;
     if (!has_hosts_ && ours_.size() < handles_.size() && statuses != MPI_STATUSES_IGNORE) {
       std::for_each_n(statuses, handles_.size(), [](MPI_Status& status) { set_empty_status(&status); });
@@ -133,10 +144,16 @@ class Batch {
     for (int slot = first; slot < first + count; ++slot) statuses[slot].MPI_ERROR = code;
   }
 
+  std::optional<Error> collect(const Entry& entry, MPI_Status* status, std::shared_ptr<const ErrorTarget>& target) {
+    if (!is_peeking_) return entry.request->conclude(handles_[entry.index], status, target);
+    target = entry.request->pending()->errors;
+    return problem_of([&] { entry.request->pending()->collect(status); });
+  }
+
   void conclude_into(const Entry& entry, MPI_Status* statuses, int slot) {
     std::shared_ptr<const ErrorTarget> target;
-    const std::optional<Error> failure = entry.request->conclude(
-        handles_[entry.index], statuses == MPI_STATUSES_IGNORE ? MPI_STATUS_IGNORE : &statuses[slot], target);
+    const std::optional<Error> failure =
+        collect(entry, statuses == MPI_STATUSES_IGNORE ? MPI_STATUS_IGNORE : &statuses[slot], target);
     mark(statuses, slot, 1, failure ? error_code(call_, *failure) : MPI_SUCCESS);
     if (!failure || failed_target_) return;
     failed_target_ = std::move(target);
@@ -152,6 +169,7 @@ class Batch {
 
   const char* call_;
   bool is_waiting_;
+  bool is_peeking_;
   std::span<MPI_Request> handles_;
   boost::container::small_vector<Entry, 64> ours_;
   bool has_hosts_ = false;
@@ -248,6 +266,55 @@ DPM_ENTRY(MPI_Testall, (int count, MPI_Request handles[], int* flag, MPI_Status 
   if (!*flag) batch.gives_up(statuses, code);
   return code;
 }
+
+#if MPI_VERSION * 10 + MPI_SUBVERSION >= 41
+namespace {
+
+/// The first headers with these calls left the const out.
+using Handles = Parameter<decltype(MPI_Request_get_status_any), 1>;
+
+Batch peek(const char* call, int count, Handles handles) {
+  comm::make_progress();
+  return {call, Batch::Call::peeks, count, const_cast<MPI_Request*>(handles)};
+}
+
+}  // namespace
+
+DPM_ENTRY(MPI_Request_get_status_any, (int count, Handles handles, int* index, int* flag, MPI_Status* status)) {
+  if (!has_ours(count, handles) || index == nullptr || flag == nullptr) {
+    return HOST(MPI_Request_get_status_any)(count, handles, index, flag, status);
+  }
+  int code = MPI_SUCCESS;
+  *flag = peek("MPI_Request_get_status_any", count, handles).test_any(*index, status, code);
+  return code;
+}
+
+DPM_ENTRY(MPI_Request_get_status_some, (int count, Handles handles, int* done, int indices[], MPI_Status* statuses)) {
+  if (!has_ours(count, handles) || done == nullptr || indices == nullptr) {
+    return HOST(MPI_Request_get_status_some)(count, handles, done, indices, statuses);
+  }
+  int code = MPI_SUCCESS;
+  peek("MPI_Request_get_status_some", count, handles).test_some(*done, indices, statuses, code);
+  return code;
+}
+
+DPM_ENTRY(MPI_Request_get_status_all, (int count, Handles handles, int* flag, MPI_Status* statuses)) {
+  if (!has_ours(count, handles) || flag == nullptr)
+    return HOST(MPI_Request_get_status_all)(count, handles, flag, statuses);
+  int code = MPI_SUCCESS;
+  *flag = peek("MPI_Request_get_status_all", count, handles).test_all(statuses, code);
+  return code;
+}
+#endif
+
+#if MPICH_NUMVERSION >= 50000000
+// It gives a truth value, so it has no way to refuse.
+DPM_ENTRY(MPIX_Request_is_complete, (MPI_Request handle)) {
+  Request* request = Request::find(handle);
+  if (request == nullptr) return HOST(MPIX_Request_is_complete)(handle);
+  return !request->is_active() || request->pending()->is_complete();
+}
+#endif
 
 DPM_ENTRY(MPI_Start, (MPI_Request * handle)) {
   Request* request = ours_at(handle);

@@ -1,5 +1,7 @@
 // What a program can ask of a communicator. Names, error handlers and its own attributes are the stand-in's to keep.
 
+#include "api/calls/queries.hpp"
+
 #include <algorithm>
 #include <cstdlib>
 
@@ -88,9 +90,7 @@ const int* own_attribute(int key) {
 
 /// A program that uses a merged communicator as its world asks that for the world's attributes.
 int get_attribute(auto* host, MPI_Comm comm, int key, void* value, int* flag) {
-  const bool is_predefined = key == MPI_TAG_UB || key == MPI_HOST || key == MPI_IO || key == MPI_WTIME_IS_GLOBAL ||
-                             key == MPI_UNIVERSE_SIZE || key == MPI_LASTUSEDCODE || key == MPI_APPNUM;
-  if (is_predefined && Spanning::find(comm) != nullptr) comm = MPI_COMM_WORLD;
+  if (is_predefined_key(key) && Spanning::find(comm) != nullptr) comm = MPI_COMM_WORLD;
   const bool may_be_ours = comm == MPI_COMM_WORLD && value != nullptr && flag != nullptr && comm::is_world_open();
   const int* answer = may_be_ours ? own_attribute(key) : nullptr;
   if (answer == nullptr) return host(comm, key, value, flag);

@@ -11,6 +11,8 @@
 
 namespace libdpm::api {
 
+class AttachedBuffer;
+
 /// A host communicator of one rank, on its way to being the handle of a spanning one. Attributes, names, error
 /// handlers and Fortran handles then work on it unaided.
 class StandIn {
@@ -55,6 +57,8 @@ class Spanning final : public ErrorTarget, public std::enable_shared_from_this<S
   void handle(int code, const std::string& text) const override;
 
   Info hints;
+  /// From MPI_Comm_attach_buffer.
+  std::shared_ptr<AttachedBuffer> attached_buffer;
   /// At the root of the spawn that made it.
   std::shared_ptr<rte::LaunchedJob> launched;
   /// How many have been made, by whether they send, rank and tag. It needs the lock.

@@ -1,0 +1,69 @@
+// Calls that would succeed on a stand-in with a wrong answer, and that libdpm does not support: the hosts' own.
+
+#include "api/entry/route.hpp"
+#include "api/objects/requests.hpp"
+#include "api/objects/spanning.hpp"
+
+#ifdef OPEN_MPI
+#include <mpi-ext.h>
+#endif
+
+namespace libdpm::api {
+
+/// For a parameter that points to the handle.
+template <class Object>
+struct At {
+  static Object* find(const auto* handle) { return handle == nullptr ? nullptr : Object::find(*handle); }
+};
+
+// No request of ours is a generalized one.
+DPM_REFUSE(MPI_Grequest_complete, 1, Request, 0)
+
+// User-level failure mitigation. dpm.h has libdpm's own.
+#if defined(MPICH) || defined(OMPI_HAVE_MPI_EXT_FTMPI)
+DPM_REFUSE(MPIX_Comm_agree, 2, Spanning, 0)
+DPM_REFUSE(MPIX_Comm_failure_ack, 1, Spanning, 0)
+DPM_REFUSE(MPIX_Comm_failure_get_acked, 2, Spanning, 0)
+DPM_REFUSE(MPIX_Comm_revoke, 1, Spanning, 0)
+DPM_REFUSE(MPIX_Comm_shrink, 2, Spanning, 0)
+#endif
+#if MPICH_NUMVERSION >= 50000000 || defined(OMPI_HAVE_MPI_EXT_FTMPI)
+DPM_REFUSE(MPIX_Comm_get_failed, 2, Spanning, 0)
+#endif
+#ifdef OMPI_HAVE_MPI_EXT_FTMPI
+DPM_REFUSE(MPIX_Comm_ack_failed, 3, Spanning, 0)
+DPM_REFUSE(MPIX_Comm_iagree, 3, Spanning, 0)
+DPM_REFUSE(MPIX_Comm_is_revoked, 2, Spanning, 0)
+#endif
+
+// MPICH's streams and thread communicators.
+#if MPICH_NUMVERSION >= 50000000
+#define DPM_REFUSE_AND_LARGE(name, ...) DPM_REFUSE(name, __VA_ARGS__) DPM_REFUSE(name##_c, __VA_ARGS__)
+
+DPM_REFUSE(MPIX_Stream_comm_create, 3, Spanning, 0)
+DPM_REFUSE(MPIX_Stream_comm_create_multiplex, 4, Spanning, 0)
+DPM_REFUSE(MPIX_Comm_get_stream, 3, Spanning, 0)
+DPM_REFUSE_AND_LARGE(MPIX_Stream_send, 8, Spanning, 5)
+DPM_REFUSE_AND_LARGE(MPIX_Stream_isend, 9, Spanning, 5)
+DPM_REFUSE_AND_LARGE(MPIX_Stream_recv, 9, Spanning, 5)
+DPM_REFUSE_AND_LARGE(MPIX_Stream_irecv, 9, Spanning, 5)
+DPM_REFUSE_AND_LARGE(MPIX_Send_enqueue, 6, Spanning, 5)
+DPM_REFUSE_AND_LARGE(MPIX_Isend_enqueue, 7, Spanning, 5)
+DPM_REFUSE_AND_LARGE(MPIX_Recv_enqueue, 7, Spanning, 5)
+DPM_REFUSE_AND_LARGE(MPIX_Irecv_enqueue, 7, Spanning, 5)
+DPM_REFUSE_AND_LARGE(MPIX_Allreduce_enqueue, 6, Spanning, 5)
+DPM_REFUSE(MPIX_Wait_enqueue, 2, At<Request>, 0)
+DPM_REFUSE(MPIX_Threadcomm_init, 3, Spanning, 0)
+DPM_REFUSE(MPIX_Threadcomm_start, 1, Spanning, 0)
+DPM_REFUSE(MPIX_Threadcomm_finish, 1, Spanning, 0)
+DPM_REFUSE(MPIX_Threadcomm_free, 1, At<Spanning>, 0)
+
+DPM_ENTRY(MPIX_Waitall_enqueue, (int count, MPI_Request handles[], MPI_Status* statuses)) {
+  for (int index = 0; handles != nullptr && index < count; ++index) {
+    if (const Request* ours = Request::find(handles[index])) return ours->refuse("MPIX_Waitall_enqueue");
+  }
+  return HOST(MPIX_Waitall_enqueue)(count, handles, statuses);
+}
+#endif
+
+}  // namespace libdpm::api
