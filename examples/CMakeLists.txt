@@ -6,3 +6,7 @@ function(dpm_example source)
 endfunction()
 
 dpm_example(demo.c)
+dpm_example(farm.c)
+dpm_example(elastic.c)
+dpm_example(server.cpp)
+dpm_example(coupled.c)

@@ -1,5 +1,5 @@
 /* A manager spawns four workers, which integrate 4 / (1 + x^2) from 0 to 1 between them. The answer is pi.
- * It is plain MPI: only its link line mentions libdpm. */
+ * It is plain MPI: only its link line mentions libdpm. An argument names another program to be the workers. */
 #include <math.h>
 #include <mpi.h>
 #include <stdio.h>
@@ -43,7 +43,7 @@ int main(int argc, char** argv) {
   MPI_Comm_get_parent(&parent);
   int is_right = 1;
   if (parent == MPI_COMM_NULL) {
-    is_right = fabs(manage(argv[0]) - acos(-1)) < 1e-9;
+    is_right = fabs(manage(argc > 1 ? argv[1] : argv[0]) - acos(-1)) < 1e-9;
   } else {
     work(parent);
   }

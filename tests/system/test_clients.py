@@ -1,0 +1,85 @@
+"""Programs that know nothing of libdpm: Fortran, mpi4py, profilers, and the habits of real applications."""
+import socket
+import subprocess
+
+import pytest
+
+from harness import TESTS
+from mpi_header import compile_with, declared_calls
+
+CLIENTS = TESTS / "system/clients"
+PYTHON = "/usr/bin/python3"
+
+
+def run_if_the_host_can(site, *arguments, **options):
+    output = site.run(*arguments, **options)
+    if "the host lacks it" in output:
+        pytest.skip("the host's MPI is too old for this")
+    return output
+
+
+def require_mpi4py(site):
+    """Debian's mpi4py is built for Debian's Open MPI."""
+    if site.mpicc != "/usr/bin/mpicc.openmpi":
+        pytest.skip("mpi4py is built for another MPI")
+
+
+@pytest.mark.parametrize("interface", ["MPIF_H", "USE_MPI", "USE_MPI_F08"])
+def test_fortran(site, interface):
+    compile_with(site, "mpicc", "-c", CLIENTS / "handles.c")
+    compile_with(site, "mpifort", f"-D{interface}", "-fallow-argument-mismatch", "-ffree-line-length-none",
+                 CLIENTS / "fortran.F90", "handles.o", "-o", "fortran")
+    assert site.run(site.folder / "fortran", ranks=0, env={"MPIEXEC_UNIVERSE_SIZE": "7"}).count("finished") == 3
+
+
+@pytest.mark.parametrize("scenario, ranks, finishers", [("traffic", 2, 4), ("callbacks", 0, 2), ("pools", 0, 1)])
+def test_mpi4py(site, scenario, ranks, finishers):
+    require_mpi4py(site)
+    assert site.run(PYTHON, CLIENTS / "with_mpi4py.py", scenario, ranks=ranks).count("finished") == finishers
+
+
+def test_mpi4py_closes_the_socket_straight_after_a_join(site):
+    require_mpi4py(site)
+    jobs = []
+    for end in socket.socketpair():
+        with end:
+            jobs.append(site.start(PYTHON, CLIENTS / "with_mpi4py.py", "join", ranks=0, stdin=end))
+    assert all("finished" in job.succeed() for job in jobs)
+
+
+@pytest.mark.parametrize("client, ranks", [
+    ("precice", 4), ("adios2", 1), ("amuse", 0), ("rmpi", 1), ("gptune", 0), ("large_counts", 0), ("mpi_4_1", 0)])
+def test_the_habits_of(site, client, ranks):
+    run_if_the_host_can(site, "clients", client, ranks=ranks)
+
+
+def test_children_of_a_malleable_job_run_on_after_their_parent(site):
+    assert site.run("clients", "malleable").count("ran on") == 2
+
+
+def test_a_program_that_uses_only_sessions_runs_untouched(site):
+    assert run_if_the_host_can(site, "sessions", ranks=2, env={"DPM_LOG": "debug"}).split() == ["sum", "2"] * 2
+
+
+def test_a_profiler_ahead_of_libdpm_sees_each_call_once(site):
+    # Every argument of MPI's is an integer or a pointer, so one kind of wrapper passes them all on.
+    source = "#include <stdio.h>\n#include <unistd.h>\n"
+    for name, parameters in declared_calls(site).items():
+        if name.startswith("MPI_") and not name.startswith(("MPI_Wti", "MPI_T_")):
+            words = [f"a{index}" for index in range(len(parameters))]
+            source += f"""__attribute__((weak)) long P{name}();
+                long {name}(long {", long ".join(words)}) {{
+                  dprintf(2, "call %d {name}\\n", getpid());
+                  return P{name}({", ".join(words)});
+                }}\n"""
+    profiler = site.folder / "profiler.so"
+    subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-", "-o", profiler], input=source, text=True, check=True)
+    preload = site.preload().replace(str(site.library), f"{profiler}:{site.library}")
+    output = site.start_command(["env", f"LD_PRELOAD={preload}", site.program("clients"), "profiled"]).succeed()
+
+    calls = {}
+    for _, pid, name in (line.split() for line in output.splitlines() if line.startswith("call ")):
+        calls.setdefault(pid, []).append(name.removeprefix("MPI_"))
+    start = ["Init_thread", "Comm_get_parent"]
+    rest = ["Intercomm_merge", "Allreduce", "Allreduce", "Comm_free", "Comm_disconnect", "Finalize"]
+    assert list(calls.values()) == [[*start, "Comm_spawn", *rest], [*start, *rest]]

@@ -1,0 +1,67 @@
+"""Runs every example as the guide tells a user to, and checks that the manual quotes them truly."""
+import re
+import textwrap
+
+import pytest
+
+from harness import ROOT
+from mpi_header import compile_with
+from test_clients import PYTHON, require_mpi4py
+
+
+def start(site, name, *arguments, launcher=()):
+    """With no preloading: the examples are linked with libdpm."""
+    return site.start_command([*launcher, site.build / "examples" / name, *arguments])
+
+
+def test_the_demo_finds_pi(site):
+    assert "pi is 3.1415926536" in start(site, "demo").succeed()
+
+
+def test_the_farm_survives_a_killed_worker(site):
+    output = start(site, "farm").succeed()
+    assert "ended with code 137" in output and output.count("goes to a new worker") == 1
+    assert "there are 78498 primes below 1000000" in output
+
+
+def test_the_elastic_job_grows_and_shrinks(site):
+    output = start(site, "elastic", launcher=[site.mpiexec, "-n", 2]).succeed()
+    assert re.findall(r"ran on (\d)", output) == list("24542") and "pi is about 3.141592" in output
+
+
+def test_the_server_computes_between_its_clients(site):
+    server = start(site, "server")
+    answers = [re.search(r"pi is 3\.1415\d+ after (\d+)", start(site, "server", word).succeed())
+               for word in ("ask", "ask", "stop")]
+    server.succeed()
+    first, second, third = (int(answer[1]) for answer in answers)
+    assert first < second < third
+
+
+def test_solvers_on_two_mpis_agree(site):
+    other = "mpich" if site.host == "openmpi" else "openmpi"
+    program = site.build.parent / other / "examples/coupled"
+    if site.build.name != site.host or not program.exists():
+        pytest.skip("needs both presets' builds")
+    output = start(site, "coupled", program, other).succeed()
+    assert "Open MPI finds 50.00 degrees" in output and "MPICH finds 50.00 degrees" in output
+
+
+def test_the_mpi4py_pool_maps(site):
+    require_mpi4py(site)
+    assert "6171 takes 261 steps" in site.run(PYTHON, ROOT / "examples/pool.py", ranks=0)
+
+
+def test_fortran_workers_serve_the_demo(site):
+    compile_with(site, "mpifort", ROOT / "examples/worker.f90", "-o", "worker")
+    assert "pi is 3.1415926536" in start(site, "demo", "./worker").succeed()
+
+
+def test_each_snippet_in_the_manual_is_part_of_an_example():
+    sources = [path.read_text() for path in (ROOT / "examples").iterdir() if path.is_file()]
+    snippets = [(page.name, snippet) for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+                for snippet in re.findall(r"^```(?:c|cpp|python|fortran)\n(.*?)^```", page.read_text(), re.M | re.S)]
+    assert snippets
+    for page, snippet in snippets:
+        forms = [textwrap.indent(snippet, " " * depth) for depth in range(0, 10, 2)]
+        assert any(form in source for form in forms for source in sources), f"in {page}:\n{snippet}"
