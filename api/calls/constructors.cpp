@@ -118,7 +118,9 @@ int refuse_foreign_group(const char* call, MPI_Comm comm) {
 DPM_ROUTE(MPI_Comm_dup, 2, dup)
 DPM_ROUTE(MPI_Comm_dup_with_info, 3, dup_with_info)
 DPM_ROUTE(MPI_Comm_idup, 3, idup)
-DPM_ROUTE_MPI4(MPI_Comm_idup_with_info, 4, idup_with_info)
+#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
+DPM_ROUTE(MPI_Comm_idup_with_info, 4, idup_with_info)
+#endif
 DPM_ROUTE(MPI_Intercomm_merge, 3, merge)
 DPM_ROUTE(MPI_Comm_split, 4, split)
 DPM_ROUTE(MPI_Comm_split_type, 5, split_type)

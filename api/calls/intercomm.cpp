@@ -69,7 +69,7 @@ bool create_inter(MPI_Comm local, int leader, MPI_Comm peer, int other_leader, i
   return true;
 }
 
-#if MPI_VERSION >= 4
+#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
 
 /// A communicator of the host's with a group's members in this job, for the length of one call.
 class Neighbours {
@@ -167,7 +167,7 @@ DPM_ENTRY(MPI_Intercomm_create,
   return HOST(MPI_Intercomm_create)(local, leader, peer, other_leader, tag, result);
 }
 
-#if MPI_VERSION >= 4
+#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
 
 DPM_ENTRY(MPI_Comm_create_from_group,
           (MPI_Group group, const char* tag, MPI_Info info, MPI_Errhandler handler, MPI_Comm* result)) {

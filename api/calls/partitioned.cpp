@@ -6,7 +6,7 @@
 #include "api/calls/messages.hpp"
 #include "api/entry/route.hpp"
 
-#if MPI_VERSION >= 4
+#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
 
 namespace libdpm::api {
 namespace {

@@ -165,7 +165,7 @@ DPM_ROUTE_AND_LARGE(MPI_Recv_init, 7, receive_request<persistent>)
 
 DPM_ROUTE_AND_LARGE(MPI_Sendrecv, 12, send_receive<MPI_Status>)
 DPM_ROUTE_AND_LARGE(MPI_Sendrecv_replace, 9, send_receive_replace<MPI_Status>)
-#if MPI_VERSION >= 4
+#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
 DPM_ROUTE_AND_LARGE(MPI_Isendrecv, 12, send_receive<MPI_Request>)
 DPM_ROUTE_AND_LARGE(MPI_Isendrecv_replace, 9, send_receive_replace<MPI_Request>)
 #endif

@@ -43,8 +43,11 @@ def test_solvers_on_two_mpis_agree(site):
     program = site.build.parent / other / "examples/coupled"
     if site.build.name != site.host or not program.exists():
         pytest.skip("needs both presets' builds")
-    output = start(site, "coupled", program, other).succeed()
-    assert "Open MPI finds 50.00 degrees" in output and "MPICH finds 50.00 degrees" in output
+    job = start(site, "coupled", program, other)
+    job.succeed()
+    # With no launcher to wait for it, the child may be the last to exit.
+    for mpi in ("Open MPI", "MPICH"):
+        job.await_output(f"{mpi} finds 50.00 degrees")
 
 
 def test_the_mpi4py_pool_maps(site):
