@@ -4,15 +4,23 @@ import subprocess
 
 import pytest
 
-from harness import TESTS
+from harness import TESTS, wait_until
 from mpi_header import compile_with, declared_calls
 
 CLIENTS = TESTS / "system/clients"
 PYTHON = "/usr/bin/python3"
 
 
+def run(site, *arguments, **options):
+    """The children's output too, although with no launcher nothing waits for them."""
+    job = site.start(*arguments, **options)
+    job.succeed()
+    wait_until(lambda: not site.processes())
+    return job.succeed()
+
+
 def run_if_the_host_can(site, *arguments, **options):
-    output = site.run(*arguments, **options)
+    output = run(site, *arguments, **options)
     if "the host lacks it" in output:
         pytest.skip("the host's MPI is too old for this")
     return output
@@ -29,13 +37,13 @@ def test_fortran(site, interface):
     compile_with(site, "mpicc", "-c", CLIENTS / "handles.c")
     compile_with(site, "mpifort", f"-D{interface}", "-fallow-argument-mismatch", "-ffree-line-length-none",
                  CLIENTS / "fortran.F90", "handles.o", "-o", "fortran")
-    assert site.run(site.folder / "fortran", ranks=0, env={"MPIEXEC_UNIVERSE_SIZE": "7"}).count("finished") == 3
+    assert run(site, site.folder / "fortran", ranks=0, env={"MPIEXEC_UNIVERSE_SIZE": "7"}).count("finished") == 3
 
 
 @pytest.mark.parametrize("scenario, ranks, finishers", [("traffic", 2, 4), ("callbacks", 0, 2), ("pools", 0, 1)])
 def test_mpi4py(site, scenario, ranks, finishers):
     require_mpi4py(site)
-    assert site.run(PYTHON, CLIENTS / "with_mpi4py.py", scenario, ranks=ranks).count("finished") == finishers
+    assert run(site, PYTHON, CLIENTS / "with_mpi4py.py", scenario, ranks=ranks).count("finished") == finishers
 
 
 def test_mpi4py_closes_the_socket_straight_after_a_join(site):
@@ -54,7 +62,7 @@ def test_the_habits_of(site, client, ranks):
 
 
 def test_children_of_a_malleable_job_run_on_after_their_parent(site):
-    assert site.run("clients", "malleable").count("ran on") == 2
+    assert run(site, "clients", "malleable").count("ran on") == 2
 
 
 def test_a_program_that_uses_only_sessions_runs_untouched(site):
@@ -75,7 +83,7 @@ def test_a_profiler_ahead_of_libdpm_sees_each_call_once(site):
     profiler = site.folder / "profiler.so"
     subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-", "-o", profiler], input=source, text=True, check=True)
     preload = site.preload().replace(str(site.library), f"{profiler}:{site.library}")
-    output = site.start_command(["env", f"LD_PRELOAD={preload}", site.program("clients"), "profiled"]).succeed()
+    output = run(site, "/usr/bin/env", f"LD_PRELOAD={preload}", site.program("clients"), "profiled", ranks=0)
 
     calls = {}
     for _, pid, name in (line.split() for line in output.splitlines() if line.startswith("call ")):

@@ -73,6 +73,8 @@ program client
   call collectives
   call exchange_types
   call attributes
+  call window
+  call shared_file
   call errors
   call ports
   call MPI_Comm_free(whole, code)
@@ -196,6 +198,36 @@ contains
     call MPI_Comm_free(copy, code)
     call MPI_Comm_get_name(inter, name, number, code)
     EXPECT(is_child .eqv. name == 'MPI_COMM_PARENT')
+  end subroutine
+
+  subroutine window
+    HANDLE(MPI_Win) :: win
+    integer, volatile :: cells(5)
+    integer(MPI_ADDRESS_KIND) :: value, bytes = 20, place = 4
+    logical :: is_set
+    call MPI_Win_create(cells, bytes, 4, MPI_INFO_NULL, whole, win, code)
+    call MPI_Win_get_attr(win, MPI_WIN_SIZE, value, is_set, code)
+    EXPECT(is_set .and. value == bytes)
+    call MPI_Win_get_attr(win, MPI_WIN_DISP_UNIT, value, is_set, code)
+    EXPECT(is_set .and. value == 4)
+    call MPI_Win_fence(0, win, code)
+    call MPI_Put(rank, 1, MPI_INTEGER, mod(rank + 1, 3), place, 1, MPI_INTEGER, win, code)
+    call MPI_Win_fence(0, win, code)
+    EXPECT(cells(5) == mod(rank + 2, 3))
+    call MPI_Win_free(win, code)
+  end subroutine
+
+  subroutine shared_file
+    HANDLE(MPI_File) :: file
+    integer :: got(3)
+    call MPI_File_open(whole, 'ranks', MPI_MODE_CREATE + MPI_MODE_RDWR, MPI_INFO_NULL, file, code)
+    call MPI_File_write_ordered(file, rank, 1, MPI_INTEGER, MPI_STATUS_IGNORE, code)
+    call MPI_File_sync(file, code)
+    call MPI_Barrier(whole, code)
+    call MPI_File_sync(file, code)
+    call MPI_File_read_at_all(file, 0_MPI_OFFSET_KIND, got, 3, MPI_INTEGER, MPI_STATUS_IGNORE, code)
+    EXPECT(all(got == [0, 1, 2]))
+    call MPI_File_close(file, code)
   end subroutine
 
   subroutine errors
