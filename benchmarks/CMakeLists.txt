@@ -7,3 +7,8 @@ foreach(source IN LISTS sources)
   set_target_properties(benchmark_${name} PROPERTIES OUTPUT_NAME ${name})
   target_link_libraries(benchmark_${name} PRIVATE MPI::MPI_C)
 endforeach()
+
+add_executable(simulation simulation/cluster.cpp simulation/main.cpp)
+set_target_properties(simulation PROPERTIES OUTPUT_NAME simulate)
+target_link_libraries(simulation PRIVATE dpm_dpm)
+add_dependencies(benchmarks simulation)

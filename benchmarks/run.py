@@ -1,6 +1,7 @@
 """Measures libdpm beside other MPIs, taking turns in one run, and writes results.md and results.png."""
 import argparse
 import statistics
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -41,6 +42,12 @@ def measure(jobs: list[tuple[str, Run]], known: dict[str, Setup], rounds: int, s
     return samples
 
 
+def simulate(build: Path) -> str:
+    print("simulating up to 1,000,000 ranks", file=sys.stderr)
+    rows = subprocess.check_output([build / "benchmarks/simulate", "1000", "32000", "1000000"], text=True)
+    return f"### Simulated\n\n{rows}"
+
+
 def main() -> None:
     known_sections = {section.name: section for section in sections()}
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
@@ -64,6 +71,8 @@ def main() -> None:
         return statistics.median(samples[source]) if source in samples else None
 
     text = "\n".join(table(section, rivals, value_of) for section in chosen)
+    if not options.sections:
+        text += "\n" + simulate(options.build)
     print(text)
     (options.build / "results.md").write_text(text)
     rows = [row for row in chosen[0].rows if row.rivals]

@@ -27,9 +27,12 @@ function(dpm_layer_suite layer main)
 endfunction()
 
 dpm_layer_suite(rte support/main.cpp)
-set_property(SOURCE rte/keys/spawn_keys.cpp PROPERTY COMPILE_DEFINITIONS DPM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+set_property(SOURCE rte/keys/spawn_keys.cpp rte/settings.cpp
+  PROPERTY COMPILE_DEFINITIONS DPM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 dpm_layer_suite(group support/main.cpp)
 dpm_layer_suite(comm support/host_main.cpp)
 add_subdirectory(differential)
+dpm_layer_suite(dpm support/main.cpp)
+dpm_test(simulation simulation 100 1000 20000)
 add_subdirectory(system)
 add_subdirectory(fuzz)

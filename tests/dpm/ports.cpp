@@ -1,0 +1,76 @@
+#include "dpm/exchange.hpp"
+#include "dpm/port_name.hpp"
+#include "support/errors.hpp"
+
+using namespace libdpm;
+using namespace libdpm::dpm;
+using Outcome = Answer::Outcome;
+
+namespace {
+
+ProcessName root_of(int job) { return {JobId(job), 0}; }
+
+struct OnePort {
+  OnePort() { exchange.open(port); }
+
+  Exchange::Replies offer(int job, Role role, std::optional<std::int64_t> expiry = {}) {
+    return exchange.offer(root_of(job), {7, port, role, {JobId(job)}, {{Run{JobId(job), 0, 2}}}, expiry}, 100);
+  }
+
+  const rte::Secret port = rte::Secret::generate();
+  Exchange exchange;
+};
+
+const comm::Contact sample{
+    {JobId{0xabcdef}, 12}, {rte::HostId{5}, 6, 40000, {"10.0.0.1", "fd00::1"}}, rte::Secret::generate()};
+
+}  // namespace
+
+TEST_CASE_FIXTURE(OnePort, "clients are paired in order of arrival, and both sides get the accept's context") {
+  CHECK(offer(2, Role::connect).empty());
+  CHECK(offer(3, Role::connect).empty());
+  for (const int client : {2, 3}) {
+    const Exchange::Replies replies = offer(1, Role::accept);
+    REQUIRE(replies.size() == 2);
+    CHECK(replies[0].to == root_of(client));
+    CHECK(replies[0].answer.meeting.others.runs[0].job == JobId{1});
+    CHECK(replies[1].answer.meeting.others.runs[0].job == JobId(client));
+    for (const auto& reply : replies) CHECK(reply.answer.meeting.context.job == JobId{1});
+  }
+}
+
+TEST_CASE_FIXTURE(OnePort, "a client that withdrew, died or expired is never paired") {
+  offer(2, Role::connect);
+  offer(3, Role::connect);
+  CHECK(exchange.withdraw(root_of(2), 7).at(0).answer.outcome == Outcome::withdrawn);
+  exchange.forget(JobId{3});
+  CHECK(offer(1, Role::accept).empty());
+  CHECK(offer(4, Role::connect, 99).at(0).answer.outcome == Outcome::withdrawn);
+  CHECK(offer(5, Role::connect, 101).size() == 2);
+  CHECK(exchange.withdraw(root_of(5), 7).empty());
+}
+
+TEST_CASE_FIXTURE(OnePort, "a full port refuses at once, and closing it answers all who wait") {
+  for (std::size_t client = 0; client < Exchange::waiting_limit; ++client) offer(2, Role::connect);
+  CHECK(offer(3, Role::connect).at(0).answer.outcome == Outcome::crowded);
+  const Exchange::Replies replies = exchange.close(port);
+  CHECK(replies.size() == Exchange::waiting_limit);
+  CHECK(replies.back().answer.outcome == Outcome::closed);
+  CHECK(offer(1, Role::accept).at(0).answer.outcome == Outcome::closed);
+}
+
+TEST_CASE("a port name of format 1 keeps its meaning") {
+  const std::string name =
+      "dpm1/0000000000abcdef/12/0000000000000005/0000000000000006/40000/10.0.0.1,fd00::1/" + sample.secret.to_hex();
+  CHECK(port_name_of(sample) == name);
+  CHECK(port_name_of(parse_port_name(" " + name + "\r\n")) == name);
+}
+
+TEST_CASE("a port name that was cut anywhere is refused") {
+  const std::string name = port_name_of(sample);
+  for (std::size_t length = 0; length < name.size(); ++length) {
+    check_fails(Failure::port, "port name", [&] { parse_port_name(name.substr(0, length)); });
+  }
+  check_fails(Failure::port, "format 2", [&] { parse_port_name("dpm2" + name.substr(4)); });
+  check_fails(Failure::port, "255 bytes", [&] { parse_port_name(name + std::string(255, '0')); });
+}
