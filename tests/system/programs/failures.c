@@ -5,12 +5,6 @@
 
 #include "scenario.h"
 
-#ifdef MPI_ERR_PROC_ABORTED
-#define PEER_DIED MPI_ERR_PROC_ABORTED
-#else
-#define PEER_DIED MPI_ERR_OTHER
-#endif
-
 enum { large = 8 << 20 };
 static char block[large];
 

@@ -14,6 +14,12 @@
 #define SCENARIO(function) \
   { #function, function }
 
+#ifdef MPI_ERR_PROC_ABORTED
+#define PEER_DIED MPI_ERR_PROC_ABORTED
+#else
+#define PEER_DIED MPI_ERR_OTHER
+#endif
+
 typedef struct {
   const char* name;
   void (*run)(void);
