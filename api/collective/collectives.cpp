@@ -3,6 +3,7 @@
 #include <boost/preprocessor/arithmetic/inc.hpp>
 
 #include "api/collective/plans.hpp"
+#include "api/collective/recent_plans.hpp"
 #include "api/entry/route.hpp"
 #include "api/objects/requests.hpp"
 #include "api/objects/spanning.hpp"
@@ -20,8 +21,8 @@ using comm::Attendance;
 /// A persistent collective keeps the tag that it got when it was made, so ranks may start several in different orders.
 class CollectiveRequest final : public Pending {
  public:
-  CollectiveRequest(comm::Schedule schedule, const comm::Scope& scope, const Spanning& comm, Persistence persistence)
-      : Pending(comm.shared_from_this()), collective_(std::move(schedule)), scope_(scope) {
+  CollectiveRequest(auto&& plan, const comm::Scope& scope, const Spanning& comm, Persistence persistence)
+      : Pending(comm.shared_from_this()), collective_(plan), scope_(scope) {
     if (persistence == Persistence::persistent) communicator_ = comm.shared_communicator();
   }
 
@@ -51,7 +52,13 @@ template <class... Arguments, comm::Schedule (*Plan)(const plan::Setting&, Argum
 struct Forms<Plan> {
   static void blocking(Arguments... arguments, Spanning& comm) {
     const comm::Scope scope = comm.communicator().next_scope();
-    comm::perform(Plan(setting_of(comm.communicator(), Attendance::throughout), arguments...), scope);
+    const auto plan = [&] { return Plan(setting_of(comm.communicator(), Attendance::throughout), arguments...); };
+    if constexpr ((std::is_same_v<Arguments, plan::Numbers> || ...)) {
+      comm::Collective(plan).perform(scope);
+    } else {
+      if (!comm.recent_plans) comm.recent_plans = std::make_shared<RecentPlans>();
+      comm.recent_plans->perform(RecentPlans::Call(reinterpret_cast<const void*>(Plan), arguments...), scope, plan);
+    }
   }
 
   static void nonblocking(Arguments... arguments, Spanning& comm, MPI_Request* request) {
@@ -64,9 +71,8 @@ struct Forms<Plan> {
 
   static void publish(Arguments... arguments, Spanning& comm, Persistence persistence, MPI_Request* request) {
     const comm::Scope scope = comm.communicator().next_scope();
-    const plan::Setting setting = setting_of(comm.communicator(), Attendance::at_completion);
-    Request::publish(std::make_unique<CollectiveRequest>(Plan(setting, arguments...), scope, comm, persistence),
-                     persistence, request);
+    const auto plan = [&] { return Plan(setting_of(comm.communicator(), Attendance::at_completion), arguments...); };
+    Request::publish(std::make_unique<CollectiveRequest>(plan, scope, comm, persistence), persistence, request);
   }
 };
 

@@ -85,6 +85,7 @@ void Spanning::free() {
     fail(comm::host_error(code, "MPI_Comm_free").failure(), "an attribute's delete callback failed");
   }
   table.erase(std::exchange(handle_, MPI_COMM_NULL), this);
+  recent_plans.reset();
   communicator_.reset();
 
   // A thread that got the same handle from the host may have just found this object, and be about to read its flag.

@@ -12,6 +12,7 @@
 namespace libdpm::api {
 
 class AttachedBuffer;
+class RecentPlans;
 
 /// A host communicator of one rank, on its way to being the handle of a spanning one. Attributes, names, error
 /// handlers and Fortran handles then work on it unaided.
@@ -59,6 +60,8 @@ class Spanning final : public ErrorTarget, public std::enable_shared_from_this<S
   Info hints;
   /// From MPI_Comm_attach_buffer.
   std::shared_ptr<AttachedBuffer> attached_buffer;
+  /// Made by the first blocking collective.
+  std::shared_ptr<RecentPlans> recent_plans;
   /// At the root of the spawn that made it.
   std::shared_ptr<rte::LaunchedJob> launched;
   /// How many have been made, by whether they send, rank and tag. It needs the lock.

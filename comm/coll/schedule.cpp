@@ -28,6 +28,7 @@ void Schedule::reduce(const Buffer& left, const Buffer& right, const Buffer& res
 }
 
 Buffer Schedule::scratch(std::size_t size) {
+  scratch_size_ += size;
   return {scratch_.emplace_back(std::make_unique_for_overwrite<std::byte[]>(size)).get(), size};
 }
 

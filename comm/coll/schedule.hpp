@@ -43,6 +43,9 @@ class Schedule {
   /// Whether finish_round calls an operation of the user's, and so the host.
   bool needs_user_thread(std::size_t round) const;
 
+  /// Whether it costs little to keep: it has little memory, and holds no operation of the user's.
+  bool is_light() const { return !reduction_.is_users() && scratch_size_ <= (16 << 10) && transfers_.size() <= 64; }
+
   // Building. What is added happens in the order given, except that transfers with nothing between them overlap.
 
   void add(Transfer::Direction direction, bool local, int rank, const Buffer& buffer);
@@ -78,6 +81,7 @@ class Schedule {
   boost::container::small_vector<Step, 2> steps_;
   boost::container::small_vector<Position, 4> ends_;
   boost::container::small_vector<std::unique_ptr<std::byte[]>, 2> scratch_;
+  std::size_t scratch_size_ = 0;
   Reduction reduction_;
   bool accepts_transfers_ = false;
 };

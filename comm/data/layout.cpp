@@ -14,6 +14,7 @@ using Share = std::shared_ptr<Layout>;
 int forget_layout(MPI_Datatype type, int /*key*/, void* attribute, void* /*state*/) {
   const std::unique_ptr<Share> share(static_cast<Share*>(attribute));
   detail::known_layouts.erase(type, share->get());
+  ++detail::forgotten_layouts;
   return MPI_SUCCESS;
 }
 

@@ -77,6 +77,7 @@ inline Buffer::Buffer(const void* base, std::int64_t count, const Layout& layout
 namespace detail {
 
 extern HandleTable<MPI_Datatype, Layout> known_layouts;
+inline std::atomic<std::uint64_t> forgotten_layouts{0};
 const Layout& learn_layout(MPI_Datatype type);
 [[noreturn]] void refuse_buffer(MPI_Count count, const Layout& layout);
 
@@ -88,6 +89,9 @@ inline const Layout& layout_of(MPI_Datatype type) {
   const Layout* known = detail::known_layouts.find(type);
   return known != nullptr ? *known : detail::learn_layout(type);
 }
+
+/// Changes whenever a handle that layout_of has seen may come to mean another type.
+inline std::uint64_t datatype_era() { return detail::forgotten_layouts.load(std::memory_order_relaxed); }
 
 /// Checks a call's buffer arguments. A null base is MPI_BOTTOM if the type has absolute addresses.
 inline Buffer buffer_of(const void* base, MPI_Count count, const Layout& layout) {

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <atomic>
+#include <concepts>
 
 #include "comm/coll/schedule.hpp"
 #include "comm/engine/wait.hpp"
@@ -32,7 +33,11 @@ struct Scope {
 /// It stays where it is from start() until it is complete. No method may be called with the lock.
 class Collective final : private Operation::Observer, private Chore {
  public:
-  explicit Collective(Schedule schedule) : schedule_(std::move(schedule)) {}
+  explicit Collective(Schedule&& schedule) : schedule_(std::move(schedule)) {}
+  /// Has the schedule built in its place: moving one costs more than sending a message.
+  explicit Collective(std::invocable auto&& plan) : schedule_(plan()) {}
+
+  const Schedule& schedule() const { return schedule_; }
 
   /// Again too, once it is complete.
   void start(const Scope& scope);
@@ -48,6 +53,13 @@ class Collective final : private Operation::Observer, private Chore {
   /// Throws the first failure of a complete run.
   void check() const {
     if (error_) throw Error(*error_);
+  }
+
+  /// The blocking form.
+  void perform(const Scope& scope, Expecting expecting = Expecting::data) {
+    start(scope);
+    wait_until([this] { return is_complete(); }, expecting);
+    check();
   }
 
  private:
@@ -70,12 +82,8 @@ class Collective final : private Operation::Observer, private Chore {
   std::size_t many_size_ = 0;
 };
 
-/// The blocking form.
 inline void perform(Schedule schedule, const Scope& scope, Expecting expecting = Expecting::data) {
-  Collective collective(std::move(schedule));
-  collective.start(scope);
-  wait_until([&] { return collective.is_complete(); }, expecting);
-  collective.check();
+  Collective(std::move(schedule)).perform(scope, expecting);
 }
 
 }  // namespace libdpm::comm

@@ -9,6 +9,10 @@ def test_a_persistent_collective_reads_its_input_at_each_start(site):
     site.run("collectives", "persistent_reads_anew")
 
 
+def test_a_repeated_collective_sees_new_data_and_a_new_type_under_an_old_handle(site):
+    site.run("collectives", "repeated_with_a_reused_handle")
+
+
 def test_a_nonblocking_collective_advances_while_a_rank_makes_no_call(site):
     site.run("collectives", "progress_without_calls")
 

@@ -52,6 +52,23 @@ static void persistent_reads_anew(void) {
   MPI_Request_free(&request);
 }
 
+/* The host gives each new type the handle of the one before. */
+static void repeated_with_a_reused_handle(void) {
+  MPI_Comm all = grow(2);
+  for (int stride = 1; stride <= 3; ++stride) {
+    MPI_Datatype pair;
+    MPI_Type_vector(2, 1, stride, MPI_INT, &pair);
+    MPI_Type_commit(&pair);
+    for (int round = 1; round <= 3; ++round) {
+      static int values[4];
+      for (int index = 0; index < 4; ++index) values[index] = rank_in(all) == 0 ? round : 0;
+      EXPECT(MPI_Bcast(values, 1, pair, 0, all) == MPI_SUCCESS && values[stride] == round);
+      EXPECT(total(values[1] + values[2] + values[3], all) == 5 * round);
+    }
+    MPI_Type_free(&pair);
+  }
+}
+
 /* Rank 1 stays outside MPI until rank 0 has its result, which takes rank 1 several rounds. */
 static void progress_without_calls(void) {
   MPI_Comm all = grow(2);
@@ -106,6 +123,7 @@ static void topology_survives_duplication(void) {
 int main(int argc, char** argv) {
   const Scenario scenarios[] = {SCENARIO(freed_while_in_use),
                                 SCENARIO(persistent_reads_anew),
+                                SCENARIO(repeated_with_a_reused_handle),
                                 SCENARIO(progress_without_calls),
                                 SCENARIO(bad_arguments),
                                 SCENARIO(one_rank_gives_a_bad_edge),
