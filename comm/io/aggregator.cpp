@@ -102,7 +102,12 @@ void Aggregator::write_round(const Buffer& data, Range round, Problem& problem) 
   const auto transfer = [&](Direction direction) {
     const MPI_Offset offset = filled.first;
     if (problem || image_.empty()) return;
-    problem = problem_of([&] { bytes_.transfer(direction, &offset, {image_.data(), std::ssize(image_), MPI_BYTE}); });
+    problem = problem_of([&] {
+      const MPI_Count moved = bytes_.transfer(direction, &offset, {image_.data(), filled.size(), MPI_BYTE});
+      if (direction == Direction::write && moved != filled.size()) {
+        fail(Failure::io, "the host wrote only {} of the {} bytes at offset {}", moved, filled.size(), offset);
+      }
+    });
   };
   if (!image_.empty() && has_holes(filled, shares)) transfer(Direction::read);
 

@@ -33,6 +33,32 @@ def test_a_full_disk_is_reported_on_every_rank(site):
     site.run("files", "full_disk")
 
 
+def test_the_host_converts_to_external32(site):
+    site.run("files", "external_representation")
+    assert (site.folder / "data").read_bytes() == b"abc0abc1abc2"
+
+
+def test_a_file_that_is_left_open_holds_up_no_finalize(site):
+    site.run("files", "left_open")
+    assert (site.folder / "data").read_bytes() == b"xxx"
+
+
+def test_mpi4py_reaches_files(site):
+    if site.host != "openmpi":
+        pytest.skip("Debian's mpi4py is built for Open MPI")
+    (site.folder / "write.py").write_text("""
+import sys
+from mpi4py import MPI
+parent = MPI.Comm.Get_parent()
+merged = (parent or MPI.COMM_SELF.Spawn(sys.executable, [__file__], 2)).Merge(bool(parent))
+file = MPI.File.Open(merged, "data", MPI.MODE_WRONLY | MPI.MODE_CREATE)
+file.Write_ordered(b"%d of %d;" % (merged.rank, file.group.size))
+file.Close()
+""")
+    site.run("/usr/bin/python3", "write.py")
+    assert (site.folder / "data").read_bytes() == b"0 of 3;1 of 3;2 of 3;"
+
+
 def test_an_error_reaches_the_programs_handler_once(site):
     site.run("files", "handlers")
 

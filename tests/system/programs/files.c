@@ -163,6 +163,21 @@ static void full_disk(void) {
   EXPECT(file == MPI_FILE_NULL && total(1, all) == 3);
 }
 
+static void external_representation(void) {
+  MPI_Comm all = grow(2);
+  MPI_File file = create_on(all);
+  const int value = 0x61626330 + rank_in(all);
+  SUCCEED(MPI_File_set_view(file, 0, MPI_INT, MPI_INT, "external32", MPI_INFO_NULL));
+  SUCCEED(MPI_File_write_ordered(file, &value, 1, MPI_INT, MPI_STATUS_IGNORE));
+  EXPECT_ERROR(MPI_File_set_view(file, 0, MPI_INT, MPI_INT, "unknown", MPI_INFO_NULL), MPI_ERR_UNSUPPORTED_DATAREP, "");
+  SUCCEED(MPI_File_close(&file));
+}
+
+static void left_open(void) {
+  MPI_Comm all = grow(2);
+  SUCCEED(MPI_File_write_ordered(create_on(all), "x", 1, MPI_CHAR, MPI_STATUS_IGNORE));
+}
+
 static MPI_File blamed;
 static int blames;
 
@@ -222,6 +237,8 @@ int main(int argc, char** argv) {
                                 SCENARIO(overlaps_and_holes),
                                 SCENARIO(bad_arguments),
                                 SCENARIO(full_disk),
+                                SCENARIO(external_representation),
+                                SCENARIO(left_open),
                                 SCENARIO(handlers),
                                 SCENARIO(peer_dies),
                                 {NULL, NULL}};
