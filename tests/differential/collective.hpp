@@ -22,12 +22,13 @@
 #define LARGE_PERSISTENT(name) PERSISTENT(name)
 #endif
 
-/// Calls a collective in a random one of its forms. The host always takes the blocking one, which is its best tested.
+/// Calls a collective in a random one of its forms. The host always takes the blocking one, which is its best tested,
+/// with large counts if it has them: MPICH's MPI_Neighbor_alltoallw misreads the small ones.
 #define COLLECTIVE(name, nonblocking, ...)                                                                  \
   trial.outcome("MPI_" #name, [&] {                                                                         \
     MPI_Request request = MPI_REQUEST_NULL;                                                                 \
     const int form = trial.dice.below(6);                                                                   \
-    switch (trial.on_host ? 0 : form) {                                                                     \
+    switch (trial.on_host ? 1 : form) {                                                                     \
       case 0:                                                                                               \
         return MPI_##name(__VA_ARGS__, trial.comm);                                                         \
       case 1:                                                                                               \

@@ -4,11 +4,20 @@
 
 namespace {
 
+/// MPICH's barrier can hang on a part of an intercommunicator.
+bool stays_whole([[maybe_unused]] const Trial& trial) {
+#ifdef MPICH
+  return trial.inter;
+#else
+  return false;
+#endif
+}
+
 /// Some of a group, in a random order. There is a roll for every member of the communicator.
 MPI_Group roll_subgroup(Trial& trial, MPI_Group group, int size) {
   std::vector<int> ranks = trial.dice.permutation(trial.members);
   std::erase_if(ranks, [&](int rank) { return rank >= size; });
-  if (trial.dice.one_in(2) && size > 1) ranks.pop_back();
+  if (trial.dice.one_in(2) && size > 1 && !stays_whole(trial)) ranks.pop_back();
   // Open MPI's MPI_Comm_create does not tell the other side of an intercommunicator about a new order.
   if (trial.inter) std::ranges::sort(ranks);
   MPI_Group part = MPI_GROUP_NULL;
@@ -43,7 +52,7 @@ STEP(duplicate, 2) {
 }
 
 STEP(split, 2) {
-  const int roll = trial.dice.numbers(trial.members, 0, 9)[trial.id];
+  const int roll = trial.dice.numbers(trial.members, stays_whole(trial) ? 9 : 0, 9)[trial.id];
   const int color = roll == 0 ? MPI_UNDEFINED : roll / 8, key = trial.dice.numbers(trial.members, -1, 1)[trial.id];
   MPI_Comm made = MPI_COMM_NULL;
   if (trial.dice.one_in(4) && !trial.inter) {
