@@ -88,10 +88,8 @@ struct Matched {
     out.type = trial.types.over(leaf, trial.dice.below(3));
     in.type = trial.types.over(leaf, trial.dice.below(3));
     if (std::lcm(Bounds(out.type).size, Bounds(in.type).size) > 4000) in.type = leaf;
-#ifdef OPEN_MPI
-    // On an intercommunicator, it applies one side's counts to the other's type.
+    // On an intercommunicator, both hosts apply one side's counts to the other's type.
     if (trial.inter) in.type = out.type;
-#endif
     const int unit = std::lcm(Bounds(out.type).size, Bounds(in.type).size);
     out.per_unit = unit / Bounds(out.type).size;
     in.per_unit = unit / Bounds(in.type).size;
