@@ -204,9 +204,11 @@ STEP(file_modes, 1) {
   if (trial.inter) return;
   Dice& dice = trial.dice;
   const Scratch scratch(trial, dice.pick({0, 500}));
-  const int mode = dice.pick({MPI_MODE_RDONLY, MPI_MODE_WRONLY, MPI_MODE_RDWR, MPI_MODE_RDWR | MPI_MODE_WRONLY}) |
-                   dice.pick({0, MPI_MODE_CREATE, MPI_MODE_CREATE, MPI_MODE_CREATE | MPI_MODE_EXCL}) |
-                   dice.pick({0, 0, MPI_MODE_DELETE_ON_CLOSE, MPI_MODE_UNIQUE_OPEN});
+  int mode = dice.pick({MPI_MODE_RDONLY, MPI_MODE_WRONLY, MPI_MODE_RDWR, MPI_MODE_RDWR | MPI_MODE_WRONLY}) |
+             dice.pick({0, MPI_MODE_CREATE, MPI_MODE_CREATE, MPI_MODE_CREATE | MPI_MODE_EXCL}) |
+             dice.pick({0, 0, MPI_MODE_DELETE_ON_CLOSE, MPI_MODE_UNIQUE_OPEN});
+  // Open MPI would delete the file that it refuses to open.
+  if ((mode & MPI_MODE_EXCL) != 0) mode &= ~MPI_MODE_DELETE_ON_CLOSE;
   trial.note("mode", mode);
   MPI_File file = MPI_FILE_NULL;
   if (!CALL(MPI_File_open(trial.comm, scratch.name(), mode, MPI_INFO_NULL, &file))) return;
