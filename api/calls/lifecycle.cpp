@@ -1,6 +1,7 @@
 // libdpm's part in MPI_Init, MPI_Finalize and MPI_Abort.
 
 #include "api/calls/dynamic.hpp"
+#include "api/calls/info_env.hpp"
 #include "api/calls/messages.hpp"
 #include "api/entry/export.hpp"
 #include "comm/host/world.hpp"
@@ -22,6 +23,7 @@ int finalize(MPI_Comm, int, void*, void*) {
     comm::free_postponed();
     Request::drain_pool();
     drain_message_pool();
+    restore_info_env();
     comm::close_world();
   });
 }
@@ -54,10 +56,10 @@ void set_initial_errhandler(const std::string& name) {
   for (const MPI_Comm comm : {MPI_COMM_WORLD, MPI_COMM_SELF}) HOST_CALL(MPI_Comm_set_errhandler, comm, handler);
 }
 
-/// MPICH leaves MPI_INFO_ENV empty, and Open MPI knows only what was started, not what was asked for.
 void describe_birth(const rte::Birth& birth) {
-  for (const auto& [key, value] : birth.request) HOST_CALL(MPI_Info_set, MPI_INFO_ENV, key.c_str(), value.c_str());
-  HOST_CALL(MPI_Info_set, MPI_INFO_ENV, "host", rte::this_host_name().c_str());
+  Info keys = birth.request;
+  keys["host"] = rte::this_host_name();
+  extend_info_env(keys);
 }
 
 void meet_parents(const rte::Birth& birth) {
