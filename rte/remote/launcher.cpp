@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <fstream>
-#include <span>
 
 #include "rte/base/error.hpp"
 #include "rte/base/text.hpp"
@@ -30,13 +29,13 @@ class CallWriter {
       const std::string& name = variable.first;
       return name.starts_with("SLURM_") && !name.starts_with("SLURM_JOB_") && !name.starts_with("SLURM_CONF");
     });
-    call_.command.environment["SLURM_HOSTFILE"] = write_hosts(placement_.ranks);
+    call_.command.environment["SLURM_HOSTFILE"] = write_hosts();
     call_.rank_variable = "SLURM_PROCID";
     begin("srun");
     add({spec_.non_mpi                          ? "--mpi=none"
          : protocol_of(spec_) == Protocol::pmix ? "--mpi=pmix"
                                                 : "--mpi=pmi2",
-         fmt::format("--nodes={}", placement_.hosts.size()), fmt::format("--ntasks={}", placement_.ranks.size()),
+         fmt::format("--nodes={}", placement_.hosts.size()), "--ntasks=" + rank_count(),
          // The ledger has counted the slots. Slurm must not wait for those that the parents' step holds.
          "--distribution=arbitrary", "--overlap", "--overcommit", "--export=ALL", "--input=none", "--job-name=dpm",
          "--quiet"});
@@ -51,17 +50,16 @@ class CallWriter {
     // The parent is running as root already.
     if (::geteuid() == 0) add({"--allow-run-as-root"});
     if (!spec_.mpi_prefix.empty()) add({"--prefix", spec_.mpi_prefix});
-    for_each_program([&](std::span<const RankPlace> ranks) {
-      add({"--hostfile", write_hosts(ranks), "-x", shim::Invitation::variable});
-    });
+    add({"-n", rank_count(), "--hostfile", write_hosts(), "-x", shim::Invitation::variable});
+    add_shim();
     return std::move(call_);
   }
 
   LauncherCall hydra() && {
     call_.rank_variable = "PMI_RANK";
     begin(mpiexec());
-    add({"-f", write_hosts(placement_.ranks), "-genvall", "-bind-to", "none"});
-    for_each_program([](std::span<const RankPlace>) {});
+    add({"-f", write_hosts(), "-genvall", "-bind-to", "none", "-n", rank_count()});
+    add_shim();
     return std::move(call_);
   }
 
@@ -88,25 +86,16 @@ class CallWriter {
     call_.command.arguments.insert(call_.command.arguments.end(), words.begin(), words.end());
   }
 
+  std::string rank_count() const { return std::to_string(placement_.ranks.size()); }
+
+  /// To the launcher, the job is this one program. The ranks learn their MPI_APPNUM from the manager.
   void add_shim() { add({installation_folder() + "/bin/dpm", "shim"}); }
 
-  void for_each_program(auto add_options) {
-    std::size_t first = 0;
-    for (const int count : placement_.counts) {
-      if (count == 0) continue;
-      if (first > 0) add({":"});
-      add({"-n", std::to_string(count)});
-      add_options(std::span(placement_.ranks).subspan(first, count));
-      add_shim();
-      first += count;
-    }
-  }
-
   /// A line for each rank, which all three launchers take.
-  std::string write_hosts(std::span<const RankPlace> ranks) {
-    std::string path = fmt::format("{}/hosts{}", folder_, files_written_++);
+  std::string write_hosts() const {
+    std::string path = folder_ + "/hosts";
     std::ofstream file(path);
-    for (const RankPlace& rank : ranks) {
+    for (const RankPlace& rank : placement_.ranks) {
       // To the other hosts, "localhost" is no way back to this one.
       const std::string& name = placement_.hosts[rank.host];
       file << (!spec_.allocation.from_slurm && is_this_host(name) ? this_host_name() : name) << '\n';
@@ -119,7 +108,6 @@ class CallWriter {
   const Placement& placement_;
   const std::string& folder_;
   LauncherCall call_;
-  int files_written_ = 0;
 };
 
 }  // namespace

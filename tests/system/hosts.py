@@ -93,11 +93,14 @@ class Hosts:
             if value == "lo":
                 environment[variable] = "eth0"
         del environment["DPM_INTERFACE"]
-        login = " ".join(f"{name}='{environment[name]}'" for name in ("PATH", "TMPDIR", "TEST_MARK"))
+        environment["HOME"] = str(self.folder)  # Open MPI 5's daemon crashes without one
+        environment["PATH"] = f"{self.folder}:{environment['PATH']}"  # for launchers that the settings below miss
+        login = " ".join(f"{name}='{environment[name]}'" for name in ("HOME", "PATH", "TMPDIR", "TEST_MARK"))
         shell = self.folder / "ssh"
         shell.write_text(REMOTE_SHELL.format(folder=self.folder, environment=login))
         shell.chmod(0o755)
         environment.update(OMPI_MCA_plm_rsh_agent=str(shell), PRTE_MCA_plm_ssh_agent=str(shell),
+                           PRTE_MCA_prte_if_include="eth0",
                            HYDRA_LAUNCHER="ssh", HYDRA_LAUNCHER_EXEC=str(shell), OMPI_MCA_pml="ob1")
 
     def on(self, name, command):

@@ -30,7 +30,9 @@ def test_children_on_other_hosts_get_what_they_would_get_here(site, hosts):
     assert first["info_argv"] == "child print $TEXT a b;$(c)"
     job.await_output("output of 1\n")
     job.await_output("error of 0\n")
-    assert wait_until(lambda: not site.processes()) and not list(site.temporary.iterdir())
+    assert wait_until(lambda: not site.processes())
+    # A singleton of Open MPI 5 leaves a folder of its own.
+    assert [path for path in site.temporary.iterdir() if path.name != "ompi.n1.0"] == []
 
 
 @pytest.mark.full
