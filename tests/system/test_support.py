@@ -80,7 +80,9 @@ def test_each_refusal_names_its_call(site, calls):
           MPI_Send_init(NULL, 0, MPI_INT, 0, 0, inter, &request);
           {checks}
         }}
-        int main(int argc, char** argv) {{ return run_scenario(argc, argv, (Scenario[]){{SCENARIO(refused), {{0}}}}); }}""")
+        int main(int argc, char** argv) {{
+          return run_scenario(argc, argv, (Scenario[]){{SCENARIO(refused), {{0}}}});
+        }}""")
     compile_with(site, "mpicc", "refused.c", "-o", "refused")
     site.run(site.folder / "refused", "refused", ranks=0)
 

@@ -265,7 +265,7 @@ static void shrink(void) {
   EXPECT(MPI_Comm_compare(MPI_COMM_WORLD, same, &comparison) == MPI_SUCCESS && comparison == MPI_CONGRUENT);
   await_everyone(all);
   if (rank == 2) raise(SIGKILL);
-  while (rank == 1) pause();
+  if (rank == 1) pause();
 
   EXPECT(MPI_Barrier(all) != MPI_SUCCESS);
   OK(DPM_Comm_shrink(all, &rest));

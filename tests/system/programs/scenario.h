@@ -8,6 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
+/* NOLINTBEGIN(modernize-use-nullptr): C++ includes this too. */
 #define EXPECT(condition) expect((condition) != 0, #condition, __FILE__, __LINE__)
 /* The call fails with that error class, and MPI_Error_string contains those words. */
 #define EXPECT_ERROR(call, error_class, words) expect_error(call, error_class, words, __FILE__, __LINE__)
@@ -152,3 +153,4 @@ static inline int run_scenario(int argc, char** argv, const Scenario* scenario) 
   scenario->run();
   return MPI_Finalize();
 }
+/* NOLINTEND(modernize-use-nullptr) */
