@@ -86,8 +86,8 @@ def test_the_manual_pages_and_completion_know_every_command_and_setting(run, pre
         assert "warning" not in text
         return text
 
-    commands = complete("").split()
-    assert set(commands) == set(re.findall(r"^ {7}([a-z]+) ", page("dpm").partition("COMMANDS")[2], re.MULTILINE))
+    described = page("dpm").partition("COMMANDS")[2].partition("EXIT STATUS")[0]
+    assert set(complete("").split()) == set(re.findall(r"^ {7}([a-z]+) ", described, re.MULTILINE))
     assert complete("ex") == "exec\n"
     assert complete("run", "--map") == "--map-by\n"
     settings = re.findall(r'"(DPM_\w+)"', (ROOT / "rte/base/settings.hpp").read_text())
