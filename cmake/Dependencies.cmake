@@ -3,6 +3,13 @@ find_package(MPI REQUIRED COMPONENTS C)
 # Only the host's C interface is used, from C++ too.
 set_property(TARGET MPI::MPI_C APPEND PROPERTY INTERFACE_COMPILE_DEFINITIONS OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
 
+# Given only a compiler such as mpicc.mpich, FindMPI takes the system's mpiexec, which may be another MPI's.
+string(REGEX REPLACE "/mpicc([^/]*)$" "/mpiexec\\1" mpiexec_beside "${MPI_C_COMPILER}")
+if(MPIEXEC_EXECUTABLE MATCHES "^/usr/bin/mpiexec$|NOTFOUND"
+   AND mpiexec_beside MATCHES /mpiexec AND EXISTS "${mpiexec_beside}")
+  set(MPIEXEC_EXECUTABLE ${mpiexec_beside})
+endif()
+
 include(CheckSymbolExists)
 block(PROPAGATE DPM_HOST)
   set(CMAKE_REQUIRED_INCLUDES ${MPI_C_INCLUDE_DIRS})

@@ -29,3 +29,5 @@ foreach(suite IN LISTS suites)
   dpm_test(${name} ${DPM_PYTEST} -q -ra ${suite} --build ${PROJECT_BINARY_DIR})
   set_tests_properties(${name} PROPERTIES TIMEOUT 900)
 endforeach()
+# Under --full, this suite builds libdpm twice more.
+set_tests_properties(system.install PROPERTIES TIMEOUT 3600)

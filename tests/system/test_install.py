@@ -166,6 +166,7 @@ def test_a_clone_installs_as_the_manual_says(site, run, commit):
 @pytest.mark.full
 def test_fetch_content_builds_libdpm_for_the_project_s_mpi(site, run, commit):
     demo = build_consumer(run, site.folder / "consumer", f"-DREPOSITORY={ROOT.as_uri()}", f"-DCOMMIT={commit}",
-                          f"-DMPI_C_COMPILER={site.mpicc}", f"-DMPIEXEC_EXECUTABLE={site.mpiexec}",
-                          f"-DSOURCE={ROOT / 'examples' / os.path.basename(DEMO)}", env=with_ccache(site.folder))
+                          f"-DMPI_C_COMPILER={site.mpicc}", f"-DSOURCE={ROOT / 'examples/demo.c'}",
+                          env=with_ccache(site.folder))
+    assert os.readlink(demo.parent / "_deps/dpm-build/libexec/dpm/mpiexec") == site.mpiexec
     check_demo(run, demo)
