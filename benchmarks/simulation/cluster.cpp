@@ -104,7 +104,7 @@ void Cluster::run(Ranks ranks, const std::function<comm::Schedule(int process)>&
         for (const comm::Transfer& transfer : schedule.transfers(round)) {
           if ((transfer.direction == comm::Transfer::Direction::send) != (kind == Step::Kind::send)) continue;
           const bool crosses = ranks == Ranks::inter && !transfer.local;
-          const int first = ranks == Ranks::whole ? 0 : crosses ? other_first(process) : own_first(process);
+          const int first = crosses ? other_first(process) : own_first(process);
           own.push_back({kind, first + transfer.rank, static_cast<int>(transfer.buffer.size())});
         }
       }

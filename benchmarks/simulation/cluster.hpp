@@ -48,8 +48,8 @@ class Cluster {
   void set_guide(int process, int guide) { processes_[process].guide = guide; }
   int guide(int process) const { return processes_[process].guide; }
 
-  /// Runs each process's part in a collective, whose ranks are those of the intercommunicator, or else processes.
-  enum class Ranks { inter, local, whole };
+  /// Runs each process's part in a collective, whose ranks are those of the intercommunicator or of its own job.
+  enum class Ranks { inter, local };
   void run(Ranks ranks, const std::function<comm::Schedule(int process)>& schedule_of);
 
   /// What has happened since the last call. All processes then start the next phase together.

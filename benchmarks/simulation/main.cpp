@@ -8,6 +8,7 @@
 #include <deque>
 
 #include "cluster.hpp"
+#include "comm/construct/through_leaders.hpp"
 #include "comm/engine/overlay.hpp"
 #include "comm/engine/retirement.hpp"
 #include "comm/host/world.hpp"
@@ -97,13 +98,13 @@ void connect(Cluster& cluster) {
   });
   find_own_guides(cluster);
   watch(cluster, true);
-  cluster.run(Ranks::inter, [&](int process) { return comm::greeting(cluster.shape_of(process)); });
+  cluster.run(Ranks::inter, [&](int process) { return comm::or_through_leaders(cluster.shape_of(process), {}); });
 }
 
 void merge(Cluster& cluster) {
   const std::array<std::byte, 32> terms{};
-  cluster.run(Ranks::whole, [&](int process) {
-    return comm::or_together({process, cluster.size(), 0}, comm::buffer_over(terms));
+  cluster.run(Ranks::inter, [&](int process) {
+    return comm::or_through_leaders(cluster.shape_of(process), comm::buffer_over(terms));
   });
 }
 
@@ -162,7 +163,7 @@ bool report(const char* call, int ranks, const Cost& cost) {
              cost.load, cost.links, cost.addresses);
   std::fflush(stdout);
   const int log = std::bit_width<unsigned>(ranks);
-  return cost.rounds <= 20 * log && std::max(cost.links, cost.addresses) <= 64 + 6 * log;
+  return cost.rounds <= 14 * log && std::max(cost.links, cost.addresses) <= 64 + 6 * log;
 }
 
 bool simulate(int ranks) {

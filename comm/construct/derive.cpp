@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "comm/construct/through_leaders.hpp"
+#include "comm/engine/overlay.hpp"
 #include "comm/run/steps.hpp"
 #include "group/algebra.hpp"
 
@@ -17,16 +19,37 @@ struct Terms {
   std::uint8_t high[2] = {};
 };
 
-Task<Terms> settle(Shape shape, Scope scope, Terms terms, Problem problem) {
-  if (shape.rank == 0) terms.context = engine().new_context_id();
+/// Whom terms are settled among, and the way that they travel.
+struct Parties {
+  /// All of them, as one group.
+  Shape shape;
+  Scope scope;
+  /// For a large intercommunicator: as two.
+  std::optional<std::pair<Shape, Scope>> inter;
+};
+
+Parties parties_to(Communicator& original) {
+  Parties parties{original.whole_shape(), original.next_whole_scope()};
+  if (original.is_inter() && parties.shape.size > largest_open_side) {
+    parties.inter.emplace(original.shape(), original.next_scope());
+  }
+  return parties;
+}
+
+Task<Terms> settle(Parties parties, Terms terms, Problem problem) {
+  if (parties.shape.rank == 0) terms.context = engine().new_context_id();
   terms.has_problem = problem.has_value();
-  co_await run(or_together(shape, buffer_over(terms)), scope);
-  if (terms.has_problem) co_await agree(shape, scope, problem);
+  if (parties.inter) {
+    co_await run(or_through_leaders(parties.inter->first, buffer_over(terms)), parties.inter->second);
+  } else {
+    co_await run(or_together(parties.shape, buffer_over(terms)), parties.scope);
+  }
+  if (terms.has_problem) co_await agree(parties.shape, parties.scope, problem);
   co_return terms;
 }
 
 Terms settle_now(Communicator& original, const Terms& terms, const Problem& problem) {
-  return settle(original.whole_shape(), original.next_whole_scope(), terms, problem).finish(Expecting::data);
+  return settle(parties_to(original), terms, problem).finish(Expecting::data);
 }
 
 struct Choice {
@@ -53,7 +76,7 @@ Problem check_subset(const Group& group, const Communicator& original) {
 }  // namespace
 
 Task<CommunicatorPtr> duplicate(CommunicatorPtr original, Problem problem) {
-  const Terms terms = co_await settle(original->whole_shape(), original->next_whole_scope(), Terms(), problem);
+  const Terms terms = co_await settle(parties_to(*original), Terms(), problem);
   auto copy = std::make_shared<Communicator>(terms.context, original->local_group(),
                                              original->is_inter() ? original->remote_group() : Group());
   copy->topology = original->topology;
@@ -103,7 +126,7 @@ CommunicatorPtr create_group(Communicator& original, const Group& group, int tag
   std::vector<int> ranks(group.size());
   for (int index = 0; index < group.size(); ++index) ranks[index] = *original.local_group().rank_of(group.at(index));
   const Scope scope{.context = &original.context(), .lane = Lane::subgroup, .tag = tag, .subgroup = ranks};
-  const Terms terms = settle({*rank, group.size(), 0}, scope, {}, problem).finish(Expecting::data);
+  const Terms terms = settle({{*rank, group.size(), 0}, scope}, {}, problem).finish(Expecting::data);
   return std::make_shared<Communicator>(terms.context, group);
 }
 

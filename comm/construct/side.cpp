@@ -4,7 +4,7 @@
 #include <list>
 #include <mutex>
 
-#include "comm/coll/team.hpp"
+#include "comm/construct/through_leaders.hpp"
 #include "comm/engine/overlay.hpp"
 #include "comm/host/world.hpp"
 #include "comm/run/steps.hpp"
@@ -21,13 +21,14 @@ struct Verdict {
   void serialize(auto& archive) { archive(problem, meeting); }
 };
 
-/// The greetings that are under way. Only MPI_Finalize waits for them.
+/// A barrier on each new intercommunicator, which a rank enters once it watches every job in it. Only MPI_Finalize
+/// waits for them.
 class Greetings {
  public:
   void start(Communicator& inter) {
     const std::lock_guard lock(mutex_);
     forget_complete();
-    barriers_.emplace_back(greeting(inter.shape())).start(inter.next_scope());
+    barriers_.emplace_back(or_through_leaders(inter.shape(), {})).start(inter.next_scope());
   }
 
   bool are_complete() {
@@ -85,18 +86,6 @@ Task<Done> find_own_guide(Side side, Roster::Guided& guided) {
 }
 
 }  // namespace
-
-Schedule greeting(Shape inter) {
-  Schedule schedule;
-  Team team(schedule, inter);
-  const Tree tree(inter.rank, inter.size, 0);
-  for (const Tree::Range& child : tree.children) team.receive(child.first, {});
-  schedule.await();
-  if (!tree.is_root()) team.send(tree.parent, {});
-  team.swap_between_leaders({}, {});
-  team.bcast({}, 0);
-  return schedule;
-}
 
 Task<Side> gather_side(CommunicatorPtr communicator, Problem problem) {
   try {

@@ -40,10 +40,6 @@ struct Joined {
 /// Has the root meet the other side, and gives all ranks the outcome, whether that is a communicator or an Error.
 Task<Joined> join_sides(Side side, int root, std::function<Task<Meeting>(Roster own)> meet);
 
-/// The barrier that the ranks of a new intercommunicator enter once they watch every job in it. It keeps to the links
-/// that they have already.
-Schedule greeting(Shape inter);
-
 /// Whether each side that this process has joined knows how to notice its end. Until then it must not exit, since a
 /// socket that refuses cannot say whether its owner finalized or died.
 bool are_all_sides_watching();

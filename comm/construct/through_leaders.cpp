@@ -1,0 +1,29 @@
+#include "comm/construct/through_leaders.hpp"
+
+#include "comm/coll/team.hpp"
+
+namespace libdpm::comm {
+
+Schedule or_through_leaders(Shape inter, const Buffer& data) {
+  Schedule schedule;
+  schedule.reduce_with(Reduction(MPI_BOR, MPI_BYTE));
+  const Buffer incoming = schedule.scratch(data.size());
+  Team team(schedule, inter);
+  const Tree tree(inter.rank, inter.size, 0);
+  for (auto child = tree.children.rbegin(); child != tree.children.rend(); ++child) {
+    team.receive(child->first, incoming);
+    schedule.await();
+    schedule.reduce(incoming, data, data);
+  }
+  if (tree.is_root()) {
+    team.swap_between_leaders(data, incoming);
+    schedule.reduce(incoming, data, data);
+  } else {
+    team.send(tree.parent, data);
+    schedule.await();
+  }
+  team.bcast(data, 0);
+  return schedule;
+}
+
+}  // namespace libdpm::comm
