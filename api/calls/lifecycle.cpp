@@ -9,6 +9,7 @@
 #include "dpm/parent.hpp"
 #include "rte/base/log.hpp"
 #include "rte/base/settings.hpp"
+#include "rte/launch/crowding.hpp"
 #include "rte/placement/hosts.hpp"
 
 namespace libdpm::api {
@@ -25,6 +26,7 @@ int finalize(MPI_Comm, int, void*, void*) {
     drain_message_pool();
     restore_info_env();
     comm::close_world();
+    rte::stretch_sleeps();
   });
 }
 
@@ -77,7 +79,10 @@ int initialize(const char* call, auto&& start_host) {
   try {
     comm::check_host_kind();
     const std::optional<rte::Birth> birth = rte::take_birth();
-    if (const int code = start_host(); code != MPI_SUCCESS) return code;
+    rte::stretch_sleeps();
+    const int code = start_host();
+    rte::restore_sleeps();
+    if (code != MPI_SUCCESS) return code;
     comm::open_world(birth ? std::optional(birth->job) : std::nullopt);
     rte::start_log(to_string(comm::world().self));
     rte::settings::check_all();

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "rte/launch/birth.hpp"
+#include "rte/launch/crowding.hpp"
 #include "rte/manager/job.hpp"
 #include "rte/manager/tree.hpp"
 
@@ -47,6 +48,8 @@ Environment open_mpi_identity(const Job& job, int rank) {
     variables[name] = std::to_string(rank);
   }
   if (job.is_crowded()) variables.emplace("OMPI_MCA_mpi_oversubscribe", "1");  // it then yields when idle
+  if (const int crowding = job.model().size() / job.tree().processors; crowding >= 4)
+    variables[crowding_variable] = std::to_string(crowding);
   return variables;
 }
 

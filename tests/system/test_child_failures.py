@@ -183,7 +183,7 @@ def test_running_out_of_processes_is_named(site, stranger):
 
 
 @needs_root
-@pytest.mark.parametrize("fill", ["head -c 64M /dev/zero >bytes", "seq 100 | xargs touch"])
+@pytest.mark.parametrize("fill", ["head -c 65M /dev/zero >bytes", "seq 100 | xargs touch"])
 def test_running_out_of_space_is_named(site, fill):
     command = site.command("family", "doomed_later", 2, 600, site.program("family"), "answer", ranks=0)
     script = 'mount -t tmpfs -o size=64m,nr_inodes=100 small /dev/shm; exec "$@"'

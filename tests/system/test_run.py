@@ -29,7 +29,7 @@ def test_info_env_describes_the_program(site):
     if site.host != "openmpi":
         pytest.skip("MPICH leaves MPI_INFO_ENV empty")
     assert lines(run(site, site.program("ranks"), "info_env", "x")) == [
-        "argv=info_env x", "command=ranks", "maxprocs=1", f"wdir={site.folder}"]
+        "argv=info_env x", f"command={site.program('ranks')}", "maxprocs=1", f"wdir={site.folder}"]
 
 
 @pytest.mark.parametrize("how, status, words", [

@@ -2,6 +2,7 @@
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 
 #include "scenario.h"
@@ -21,6 +22,7 @@ static void introduce(const char* name) {
 }
 
 static void answer(void) {
+  EXPECT(prctl(PR_GET_TIMERSLACK) < 200000); /* a crowd has more, but only within MPI_Init */
   send_int(total(rank_in(MPI_COMM_WORLD), MPI_COMM_WORLD), 0, parent);
   MPI_Comm_disconnect(&parent);
 }
