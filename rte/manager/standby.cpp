@@ -7,6 +7,9 @@
 namespace libdpm::rte {
 namespace {
 
+/// Starting a job takes a core, which the parent and its new children need for their first messages.
+constexpr Seconds parking_delay(0.002);
+
 std::vector<std::uint64_t> stamps_of(const JobOrder& order, const StandardStreams& streams) {
   std::vector<std::uint64_t> stamps;
   const auto add = [&](auto... numbers) { (stamps.push_back(numbers), ...); };
@@ -47,20 +50,27 @@ void Standby::dismiss(const Parked& parked) {
 }
 
 void Standby::park_another(const Job& model) {
-  if (!model.order().spec.standby.value_or(false) || !can_be_parked(model) || tree_.is_closing) return;
+  if (!model.order().spec.standby.value_or(false) || !can_be_parked(model)) return;
+  start_next();
+  Placement placement = model.placement();
+  placement.lease.reset();
+  next_ = std::make_unique<Job>(tree_, model.order(), std::move(placement), model.streams());
+  delay_.start(parking_delay, [this] { start_next(); });
+}
+
+void Standby::start_next() {
+  if (!next_ || tree_.is_closing) return;
   if (parked_.size() == parked_limit) {
     dismiss(parked_.front());
     parked_.pop_front();
   }
-  Placement placement = model.placement();
-  placement.lease.reset();
   // Stamped first, so that a program replaced during the start counts as changed.
-  auto stamps = stamps_of(model.order(), *model.streams());
-  const Job& job = tree_.start(std::make_unique<Job>(tree_, model.order(), std::move(placement), model.streams()));
-  parked_.push_back({job.model().id, std::move(stamps)});
+  parked_.push_back({next_->model().id, stamps_of(next_->order(), *next_->streams())});
+  tree_.start(std::move(next_));
 }
 
 Job* Standby::take(const JobOrder& order, const Placement& placement, const StandardStreams& streams) {
+  start_next();
   for (auto parked = parked_.begin(); parked != parked_.end();) {
     Job* job = tree_.find(parked->job);
     const bool lives = job != nullptr && !job->status().failure;

@@ -13,11 +13,11 @@ class Standby {
   /// Programs alternate between a few kinds of worker, if at all. Past this, the oldest goes.
   static constexpr std::size_t parked_limit = 4;
 
-  explicit Standby(Tree& tree) : tree_(tree) {}
+  explicit Standby(Tree& tree) : tree_(tree), delay_(tree.loop) {}
   Standby(const Standby&) = delete;
   ~Standby();
 
-  /// Parks a job like this one, if its order asks for that and it can be done unnoticed.
+  /// Soon parks a job like this one, if its order asks for that and it can be done unnoticed.
   void park_another(const Job& model);
 
   /// A parked job that is just what this order would start now, or null. Those that have gone stale are ended.
@@ -30,10 +30,13 @@ class Standby {
     std::vector<std::uint64_t> stamps;
   };
 
+  void start_next();
   void dismiss(const Parked& parked);
 
   Tree& tree_;
   std::list<Parked> parked_;
+  std::unique_ptr<Job> next_;
+  Timer delay_;
 };
 
 }  // namespace libdpm::rte
