@@ -2,7 +2,8 @@
 # Nothing in it names its own prefix, so it can be moved.
 
 set_target_properties(dpm_api PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
-set_target_properties(dpm_api dpm_cli PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+# A build folder's own run path would end in an empty entry, with which the loader searches the working folder.
+set_target_properties(dpm_api dpm_cli PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
 
 # libdpm must come before the MPI library, in whichever order a user lists the two, and must stay even if the program
 # calls MPI only through another library. Link options come first on the command line.
