@@ -231,3 +231,4 @@ def test_arguments_past_the_limits_are_refused(site, count, size, cause):
 @pytest.mark.parametrize("count", [16, pytest.param(128, marks=pytest.mark.full)])
 def test_one_spawn_starts_a_crowd(site, count):
     site.run("family", "crowd", count, ranks=0, seconds=300)
+    assert wait_until(lambda: not site.processes(), 300)
