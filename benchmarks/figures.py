@@ -92,6 +92,15 @@ def files() -> Section:
     return Section("files", "A collective write of 4 MiB from each rank", "stock, one job", rows)
 
 
+def windows() -> Section:
+    steps = [(f"{access.capitalize()} and flush, {label}", f"{access}.{size}")
+             for access in ("put", "get") for size, label in SIZES.items()]
+    steps += [("Fetch-and-op and flush", "fetch.8"), ("Put and fence, 8 B", "fence.8")]
+    rows = [over_one_job(f"`MPI_Win_{flavor}`: {title}", "one_sided", 2, f"{flavor}.{figure}", 1.5)
+            for flavor in ("allocate", "create") for title, figure in steps]
+    return Section("windows", "Windows of a parent and a child", "stock, one job", rows)
+
+
 def overheads() -> Section:
     def beside(title: str, unit: str, run: Run, figure: str, kind: str, target: float) -> Row:
         return Row(title, unit, Source("libdpm", run, figure), Source("stock", run, figure), kind, target)
@@ -130,6 +139,7 @@ def sections() -> list[Section]:
         traffic("traffic", "A parent and a child, merged", 2),
         traffic("crowded", "A parent and three children, merged, on two cores", 4),
         files(),
+        windows(),
         overheads(),
         scale(),
     ]
