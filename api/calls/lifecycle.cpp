@@ -4,6 +4,7 @@
 #include "api/calls/info_env.hpp"
 #include "api/calls/messages.hpp"
 #include "api/entry/export.hpp"
+#include "api/objects/window.hpp"
 #include "comm/host/world.hpp"
 #include "dpm/leaving.hpp"
 #include "dpm/parent.hpp"
@@ -19,6 +20,7 @@ namespace {
 /// So the program's own callbacks still have their spanning communicators.
 int finalize(MPI_Comm, int, void*, void*) {
   return guard("MPI_Finalize", CommErrors(), [] {
+    SpanningWindow::release_all_locks();
     dpm::finalize();
     Request::sweep_orphans();
     comm::free_postponed();

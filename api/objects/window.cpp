@@ -1,6 +1,8 @@
 #include "api/objects/window.hpp"
 
 #include <climits>
+#include <mutex>
+#include <set>
 
 #include "api/objects/info.hpp"
 #include "api/objects/spanning.hpp"
@@ -32,6 +34,17 @@ bool flag(const Info& hints, const char* key, bool fallback) {
   const std::optional<bool> value = rte::parse_switch(rte::trim(hint->second));
   if (!value) fail(Failure::info_value, "the value {} of the key {} is not true or false", quote(hint->second), key);
   return *value;
+}
+
+/// The program's references.
+struct OpenWindows {
+  std::mutex mutex;
+  std::set<std::shared_ptr<SpanningWindow>> all;
+};
+
+OpenWindows& open_windows() {
+  static auto* const instance = new OpenWindows;  // the helper may be serving them when the program exits
+  return *instance;
 }
 
 int host_flavor(Flavor flavor) {
@@ -98,8 +111,9 @@ SpanningWindow& SpanningWindow::open(const comm::CommunicatorPtr& communicator, 
   made->size_ = wished.size;
   made->unit_ = wished.unit > INT_MAX ? MPI_UNDEFINED : static_cast<int>(wished.unit);
   made->flavor_ = host_flavor(wished.flavor);
-  made->self_ = made;
   table.insert(made->handle_, made.get());
+  const std::lock_guard lock(open_windows().mutex);
+  open_windows().all.insert(made);
   return *made;
 }
 
@@ -112,10 +126,18 @@ void SpanningWindow::free() {
   being_freed = outer;
   handle_ = MPI_WIN_NULL;
   window_.reset();
-  self_.reset();
+  {
+    const std::lock_guard lock(open_windows().mutex);
+    open_windows().all.erase(shared_from_this());
+  }
   if (code != MPI_SUCCESS) {
     fail(comm::host_error(code, "MPI_Win_free").failure(), "an attribute's delete callback failed");
   }
+}
+
+void SpanningWindow::release_all_locks() {
+  const std::lock_guard lock(open_windows().mutex);
+  for (const auto& open : open_windows().all) open->window().release_locks();
 }
 
 Info SpanningWindow::hints() const {

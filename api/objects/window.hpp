@@ -33,8 +33,12 @@ class SpanningWindow final : public ErrorTarget, public std::enable_shared_from_
   static SpanningWindow& open(const comm::CommunicatorPtr& communicator, MPI_Info info,
                               const std::function<comm::rma::Wish()>& wish);
 
-  /// Runs the attributes' delete callbacks, and gives the handle back to the host. The window has been closed.
+  /// Runs the attributes' delete callbacks, and gives the handle back to the host. The window has been closed, and the
+  /// caller keeps this object alive.
   void free();
+
+  /// At MPI_Finalize, for the windows that the program has not freed.
+  static void release_all_locks();
 
   MPI_Win handle() const { return handle_; }
   /// Its requests keep this object, but not the window, after it is freed.
@@ -63,8 +67,6 @@ class SpanningWindow final : public ErrorTarget, public std::enable_shared_from_
 
   MPI_Win handle_ = MPI_WIN_NULL;
   std::unique_ptr<comm::rma::Window> window_;
-  /// The program's reference.
-  std::shared_ptr<SpanningWindow> self_;
   Info hints_;
   // What the predefined attributes point to.
   MPI_Aint size_ = 0;

@@ -14,6 +14,16 @@ namespace libdpm::comm {
 /// What a piece of mail is about.
 enum class Topic { exchange, directory, count };
 
+/// Work that the program's threads look for whenever they make progress. Nothing wakes a sleeper for it.
+class Poller : public Hook<Poller> {
+ public:
+  /// With the lock. Whether there was any.
+  virtual bool poll() = 0;
+
+ protected:
+  ~Poller() = default;
+};
+
 /// This process's spanning traffic. There is none, and no thread or socket, until the first dynamic process call.
 ///
 /// Every method needs the monitor's lock unless it says otherwise.
@@ -45,12 +55,14 @@ class Engine final : private Network::Client {
   /// One round of progress, unless another thread has the lock. Whether anything happened.
   bool poll() {
     if (!monitor_.try_lock()) return false;
-    const bool worked = network_.helper().poll();
+    bool worked = network_.helper().poll();
+    for (Poller& poller : pollers) worked |= poller.poll();
     monitor_.unlock();
     return worked;
   }
 
   Listeners listeners;
+  HookedList<Poller> pollers;
   Directory& directory() { return directory_; }
 
   std::shared_ptr<Context> open_context(ContextId id, Membership membership);

@@ -1,5 +1,7 @@
 #include "comm/window/direct.hpp"
 
+#include <algorithm>
+
 namespace libdpm::comm::rma {
 namespace {
 
@@ -10,15 +12,28 @@ constexpr PortionLimits staged{.size = 64 << 10, .extents = Neighbour::limits.ex
 // How long a reader lets waiting writers go first. It outlasts a waiter's longest sleep. It has an end because the
 // writers may be waiting for a holder that waits for this reader.
 constexpr auto courtesy = 5ms;
+// A polling target takes an offer in a fraction of this, and the kernel's copy takes somewhat more.
+constexpr auto offer_patience = 1us;
+constexpr int longest_backoff = 64;
 
 }  // namespace
 
+Direct::Direct(const Members& members, Seat* seats, std::vector<pid_t> processes)
+    : members_(members), seats_(seats), processes_(std::move(processes)), backoffs_(processes_.size()) {
+  const Locked locked(engine().monitor());
+  if (!processes_.empty()) engine().pollers.push_back(*this);
+}
+
+Direct::~Direct() {
+  own_seat().is_vacated = true;
+  const Locked locked(engine().monitor());
+  Poller::unlink();
+}
+
 void Direct::acquire(auto&& attempt) const {
   wait_until([&] {
-    if (attempt()) return true;
-    const Locked locked(engine().monitor());
-    if (std::optional<Error> departure = members_.departure()) throw Error(std::move(*departure));
-    return false;
+    members_.check();
+    return attempt();
   });
 }
 
@@ -41,28 +56,58 @@ Neighbour Direct::neighbour(int target) const {
   return {target, processes_[target]};
 }
 
+bool Direct::hand_over(int target, const Portion& portion, Change change, const Buffer& operand, const Buffer& result) {
+  constexpr auto relaxed = std::memory_order_relaxed;
+  if (portion.extents.size() > 1 || operand.size() + result.size() > Hatch::capacity) return false;
+  Backoff& backoff = backoffs_[target];
+  if (const int left = backoff.left.load(relaxed); left > 0) {
+    backoff.left.store(left - 1, relaxed);
+    return false;
+  }
+  Hatch& hatch = seats_[target].hatch;
+  if (!hatch.offer(portion.extents.front(), change, operand, result.size() > 0)) return false;
+  // The target may be waiting at this rank's hatch.
+  for (const auto end = Clock::now() + offer_patience; !hatch.is_done() && Clock::now() < end;) poll();
+  if (!hatch.is_done() && hatch.withdraw()) {
+    const int length = std::clamp(2 * backoff.length.load(relaxed), 1, longest_backoff);
+    backoff.length.store(length, relaxed);
+    backoff.left.store(length - 1, relaxed);
+    return false;
+  }
+  acquire([&] { return hatch.is_done(); });
+  hatch.collect(result);
+  backoff.length.store(0, relaxed);
+  return true;
+}
+
+void Direct::read(int target, const Portion& portion, std::byte* out) {
+  if (!hand_over(target, portion, {Operator::no_op}, {}, {out, portion.size})) neighbour(target).read(portion, out);
+}
+
+void Direct::write(int target, const Portion& portion, const std::byte* in) {
+  if (!hand_over(target, portion, {Operator::replace}, {in, portion.size}, {})) neighbour(target).write(portion, in);
+}
+
 void Direct::put(int target, const Place& place, const Buffer& data) {
-  const Neighbour other = neighbour(target);
   if (data.is_contiguous()) {
     return for_each_portion(place, Neighbour::limits,
-                            [&](const Portion& portion) { other.write(portion, portion.of(data).data()); });
+                            [&](const Portion& portion) { write(target, portion, portion.of(data).data()); });
   }
   Bytes staging(std::min(place.size, staged.size));
   for_each_portion(place, staged, [&](const Portion& portion) {
     data.pack(portion.position, {staging.data(), portion.size});
-    other.write(portion, staging.data());
+    write(target, portion, staging.data());
   });
 }
 
 void Direct::get(int target, const Place& place, const Buffer& data) {
-  const Neighbour other = neighbour(target);
   if (data.is_contiguous()) {
     return for_each_portion(place, Neighbour::limits,
-                            [&](const Portion& portion) { other.read(portion, portion.of(data).data()); });
+                            [&](const Portion& portion) { read(target, portion, portion.of(data).data()); });
   }
   Bytes staging(std::min(place.size, staged.size));
   for_each_portion(place, staged, [&](const Portion& portion) {
-    other.read(portion, staging.data());
+    read(target, portion, staging.data());
     data.unpack(portion.position, {staging.data(), portion.size});
   });
 }
@@ -77,6 +122,7 @@ void Direct::update(int target, const Place& place, const Update& update) {
 
     const Guard guard(*this, target);
     if (is_mapped(target)) return update.change.apply(portion, operand, result);
+    if (hand_over(target, portion, update.change, {operand, given.size()}, result)) return;
     const Neighbour other = neighbour(target);
     std::byte values[largest_update];
     other.read(portion, values);
@@ -91,6 +137,20 @@ void Direct::flush(int /*target*/, Completion completion) {
   const unsigned flushes = flushes_.load(std::memory_order_relaxed) + 1;
   flushes_.store(flushes, std::memory_order_relaxed);
   if (flushes % 32 == 0) make_progress();
+}
+
+// A member that has finalized had seen the end of every barrier that it entered.
+void Direct::barrier() {
+  std::atomic<std::uint64_t>& arrivals = seats_[0].arrivals;
+  if (const std::optional<Error> loss = members_.loss()) throw Error(*loss);
+  const std::uint64_t all = ++barriers_ * members_.size();
+  ++arrivals;
+  wait_until([&] {
+    if (arrivals >= all) return true;
+    const std::optional<Error> loss = members_.loss();
+    if (loss && arrivals < all) throw Error(*loss);
+    return false;
+  });
 }
 
 void Direct::lock(int target, Hold hold) {

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "comm/window/hatch.hpp"
 #include "comm/window/members.hpp"
 #include "comm/window/neighbour.hpp"
 #include "comm/window/passage.hpp"
@@ -9,9 +10,9 @@
 
 namespace libdpm::comm::rma {
 
-/// The passage of a window on one host. The origin does all the work, so each access is complete when its call
+/// The passage of a window on one host. The origin can do all the work, so each access is complete when its call
 /// returns, whatever the target is doing.
-class Direct final : public Passage {
+class Direct final : public Passage, private Poller {
  public:
   /// What the others need of a rank. It lies in shared memory, and begins as zeros.
   struct Seat {
@@ -24,12 +25,14 @@ class Direct final : public Passage {
     alignas(64) std::atomic<std::uint64_t> edition;
     /// The rank has freed the window, which it does without waiting for the others once a job has failed.
     std::atomic<bool> is_vacated;
+    /// Only the first seat's is used. It counts the ranks that have entered any barrier.
+    alignas(64) std::atomic<std::uint64_t> arrivals;
+    Hatch hatch;
   };
 
   /// With no `processes`, every place is mapped in this process. Otherwise only its own rank's are.
-  Direct(const Members& members, Seat* seats, std::vector<pid_t> processes)
-      : members_(members), seats_(seats), processes_(std::move(processes)) {}
-  ~Direct() override { own_seat().is_vacated = true; }
+  Direct(const Members& members, Seat* seats, std::vector<pid_t> processes);
+  ~Direct() override;
 
   void put(int target, const Place& place, const Buffer& data) override;
   void get(int target, const Place& place, const Buffer& data) override;
@@ -37,6 +40,7 @@ class Direct final : public Passage {
 
   void flush(int target, Completion completion) override;
   void sync() override { flush(any, Completion::at_target); }
+  void barrier() override;
   Mark mark() override { return 0; }
   bool has_passed(int, Mark) override { return true; }
 
@@ -56,6 +60,12 @@ class Direct final : public Passage {
   /// Throws unless the process is still the target's, and its memory still the window's.
   Neighbour neighbour(int target) const;
 
+  bool poll() override { return own_seat().hatch.serve(); }
+  /// Whether the target has done it. `result` is empty or as large as the portion.
+  bool hand_over(int target, const Portion& portion, Change change, const Buffer& operand, const Buffer& result);
+  void read(int target, const Portion& portion, std::byte* out);
+  void write(int target, const Portion& portion, const std::byte* in);
+
   void acquire(auto&& attempt) const;
   void lock_exclusive(Seat& seat);
   void lock_shared(Seat& seat);
@@ -65,7 +75,14 @@ class Direct final : public Passage {
   const Members& members_;
   Seat* seats_;
   std::vector<pid_t> processes_;
+  /// By target: each offer that it ignores doubles the number of accesses that do without one.
+  struct Backoff {
+    std::atomic<std::uint8_t> length;
+    std::atomic<std::uint8_t> left;
+  };
+  std::vector<Backoff> backoffs_;
   Regions regions_;
+  std::uint64_t barriers_ = 0;
   std::atomic<unsigned> flushes_{0};
 };
 

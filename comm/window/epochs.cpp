@@ -100,6 +100,15 @@ void Epochs::unlock_all() {
   access_ = Access::none;
 }
 
+std::vector<int> Epochs::locked_targets() const {
+  if (access_ == Access::locked_all) return {any};
+  std::vector<int> targets;
+  for (int target = 0; std::ssize(targets) < locks_; ++target) {
+    if (holds_[target] != Hold::none) targets.push_back(target);
+  }
+  return targets;
+}
+
 void Epochs::access_actively(int target) {
   switch (access_) {
     case Access::after_fence:

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <vector>
 
+#include "comm/engine/match_queue.hpp"
 #include "comm/transport/monitor.hpp"
 
 namespace libdpm::comm::rma {
@@ -42,6 +43,9 @@ class Epochs {
   void lock_all(Hold hold);
   Hold hold_on_all() const;
   void unlock_all();
+
+  /// After lock_all(), that is `any` alone.
+  std::vector<int> locked_targets() const;
 
   /// For each put, get or accumulate.
   void access(int target) {

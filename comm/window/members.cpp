@@ -24,7 +24,8 @@ void Members::check_jobs() const {
   failures_seen_ = engine().failed_jobs();
 }
 
-std::optional<Error> Members::departure() const {
+std::optional<Error> Members::loss() const {
+  const Locked locked(engine().monitor());
   for (const auto& [id, job] : context().jobs()) {
     if (!job->is_running()) return job->error();
   }

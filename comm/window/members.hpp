@@ -26,6 +26,8 @@ class Members {
   Shape shape() const { return communicator_->shape(); }
   Scope scope() const { return {&context(), Lane::collective, collective_tag}; }
 
+  void barrier() const { perform(comm::barrier(shape()), scope()); }
+
   /// Collective: each member does its work, and if that throws for one, this throws on all.
   void all_try(const std::function<void()>& work) const;
 
@@ -34,6 +36,9 @@ class Members {
     if (engine().failed_jobs() != failures_seen_.load(std::memory_order_relaxed)) [[unlikely]]
       check_jobs();
   }
+
+  /// The end of a member's job, even an orderly one. Not with the lock.
+  std::optional<Error> loss() const;
 
   // These need the lock.
 
@@ -45,8 +50,6 @@ class Members {
   }
   void cancel(Operation& operation) const { context().cancel(operation); }
 
-  /// The end of a member's job, even an orderly one. A lock that it holds will never be released.
-  std::optional<Error> departure() const;
   const Job& job_of(int rank) const { return *context().jobs().at(group().at(rank).job); }
 
  private:

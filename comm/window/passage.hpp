@@ -29,6 +29,8 @@ class Passage {
   virtual void flush(int target, Completion completion) = 0;
   /// Orders this thread's loads and stores with the others' accesses, and lets those go on.
   virtual void sync() = 0;
+  /// Collective, for a fence.
+  virtual void barrier() = 0;
   virtual Mark mark() = 0;
   /// Whether the accesses to the target before the mark are complete at the origin. Throws if they have failed.
   virtual bool has_passed(int target, Mark mark) = 0;

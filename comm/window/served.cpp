@@ -20,6 +20,14 @@ void wait_locked(auto&& condition) {
   });
 }
 
+/// Throws the first failure.
+void await_all(std::span<const Operation> answers) {
+  wait_until([&] { return std::ranges::all_of(answers, &Operation::is_done); });
+  for (const Operation& answer : answers) {
+    if (answer.outcome.error) throw Error(*answer.outcome.error);
+  }
+}
+
 /// The target, or all of them for `any`.
 std::pair<int, int> range_of(int target, const Members& members) {
   return target == any ? std::pair(0, members.size()) : std::pair(target, target + 1);
@@ -150,21 +158,6 @@ void Served::await(int target, Mark mark) {
   wait_until([&] { return has_passed(target, mark); });
 }
 
-void Served::await_or_cancel(std::span<Operation> answers) {
-  std::optional<Error> departure;
-  wait_locked([&] {
-    if (std::ranges::all_of(answers, &Operation::is_done)) return true;
-    if (!departure && (departure = members_.departure())) {
-      for (Operation& answer : answers) members_.cancel(answer);
-    }
-    return false;
-  });
-  for (const Operation& answer : answers) {
-    if (answer.outcome.error) throw Error(*answer.outcome.error);
-    if (answer.outcome.cancelled && departure) throw Error(*departure);
-  }
-}
-
 void Served::lock(int target, Hold hold) {
   const auto [first, last] = range_of(target, members_);
   std::vector<Operation> grants(last - first);
@@ -174,7 +167,17 @@ void Served::lock(int target, Hold hold) {
                           .may_overtake = locks_++ > 0 || target == any};
     for (int rank = first; rank < last; ++rank) ask(rank, request, grants[rank - first]);
   }
-  await_or_cancel(grants);
+  try {
+    await_all(grants);
+  } catch (const Error&) {
+    // If a member has finalized rather than failed, the others go on using their locks.
+    const Locked locked(engine().monitor());
+    --locks_;
+    for (int rank = first; rank < last; ++rank) {
+      if (!grants[rank - first].outcome.error) tell(rank, {Kind::unlock});
+    }
+    throw;
+  }
 }
 
 void Served::unlock(int target, Hold /*hold*/) {
@@ -210,8 +213,7 @@ Regions Served::regions_of(int target) {
       const Locked locked(engine().monitor());
       ask(target, {.kind = Kind::list_regions, .size = answer.buffer.size()}, answer);
     }
-    wait_until([&] { return answer.is_done(); });
-    if (answer.outcome.error) throw Error(*answer.outcome.error);
+    await_all({&answer, 1});
     if (answer.outcome.size == answer.buffer.size()) continue;
     list.resize(answer.outcome.size / sizeof(Extent));
     return Regions(std::move(list));

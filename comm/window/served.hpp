@@ -20,6 +20,7 @@ class Served final : public Passage {
 
   void flush(int target, Completion completion) override;
   void sync() override;
+  void barrier() override { members_.barrier(); }
   Mark mark() override;
   bool has_passed(int target, Mark mark) override;
 
@@ -35,8 +36,6 @@ class Served final : public Passage {
   /// Takes the lock, once few enough messages are under way.
   std::unique_lock<Monitor> make_room();
   void await(int target, Mark mark);
-  /// Waits for answers that may never come if a member leaves.
-  void await_or_cancel(std::span<Operation> answers);
 
   // These need the lock.
   int next_ticket();

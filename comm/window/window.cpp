@@ -4,6 +4,8 @@
 
 #include <numeric>
 
+#include "rte/base/log.hpp"
+
 namespace libdpm::comm::rma {
 namespace {
 
@@ -60,8 +62,7 @@ void Window::detach(const void* base) {
 
 void Window::fence(bool opens_next) {
   epochs_.fence(opens_next);
-  in_any_case([this] { passage_->flush(any, Completion::at_target); },
-              [this] { perform(barrier(members_.shape()), members_.scope()); });
+  in_any_case([this] { passage_->flush(any, Completion::at_target); }, [this] { passage_->barrier(); });
 }
 
 std::vector<int> Window::ranks_of(const Group& group) const {
@@ -141,23 +142,30 @@ void Window::unlock(int target) {
               });
 }
 
+void Window::release_locks() {
+  for (const int target : epochs_.locked_targets()) {
+    try {
+      unlock(target);
+    } catch (const Error& error) {
+      rte::trace("while releasing a lock: {}", error.what());
+    }
+  }
+}
+
 void Window::sync() {
   passage_->sync();
   members_.check();
 }
 
 void Window::check_closable() const {
-  {
-    const Locked locked(engine().monitor());
-    if (members_.departure()) return;
-  }
-  epochs_.check_closed();
+  if (!members_.loss()) epochs_.check_closed();
 }
 
 void Window::close() {
+  release_locks();
   exposure_.abandon(members_);
   try {
-    perform(barrier(members_.shape()), members_.scope());
+    members_.barrier();
   } catch (const Error&) {
     // If a member has finalized instead, the rest may still be using this rank's memory.
     std::vector<int> everyone(members_.size());

@@ -97,6 +97,8 @@ class Window {
     members_.check();
   }
   void sync();
+  /// For a process that is leaving, so that nobody waits for its locks.
+  void release_locks();
 
   void attach(const void* base, std::int64_t size);
   void detach(const void* base);

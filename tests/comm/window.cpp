@@ -1,4 +1,5 @@
 #include "comm/window/epochs.hpp"
+#include "comm/window/hatch.hpp"
 #include "comm/window/lock_queue.hpp"
 #include "comm/window/regions.hpp"
 #include "comm/window/shared_lock.hpp"
@@ -126,6 +127,23 @@ TEST_CASE("a lock in shared memory admits one writer or many readers") {
   CHECK((!lock.try_shared() && !lock.try_exclusive()));
   lock.release_exclusive();
   CHECK(lock.try_shared());
+}
+
+TEST_CASE("an offer at a hatch is either served or withdrawn") {
+  Hatch hatch{};
+  std::int64_t cell = 5, operand = 2, old = 0;
+  const auto offer = [&] {
+    return hatch.offer({address_of(&cell), 8}, {Operator::sum, Element::int64}, Buffer(&operand, 8), true);
+  };
+  REQUIRE(offer());
+  CHECK(!offer());
+  CHECK(hatch.withdraw());
+  CHECK((!hatch.serve() && cell == 5));
+
+  REQUIRE(offer());
+  CHECK((!hatch.is_done() && hatch.serve() && !hatch.withdraw() && hatch.is_done()));
+  hatch.collect(Buffer(&old, 8));
+  CHECK((cell == 7 && old == 5 && !hatch.serve()));
 }
 
 TEST_CASE("attached regions may touch, but not overlap") {

@@ -637,8 +637,9 @@ static void lose_lock_holder(int is_killed) {
     return;
   }
   for (int step = 0; step < 4; ++step) {
-    const int code = MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, windows[(step + 2 * me) % 4].win);
-    is_killed ? expect_death(code) : EXPECT_ERROR(code, MPI_ERR_OTHER, "finalized");
+    const MPI_Win win = windows[(step + 2 * me) % 4].win;
+    const int code = MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, win);
+    is_killed ? expect_death(code) : EXPECT(code == MPI_SUCCESS && MPI_Win_unlock(0, win) == MPI_SUCCESS);
   }
   for (int kind = 0; kind < 4; ++kind) {
     EXPECT(MPI_Win_fence(0, windows[kind].win) != MPI_SUCCESS);
