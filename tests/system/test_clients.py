@@ -40,7 +40,8 @@ def test_fortran(site, interface):
     assert run(site, site.folder / "fortran", ranks=0, env={"MPIEXEC_UNIVERSE_SIZE": "7"}).count("finished") == 3
 
 
-@pytest.mark.parametrize("scenario, ranks, finishers", [("traffic", 2, 4), ("callbacks", 0, 2), ("pools", 0, 1)])
+@pytest.mark.parametrize("scenario, ranks, finishers", [
+    ("traffic", 2, 4), ("callbacks", 0, 2), ("pools", 0, 1), ("windows", 0, 3)])
 def test_mpi4py(site, scenario, ranks, finishers):
     require_mpi4py(site)
     assert run(site, PYTHON, CLIENTS / "with_mpi4py.py", scenario, ranks=ranks).count("finished") == finishers

@@ -62,6 +62,31 @@ def pools():
     assert len({first_pid, second_pid, os.getpid()}) == 3
 
 
+def windows():
+    whole = other_side(2).Merge(high=bool(PARENT))
+    counter = MPI.Win.Allocate(8, 8, comm=whole)
+    cell = memoryview(counter.tomemory()).cast("q")
+    cell[0] = 0
+    whole.Barrier()
+    one, ticket = array("q", [1]), array("q", [-1])
+    counter.Lock(0, MPI.LOCK_SHARED)
+    counter.Fetch_and_op(one, ticket, 0)
+    counter.Unlock(0)
+    assert sorted(whole.allgather(ticket[0])) == [0, 1, 2] and counter.flavor == MPI.WIN_FLAVOR_ALLOCATE
+    assert cell[0] == (3 if whole.rank == 0 else 0)
+    counter.Free()
+
+    ranks = array("i", [-1] * whole.size)
+    table = MPI.Win.Create(ranks, ranks.itemsize, comm=whole)
+    own = array("i", [whole.rank])
+    table.Fence()
+    for target in range(whole.size):
+        table.Put(own, target, whole.rank)
+    table.Fence()
+    assert list(ranks) == [0, 1, 2] and table.group.size == 3
+    table.Free()
+
+
 def join():
     with socket.socket(fileno=0) as end:
         inter = MPI.Comm.Join(end.fileno())
