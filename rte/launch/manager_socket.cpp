@@ -14,8 +14,11 @@
 namespace libdpm::rte {
 namespace {
 
-/// The manager has a session of its own, which keeps Ctrl-C from it, and nothing of the caller's but its output.
+/// The manager has a process group of its own, which keeps Ctrl-C from it, and nothing of the caller's but its output.
 /// Holding that makes the caller's launcher wait until the manager has cleaned up.
+///
+/// It stays in the caller's session. Linux schedules each session as a group, and a parent's yield would not hand the
+/// core to a child in another.
 class SpawnOptions {
  public:
   explicit SpawnOptions(int listener) {
@@ -30,7 +33,7 @@ class SpawnOptions {
     posix_spawnattr_setsigmask(&attributes, &signals);
     sigfillset(&signals);
     posix_spawnattr_setsigdefault(&attributes, &signals);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
   }
   SpawnOptions(const SpawnOptions&) = delete;
   ~SpawnOptions() {
