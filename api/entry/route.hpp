@@ -46,7 +46,7 @@ concept IsOurs = std::is_reference_v<Parameter> && std::is_base_of_v<ErrorTarget
 template <class... Parameters>
 consteval std::size_t position_of_ours(void (*)(Parameters...)) {
   std::size_t position = 0;
-  ((IsOurs<Parameters> || (++position, false)) || ...);
+  static_cast<void>(((IsOurs<Parameters> || (++position, false)) || ...));
   return position;
 }
 
