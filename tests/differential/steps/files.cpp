@@ -36,7 +36,14 @@ class Scratch {
     std::filesystem::remove(name_);
   }
 
-  const char* name() const { return name_.c_str(); }
+  /// On a copy of the communicator without its topology, since Open MPI crashes on some grids.
+  int open(int mode, MPI_File& file) const {
+    MPI_Comm plain = MPI_COMM_NULL;
+    MPI_Comm_split(trial_.comm, 0, 0, &plain);
+    const int code = MPI_File_open(plain, name_.c_str(), mode, MPI_INFO_NULL, &file);
+    MPI_Comm_free(&plain);
+    return code;
+  }
 
  private:
   static std::string name_for(int leader) { return "differential" + std::to_string(leader) + ".data"; }
@@ -157,7 +164,7 @@ STEP(file_views, 2) {
   const Scratch scratch(trial, dice.one_in(3) ? dice.pick({0, 1000}) : start + (most + 6000) * 4 * (trial.size + 2),
                         true);
   MPI_File file = MPI_FILE_NULL;
-  CALL(MPI_File_open(trial.comm, scratch.name(), MPI_MODE_RDWR | MPI_MODE_CREATE, MPI_INFO_NULL, &file));
+  CALL(scratch.open(MPI_MODE_RDWR | MPI_MODE_CREATE, file));
   if (dice.one_in(5)) CALL(MPI_File_set_atomicity(file, 1));
   for (int time = dice.between(1, 2); time > 0; --time) {
     CALL(MPI_File_set_view(file, start, MPI_INT, roll_file_type(trial), "native", MPI_INFO_NULL));
@@ -181,8 +188,7 @@ STEP(file_shared_pointer, 1) {
   const Scratch scratch(trial, 400 * dice.between(1, 3));
   MPI_File file = MPI_FILE_NULL;
   const bool appends = dice.one_in(3);
-  CALL(
-      MPI_File_open(trial.comm, scratch.name(), MPI_MODE_RDWR | (appends ? MPI_MODE_APPEND : 0), MPI_INFO_NULL, &file));
+  CALL(scratch.open(MPI_MODE_RDWR | (appends ? MPI_MODE_APPEND : 0), file));
   note_positions(trial, file);
   if (!appends) CALL(MPI_File_set_view(file, 8 * dice.below(3), MPI_INT, MPI_INT, "native", MPI_INFO_NULL));
   const int ints = dice.numbers(trial.size, 1, 300)[trial.rank];
@@ -211,7 +217,7 @@ STEP(file_modes, 1) {
   if ((mode & MPI_MODE_EXCL) != 0) mode &= ~MPI_MODE_DELETE_ON_CLOSE;
   trial.note("mode", mode);
   MPI_File file = MPI_FILE_NULL;
-  if (!CALL(MPI_File_open(trial.comm, scratch.name(), mode, MPI_INFO_NULL, &file))) return;
+  if (!CALL(scratch.open(mode, file))) return;
   int reported = 0;
   MPI_Group group = MPI_GROUP_NULL;
   CALL(MPI_File_get_amode(file, &reported));
