@@ -10,6 +10,8 @@ class Run:
     ranks: int
     arguments: str
     environment: tuple[tuple[str, str], ...] = ()
+    # For a figure that noise can only raise: the lowest of this many jobs counts.
+    tries: int = 1
 
 
 @dataclass(frozen=True)
@@ -55,10 +57,16 @@ def over_one_job(title: str, program: str, size: int, figure: str, cost: Optiona
                rivals=merged)
 
 
+def paired(title: str, run: Run, figure: str, cost: float, rivals: Optional[Run] = None) -> Row:
+    """For a program that measures both with compare()."""
+    return Row(title, "us", Source("libdpm", run, figure), Source("libdpm", run, f"host.{figure}"), "cost", cost,
+               rivals=rivals)
+
+
 def dynamic_calls() -> Section:
     one, four = Run("dynamic", 1, "spawn 1"), Run("dynamic", 1, "spawn 4")
     warm = Run("dynamic", 1, "spawn 1", (("DPM_STANDBY", "1"),))
-    latency = Run("traffic", 1, "2 send.8")
+    latency = Run("traffic", 1, "2 send.8 send.4194304")
     return Section("dynamic", "Dynamic process calls", "stock", [
         over_stock("Spawn of 1 child", "ms", one, "spawn", 7),
         over_stock("The program's first spawn", "ms", one, "first_spawn", 5),
@@ -67,6 +75,7 @@ def dynamic_calls() -> Section:
         over_stock("Connect, round trip, disconnect", "us", Run("dynamic", 2, "connect"), "connect", 50),
         over_stock("`MPI_Intercomm_merge`", "us", Run("dynamic", 1, "merge"), "merge", 10),
         over_stock("Parent-child latency, 8 B", "us", latency, "send.8", 15),
+        over_stock("Parent-child send, 4 MiB", "us", latency, "send.4194304", None),
     ])
 
 
@@ -74,15 +83,14 @@ SIZES = {8: "8 B", 1 << 10: "1 KiB", 64 << 10: "64 KiB", 4 << 20: "4 MiB"}
 
 
 def traffic(name: str, title: str, ranks: int) -> Section:
-    send_targets = {8: 1.25, 4 << 20: 1 / 0.9} if ranks == 2 else {}
-    rows = [over_one_job(f"Send, {label}", "traffic", ranks, f"send.{size}", send_targets.get(size, 1.5))
-            for size, label in SIZES.items()]
-    rows.append(over_one_job("Stream of 8 B messages, each", "traffic", ranks, "stream.8", 1.5))
-    rows.append(over_one_job("Barrier", "traffic", ranks, "barrier.8", 1.5))
-    for pattern in ("strided", "bcast", "allreduce", "alltoall"):
-        rows += [over_one_job(f"{pattern.capitalize()}, {label}", "traffic", ranks, f"{pattern}.{size}", 1.5)
-                 for size, label in SIZES.items()]
-    return Section(name, title, "stock, one job", rows)
+    targets = {"send.8": 1.25, "send.4194304": 1 / 0.9} if ranks == 2 else {}
+    figures = {"stream.8": "Stream of 8 B messages, each", "barrier.8": "Barrier"}
+    for pattern in ("send", "strided", "bcast", "allreduce", "alltoall"):
+        figures |= {f"{pattern}.{size}": f"{pattern.capitalize()}, {label}" for size, label in SIZES.items()}
+    rivals = Run("traffic", 1, "2") if ranks == 2 else None
+    rows = [paired(label, Run("traffic", ranks, "paired"), figure, targets.get(figure, 1.5), rivals)
+            for figure, label in figures.items()]
+    return Section(name, title, "`MPI_COMM_WORLD`", rows)
 
 
 def files() -> Section:
@@ -105,19 +113,20 @@ def overheads() -> Section:
     def beside(title: str, unit: str, run: Run, figure: str, kind: str, target: float) -> Row:
         return Row(title, unit, Source("libdpm", run, figure), Source("stock", run, figure), kind, target)
 
-    world = Run("traffic", 2, "world send.8 stream.8 allreduce.8")
+    world = Run("passing", 2, "")
     # Probing networks takes Open MPI 200 ms, whose jitter would hide the difference.
-    init = Run("dynamic", 1, "init", (("OMPI_MCA_pml", "ob1"),))
-    few, many = (Run("dynamic", 1, f"memory {count}", init.environment) for count in (16, 32))
+    init = Run("dynamic", 1, "init", (("OMPI_MCA_pml", "ob1"),), tries=10)
+    # The first 64 children have a link to their parent, to watch it.
+    few, many = (Run("dynamic", 1, f"memory {count}", init.environment) for count in (64, 80))
     return Section("overheads", "What loading libdpm costs", "without", [
-        beside("Send on `MPI_COMM_WORLD`, 8 B", "us", world, "send.8", "cost", 1.1),
-        beside("Stream on `MPI_COMM_WORLD`, each", "us", world, "stream.8", "cost", 1.1),
-        beside("Allreduce on `MPI_COMM_WORLD`, 8 B", "us", world, "allreduce.8", "cost", 1.1),
+        paired("Send on `MPI_COMM_WORLD`, 8 B", world, "send", 1.1),
+        paired("Stream on `MPI_COMM_WORLD`, each", world, "stream", 1.1),
+        paired("Allreduce on `MPI_COMM_WORLD`, 8 B", world, "allreduce", 1.1),
         beside("`MPI_Init`", "ms", init, "init", "extra", 2),
         beside("A rank that waits for a child", "% of a core", Run("dynamic", 2, "idle"), "idle", "own", 5),
-        Row("Resident memory of a parent", "KiB", Source("libdpm", few, "resident"), Source("stock", init, "resident"),
+        Row("Resident memory of a parent of 64", "KiB", Source("libdpm", few, "resident"), Source("stock", init, "resident"),
             "extra", 10 << 10),
-        Row("Heap with 32 children and with 16, for each", "KiB", Source("libdpm", many, "heap"),
+        Row("Its heap with 80 children and with 64, for each", "KiB", Source("libdpm", many, "heap"),
             Source("libdpm", few, "heap"), "extra", 1, scale=1 / 16),
     ])
 
@@ -136,8 +145,8 @@ def scale() -> Section:
 def sections() -> list[Section]:
     return [
         dynamic_calls(),
-        traffic("traffic", "A parent and a child, merged", 2),
-        traffic("crowded", "A parent and three children, merged, on two cores", 4),
+        traffic("traffic", "A merged communicator of two ranks", 2),
+        traffic("crowded", "A merged communicator of four ranks", 4),
         files(),
         windows(),
         overheads(),

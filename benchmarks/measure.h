@@ -52,24 +52,45 @@ static inline double median(double* samples, int count) {
   return samples[count / 2];
 }
 
-/* Seconds for one call of `step`, which is collective: the median of 15 batches, each of at least 2 ms. */
-static inline double time_of(void (*step)(void), MPI_Comm comm) {
-  enum { batches = 15, warm_up = 12 };
-  double samples[batches];
-  for (int call = 0; call < warm_up; ++call) step();
-  for (int calls = 1, batch = 0; batch < batches;) {
+enum { batches = 15 };
+
+/* Seconds for one call of `step`, which is collective, in a batch of at least 2 ms. `calls` starts at 0. */
+static inline double time_batch(void (*step)(void), MPI_Comm comm, int* calls) {
+  enum { warm_up = 12 };
+  for (int call = 0; *calls == 0 && call < warm_up; ++call) step();
+  for (*calls += *calls == 0;; *calls *= 2) {
     MPI_Barrier(comm);
     const double start = now();
-    for (int call = 0; call < calls; ++call) step();
+    for (int call = 0; call < *calls; ++call) step();
     double elapsed = now() - start;
     MPI_Allreduce(MPI_IN_PLACE, &elapsed, 1, MPI_DOUBLE, MPI_MAX, comm);
-    samples[batch++] = elapsed / calls;
-    if (elapsed < 2e-3) {
-      calls *= 2;
-      batch = 0;
-    }
+    if (elapsed >= 2e-3) return elapsed / *calls;
   }
+}
+
+static inline double time_of(void (*step)(void), MPI_Comm comm) {
+  double samples[batches];
+  for (int calls = 0, batch = 0; batch < batches; ++batch) samples[batch] = time_batch(step, comm, &calls);
   return median(samples, batches);
+}
+
+/* Times libdpm's way and the host's in alternate batches, and reports the pair whose ratio is the median: as `figure`
+ * and "host.figure", in microseconds for each of a step's `parts`. `choose` sets the way, and gives its communicator.
+ *
+ * A virtual machine's cores move, and latency triples when they share no cache. Only close pairs are comparable. */
+static inline void compare(const char* figure, void (*step)(void), int parts, MPI_Comm (*choose)(int is_hosts)) {
+  double pairs[batches][3];
+  int calls[2] = {0, 0};
+  for (int batch = 0; batch < batches; ++batch) {
+    for (int way = 0; way < 2; ++way) pairs[batch][1 + way] = time_batch(step, choose(way), &calls[way]) / parts * 1e6;
+    pairs[batch][0] = pairs[batch][1] / pairs[batch][2];
+  }
+  qsort(pairs, batches, sizeof *pairs, ascending);
+  if (rank_in(MPI_COMM_WORLD) != 0) return;
+  char hosts[80];
+  snprintf(hosts, sizeof hosts, "host.%s", figure);
+  report(figure, pairs[batches / 2][1]);
+  report(hosts, pairs[batches / 2][2]);
 }
 
 /* The communicator to measure on. The first argument is "world" for MPI_COMM_WORLD, or else the size of a

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 from typing import Optional
 
-from figures import Run, Section, Source, sections
+from figures import Row, Run, Section, Source, sections
 from report import plot, table
 from setups import Setup, setups
 
@@ -32,14 +32,23 @@ def measure(jobs: list[tuple[str, Run]], known: dict[str, Setup], rounds: int, s
                 print(f"round {turn}/{rounds}, job {index}/{len(jobs)}: {run.program} {run.arguments} on {name}",
                       file=sys.stderr)
                 binary = known[name].compile(run.program, Path(folder))
-                figures = known[name].run(binary, run.ranks, run.arguments.split(), dict(run.environment), seconds)
-                for figure, value in figures.items():
-                    samples.setdefault(Source(name, run, figure), []).append(value)
-                if not figures:
+                tries = [known[name].run(binary, run.ranks, run.arguments.split(), dict(run.environment), seconds)
+                         for _ in range(run.tries)]
+                for figure in tries[0]:
+                    lowest = min(figures[figure] for figures in tries if figure in figures)
+                    samples.setdefault(Source(name, run, figure), []).append(lowest)
+                if not tries[0]:
                     failed.append((name, run))
             # A job that cannot run is not waited for again.
             jobs = [job for job in jobs if job not in failed]
     return samples
+
+
+def keep_median_pair(samples: Samples, row: Row) -> None:
+    """Two figures that one job measured in turns are comparable with each other only."""
+    pairs = sorted(zip(samples.get(row.ours, []), samples.get(row.reference, [])), key=lambda pair: pair[0] / pair[1])
+    if pairs:
+        samples[row.ours], samples[row.reference] = ([value] for value in pairs[len(pairs) // 2])
 
 
 def simulate(build: Path) -> str:
@@ -57,7 +66,7 @@ def main() -> None:
     parser.add_argument("--mpich5", type=Path, metavar="PREFIX", help="also measure the MPICH installed there")
     parser.add_argument("--alone", action="store_true", help="measure only libdpm and each row's reference")
     parser.add_argument("--rounds", type=int, default=3, help="each figure is the median of this many jobs")
-    parser.add_argument("--seconds", type=float, default=30, help="after this long a job counts as hung")
+    parser.add_argument("--seconds", type=float, default=20, help="after this long a job counts as hung")
     options = parser.parse_args()
     if unknown := set(options.sections) - set(known_sections):
         parser.error(f"there is no section {', '.join(sorted(unknown))}")
@@ -66,6 +75,10 @@ def main() -> None:
     known = setups(options.build.resolve(), options.openmpi5, options.mpich5)
     rivals = [] if options.alone else [name for name in known if name != "libdpm"]
     samples = measure(plan(chosen, rivals), known, options.rounds, options.seconds)
+
+    for row in (row for section in chosen for row in section.rows):
+        if row.ours.run == row.reference.run and row.ours.setup == row.reference.setup:
+            keep_median_pair(samples, row)
 
     def value_of(source: Source) -> Optional[float]:
         return statistics.median(samples[source]) if source in samples else None

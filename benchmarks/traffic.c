@@ -1,9 +1,11 @@
-/* Messages and collectives: traffic world|SIZE [FIGURE-PREFIX...]. Times are in microseconds. */
+/* Messages and collectives: traffic world|paired|SIZE [FIGURE-PREFIX...]. Times are in microseconds.
+ * "paired" compares MPI_COMM_WORLD with a spanning communicator of the same ranks. */
 #include "measure.h"
 
 enum { largest = 4 << 20, window = 64 };
 
 static MPI_Comm comm;
+static MPI_Comm twin = MPI_COMM_NULL;
 static int rank;
 static int size;
 static int bytes;
@@ -58,14 +60,35 @@ static int is_wanted(const char* figure, char** prefixes) {
   return wanted;
 }
 
+/* Rank 0 accepts the others at a port, and merges with them. */
+static MPI_Comm join_through_port(void) {
+  const int is_client = rank_in(MPI_COMM_WORLD) != 0;
+  char port[MPI_MAX_PORT_NAME];
+  MPI_Comm side;
+  MPI_Comm inter;
+  MPI_Comm merged;
+  if (!is_client) MPI_Open_port(MPI_INFO_NULL, port);
+  MPI_Bcast(port, sizeof port, MPI_CHAR, 0, MPI_COMM_WORLD);
+  MPI_Comm_split(MPI_COMM_WORLD, is_client, 0, &side);
+  (is_client ? MPI_Comm_connect : MPI_Comm_accept)(port, MPI_INFO_NULL, 0, side, &inter);
+  MPI_Intercomm_merge(inter, is_client, &merged);
+  return merged;
+}
+
+static MPI_Comm choose(int is_hosts) { return comm = is_hosts ? MPI_COMM_WORLD : twin; }
+
 static void measure(const Pattern* pattern, char** prefixes) {
   char figure[64];
   snprintf(figure, sizeof figure, "%s.%d", pattern->name, bytes);
   if (bytes > pattern->most_bytes || !is_wanted(figure, prefixes)) return;
   MPI_Type_vector(bytes / 8, 1, 2, MPI_DOUBLE, &strided);
   MPI_Type_commit(&strided);
-  const double seconds = time_of(pattern->step, comm) / pattern->per_step;
-  if (rank == 0) report(figure, seconds * 1e6);
+  if (twin != MPI_COMM_NULL) {
+    compare(figure, pattern->step, pattern->per_step, choose);
+  } else {
+    const double seconds = time_of(pattern->step, comm) / pattern->per_step;
+    if (rank == 0) report(figure, seconds * 1e6);
+  }
   if (pattern->step == allreduce) require(((double*)in)[bytes / 8 - 1] == size, "the sum");
   MPI_Type_free(&strided);
 }
@@ -78,7 +101,8 @@ int main(int argc, char** argv) {
   };
   static const int sizes[] = {8, 1 << 10, 64 << 10, largest};
   MPI_Init(&argc, &argv);
-  comm = open_arena(argv);
+  if (strcmp(argv[1], "paired") == 0) twin = join_through_port();
+  comm = twin != MPI_COMM_NULL ? twin : open_arena(argv);
   rank = rank_in(comm);
   size = size_of(comm);
   out = malloc((size_t)largest * size);
