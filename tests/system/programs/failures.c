@@ -191,7 +191,7 @@ static void out_of_descriptors(void) {
     MPI_Comm inter;
     const int code = MPI_Comm_spawn(self, NULL, 1, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &inter, MPI_ERRCODES_IGNORE);
     while (count > 0) close(taken[--count]);
-    EXPECT_ERROR(code, MPI_ERR_OTHER, "descriptors");
+    EXPECT_ERROR(code, MPI_ERR_SPAWN, "descriptors");
     expect_a_fresh_start(MPI_COMM_WORLD);
   }
 }
