@@ -124,8 +124,8 @@ def overheads() -> Section:
         paired("Allreduce on `MPI_COMM_WORLD`, 8 B", world, "allreduce", 1.1),
         beside("`MPI_Init`", "ms", init, "init", "extra", 2),
         beside("A rank that waits for a child", "% of a core", Run("dynamic", 2, "idle"), "idle", "own", 5),
-        Row("Resident memory of a parent of 64", "KiB", Source("libdpm", few, "resident"), Source("stock", init, "resident"),
-            "extra", 10 << 10),
+        Row("Resident memory of a parent of 64", "KiB", Source("libdpm", few, "resident"),
+            Source("stock", init, "resident"), "extra", 10 << 10),
         Row("Its heap with 80 children and with 64, for each", "KiB", Source("libdpm", many, "heap"),
             Source("libdpm", few, "heap"), "extra", 1, scale=1 / 16),
     ])

@@ -51,7 +51,8 @@ std::optional<Birth> take_birth() {
   const int program = parse_integer<int>(take_variable(program_variable)).value_or(0);
   const int universe_size = parse_integer<int>(take_variable(universe_variable)).value_or(1);
   shim_of_this_process = take_variable(shim_socket_variable);
-  if (!job || !tree) return birth_of_this_process = std::nullopt;
+  birth_of_this_process.reset();
+  if (!job || !tree) return {};
   return birth_of_this_process = Birth{.job = JobId{*job},
                                        .has_parent = parent == "attached" || parent == "detached",
                                        .detached = parent == "detached",
