@@ -10,6 +10,7 @@
 #include "comm/transport/switchboard.hpp"
 #include "dpm/names.hpp"
 #include "dpm/runtime.hpp"
+#include "group/algebra.hpp"
 #include "rte/base/log.hpp"
 
 namespace libdpm::dpm {
@@ -90,6 +91,23 @@ void say_goodbye() {
       Expecting::processes);
 }
 
+/// Not every rank watches every job. One that cannot be reached in time will see this one fail instead.
+void link_to_jobs(const Group& group, std::span<const JobId> jobs) {
+  const auto lacks_link = [&](JobId id) {
+    const std::shared_ptr<comm::Job> job = engine().network().known_job(id);
+    if (!job || !job->is_running() || job->open_links > 0) return false;
+    engine().network().watch(job->peer(members_of_job(group, id).at(0).rank));
+    return true;
+  };
+  const Deadline deadline = deadline_after(Seconds(2));
+  comm::wait_until(
+      [&] {
+        const Locked locked(engine().monitor());
+        return std::ranges::count_if(jobs, lacks_link) == 0 || Clock::now() >= deadline;
+      },
+      Expecting::processes);
+}
+
 }  // namespace
 
 // Jobs end as a whole, so one Goodbye speaks for all ranks: none is said before the first barrier. And no rank stops
@@ -109,9 +127,16 @@ void finalize() {
 }
 
 void abort_jobs(const Group& group, int code) {
-  const std::vector<JobId> jobs = group.jobs();
-  if (jobs.size() == 1) return;
-  on_helper([&](comm::Switchboard& switchboard) { switchboard.send_abort(jobs, code); });
+  const JobId own = engine().self().job;
+  std::vector<JobId> others = group.jobs();
+  std::erase(others, own);
+  if (others.empty()) return;
+  link_to_jobs(group, others);
+  // This job hears last. A job that saw it end first would hang up, and never read the order.
+  on_helper([&](comm::Switchboard& switchboard) {
+    switchboard.send_abort(others, code);
+    switchboard.send_abort(std::span(&own, 1), code);
+  });
 }
 
 }  // namespace libdpm::dpm
