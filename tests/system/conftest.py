@@ -24,6 +24,9 @@ def site(request, tmp_path):
     """A fresh folder to run jobs in. The test fails if it leaves a process behind."""
     site = Site(Path(request.config.getoption("--build")).resolve(), tmp_path)
     yield site
+    # pytest shows this if the test has failed, whichever job it was looking at.
+    if request.config.getoption("capture") != "no":
+        print(*(f"{job.process.args}:\n{job.output[-2000:]}" for job in site.jobs[:8]), sep="\n")
     assert site.close() == [], "processes were left behind"
 
 

@@ -78,8 +78,16 @@ class Site:
     def start_command(self, command, env=None, **options):
         options.setdefault("cwd", self.folder)
         log = self.folder / f"job{len(self.jobs)}.log"
-        self.jobs.append(Job([str(word) for word in command], log, env={**self.environment, **(env or {})}, **options))
+        # Launches of Open MPI that share one make and remove the same session folder, and now and then fail on that.
+        temporary = self.temporary / log.stem
+        temporary.mkdir()
+        environment = {**self.environment, "TMPDIR": str(temporary), **(env or {})}
+        self.jobs.append(Job([str(word) for word in command], log, env=environment, **options))
         return self.jobs[-1]
+
+    def temporary_files(self):
+        """The names of what the jobs have left in their TMPDIR."""
+        return [path.name for path in self.temporary.glob("*/*")]
 
     def command(self, program, *arguments, ranks=1):
         """Runs a test program, or any path, with libdpm preloaded: under mpiexec, or alone if ranks is 0."""

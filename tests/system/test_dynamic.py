@@ -7,7 +7,7 @@ import pytest
 @pytest.mark.parametrize("parents, children", [(0, 1), (1, 4), (3, 2)])
 def test_any_root_spawns_and_all_talk(site, parents, children):
     site.run("dynamic", "spawn", children, ranks=parents)
-    assert site.close() == [] and [entry.name for entry in site.temporary.iterdir() if "dpm" in entry.name] == []
+    assert site.close() == [] and [name for name in site.temporary_files() if "dpm" in name] == []
 
 
 def test_sides_too_large_to_know_every_address_find_each_other(site):

@@ -32,7 +32,7 @@ def test_children_on_other_hosts_get_what_they_would_get_here(site, hosts):
     job.await_output("error of 0\n")
     assert wait_until(lambda: not site.processes())
     # A singleton of Open MPI 5 leaves a folder of its own.
-    assert [path for path in site.temporary.iterdir() if path.name != "ompi.n1.0"] == []
+    assert set(site.temporary_files()) <= {"ompi.n1.0"}
 
 
 @pytest.mark.full

@@ -124,7 +124,7 @@ def test_no_process_or_file_outlives_the_launcher_or_the_manager(site, victim, n
     os.kill(commands[victim][0], number)
     assert job.wait() != 0
     assert wait_until(lambda: not site.processes())
-    assert list(Path("/dev/shm").glob(f"dpm-{tree}-*")) == [] and list(site.temporary.iterdir()) == []
+    assert list(Path("/dev/shm").glob(f"dpm-{tree}-*")) == [] and site.temporary_files() == []
 
 
 @pytest.mark.parametrize("words, status, message", [

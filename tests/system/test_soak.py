@@ -2,7 +2,6 @@
 import os
 import re
 import time
-from pathlib import Path
 
 import pytest
 
@@ -27,7 +26,7 @@ def soak(site, request):
 
     yield check
     assert site.close() == []
-    assert [entry for entry in Path(site.temporary).iterdir() if "dpm" in entry.name] == []
+    assert [name for name in site.temporary_files() if "dpm" in name] == []
 
 
 def test_spawns(site, soak):
