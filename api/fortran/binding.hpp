@@ -11,7 +11,7 @@
 /// In such a definition: the host's binding of the same name.
 #define DPM_FORTRAN_HOST(name)                                                                                  \
   [](const void* caller) {                                                                                      \
-    static auto* const binding = reinterpret_cast<decltype(&name)>(::libdpm::api::find_binding(#name, caller)); \
+    static auto* const binding = reinterpret_cast<decltype(&(name))>(::libdpm::api::find_binding(#name, caller)); \
     return binding;                                                                                             \
   }(__builtin_return_address(0))
 
