@@ -169,8 +169,7 @@ def stranger(site):
         os.chown(home, user, user)
         site.build = site.folder = home
         site.library = home / "lib/libdpm.so"
-        site.environment.update(HOME=name, TMPDIR=name)
-        yield {"user": user, "group": user, "extra_groups": []}
+        yield {"user": user, "group": user, "extra_groups": [], "env": {"HOME": name, "TMPDIR": name}}
 
 
 @needs_root
