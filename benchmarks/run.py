@@ -66,7 +66,7 @@ def main() -> None:
     parser.add_argument("--mpich5", type=Path, metavar="PREFIX", help="also measure the MPICH installed there")
     parser.add_argument("--alone", action="store_true", help="measure only libdpm and each row's reference")
     parser.add_argument("--rounds", type=int, default=3, help="each figure is the median of this many jobs")
-    parser.add_argument("--seconds", type=float, default=20, help="after this long a job counts as hung")
+    parser.add_argument("--seconds", type=float, default=30, help="after this long a job counts as hung")
     options = parser.parse_args()
     if unknown := set(options.sections) - set(known_sections):
         parser.error(f"there is no section {', '.join(sorted(unknown))}")
