@@ -9,10 +9,10 @@
 #define DPM_FORTRAN_ENTRY extern "C" __attribute__((visibility("default"))) void
 
 /// In such a definition: the host's binding of the same name.
-#define DPM_FORTRAN_HOST(name)                                                                                  \
-  [](const void* caller) {                                                                                      \
+#define DPM_FORTRAN_HOST(name)                                                                                    \
+  [](const void* caller) {                                                                                        \
     static auto* const binding = reinterpret_cast<decltype(&(name))>(::libdpm::api::find_binding(#name, caller)); \
-    return binding;                                                                                             \
+    return binding;                                                                                               \
   }(__builtin_return_address(0))
 
 namespace libdpm::api {

@@ -13,7 +13,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const ByteView input = std::as_bytes(std::span(data, size));
   try {
     rte::FrameReader reader(rte::stranger_frame_limit);
-    for (const ByteView part : {rte::wire_greeting().first(size % 2 * 4), input.first(size / 2), input.subspan(size / 2)}) {
+    for (const ByteView part :
+         {rte::wire_greeting().first(size % 2 * 4), input.first(size / 2), input.subspan(size / 2)}) {
       reader.feed(part);
       while (const std::optional<ByteView> frame = reader.next()) comm::link::decode(*frame);
     }
