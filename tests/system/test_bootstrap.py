@@ -58,3 +58,9 @@ def test_a_broken_job_leaves_the_others_alone(site):
     job.await_output("rank 0 broke the PMI protocol")
     (site.folder / "go").touch()
     assert "cmd=spawn_result rc=0" in job.succeed() and "cmd=finalize_ack rc=0" in job.output
+
+
+def test_a_pmix_client_that_dies_in_its_handshake_does_the_server_no_harm(site):
+    job = start(site, "pmix", sys.executable, TESTS / "system/clients/vanishing_client.py", client(site, "pmix"))
+    assert job.wait() != 0
+    assert "Traceback" not in job.output and "UNREACHABLE" not in job.output
