@@ -26,7 +26,7 @@ def site(request, tmp_path):
     yield site
     # pytest shows this if the test has failed, whichever job it was looking at.
     if request.config.getoption("capture") != "no":
-        print(*(f"{job.process.args}:\n{job.output[-2000:]}" for job in site.jobs[:8]), sep="\n")
+        print(*(f"{job.process.args}:\n{job.output[-2000:]}" for job in site.jobs[:8] if job.log.exists()), sep="\n")
     assert site.close() == [], "processes were left behind"
 
 

@@ -8,6 +8,8 @@ import time
 import uuid
 from pathlib import Path
 
+import pytest
+
 TESTS = Path(__file__).resolve().parent.parent
 ROOT = TESTS.parent
 DEADLINE = 60
@@ -95,6 +97,10 @@ class Site:
         # Without this, Open MPI spends 0.2 s of each start on probing network fabrics.
         quick = ["--mca", "pml", "ob1"] if ranks and self.host == "openmpi" else []
         return [*launcher, *quick, "env", f"LD_PRELOAD={self.preload()}", self.program(program), *arguments]
+
+    def skip_if_sanitized(self):
+        if self.sanitize:
+            pytest.skip("the sanitizers' runtimes need descriptors, processes and memory of their own")
 
     def preload(self):
         runtimes = {"address": "libasan.so", "thread": "libtsan.so"}

@@ -95,7 +95,8 @@ class Hosts:
         del environment["DPM_INTERFACE"]
         environment["HOME"] = str(self.folder)  # Open MPI 5's daemon crashes without one
         environment["PATH"] = f"{self.folder}:{environment['PATH']}"  # for launchers that the settings below miss
-        login = " ".join(f"{name}='{environment[name]}'" for name in ("HOME", "PATH", "TMPDIR", "TEST_MARK"))
+        kept = ("HOME", "PATH", "TMPDIR", "TEST_MARK", "ASAN_OPTIONS", "TSAN_OPTIONS", "UCX_MEM_EVENTS")
+        login = " ".join(f"{name}='{environment[name]}'" for name in kept if name in environment)
         shell = self.folder / "ssh"
         shell.write_text(REMOTE_SHELL.format(folder=self.folder, environment=login))
         shell.chmod(0o755)

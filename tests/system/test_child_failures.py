@@ -146,6 +146,7 @@ def test_a_child_that_fails_after_disconnecting_leaves_its_parent_alone(site, ho
 
 @pytest.mark.parametrize("when", ["first", "later"])
 def test_a_parent_that_is_short_of_descriptors_is_told_so(site, when):
+    site.skip_if_sanitized()
     site.run("family", "short_of_descriptors", when, ranks=0)
 
 

@@ -85,6 +85,7 @@ def test_a_dead_publishers_name_is_unknown_and_free(site):
 
 
 def test_a_rank_without_descriptors_fails_the_spawn_for_all_until_it_has_some(site):
+    site.skip_if_sanitized()
     site.run("failures", "out_of_descriptors", ranks=2)
 
 
