@@ -31,7 +31,9 @@ class Server final : private Operation::Observer, private Chore {
   void completed(Operation&) override { engine().monitor().schedule(*this); }
   void run() override;
   void serve(int origin, const Request& request, const Portion& portion, const std::byte* data);
-  void answer(int origin, int ticket, Buffer content = {}) { answers_.send(answers_.add(origin, content), ticket); }
+  void answer(int origin, int ticket, const Buffer& content = {}) {
+    answers_.send(answers_.add(origin, content), ticket);
+  }
   void answer(int origin, int ticket, std::size_t size, auto&& fill);
   void grant(const std::vector<LockQueue::Claim>& claims);
 
