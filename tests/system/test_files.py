@@ -74,6 +74,8 @@ def test_parallel_hdf5_writes_collectively_and_a_serial_reader_agrees(site):
     compiler = shutil.which(f"h5pcc.{site.host}")
     if not compiler or not shutil.which("h5dump"):
         pytest.skip(f"needs libhdf5-{site.host}-dev and hdf5-tools")
+    if site.sanitize:
+        pytest.skip("under AddressSanitizer, the libp11-kit that HDF5 loads hangs at exit")
     program = site.folder / "write_grid"
     subprocess.run([compiler, "-shlib", TESTS / "system/hdf5/write_grid.c", "-o", program], cwd=site.folder, check=True)
     site.run(program, "write_grid")
