@@ -66,7 +66,7 @@ struct Ledger::Books {
     if (hosts.empty()) hosts.push_back({.name = this_host_name()});
     hosts.insert(hosts.end(), added.begin(), added.end());
     hosts = merge_hosts(hosts);
-    std::ranges::stable_partition(hosts, [](const Host& host) { return is_this_host(host.name); });
+    std::stable_partition(hosts.begin(), hosts.end(), [](const Host& host) { return is_this_host(host.name); });
     return hosts;
   }
 
