@@ -19,5 +19,7 @@ add_link_options(LINKER:--as-needed)
 
 if(DPM_SANITIZE)
   add_compile_options(-fsanitize=${DPM_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  # Clang 14 cannot assemble a coroutine with this check.
+  add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,Clang>:-fno-sanitize=function>)
   add_link_options(-fsanitize=${DPM_SANITIZE})
 endif()

@@ -76,10 +76,9 @@ TEST_CASE("a malformed MVAPICH packet is an error that names the rank") {
 }
 
 TEST_CASE("an MVAPICH abort is understood in each of its forms") {
-  const std::pair<std::string, std::string> forms[]{
-      {"", "rank -1, code 1: "},
-      {ints({1}), "rank 1, code 1: "},
-      {ints({-1, 1, 5}) + std::string("oops", 5), "rank 1, code 1: oops"}};
+  const std::pair<std::string, std::string> forms[]{{"", "rank -1, code 1: "},
+                                                    {ints({1}), "rank 1, code 1: "},
+                                                    {ints({-1, 1, 5}) + "oops" + '\0', "rank 1, code 1: oops"}};
   for (const auto& [bytes, report] : forms) {
     MvapichJob test;
     test.greet(3);

@@ -28,8 +28,7 @@ TEST_CASE("a host file means the same however it was saved") {
            "a:2\nb:4\nc",
            "a slots=2\r\nb slots=4\r\nc\r\n",
            "a slots=2\rb slots=4\rc\r",
-           "\xEF\xBB\xBF"
-           "a\tslots=2\nb \t SLOTS = 4\n  c  \n\n\n",
+           "\uFEFFa\tslots=2\nb \t SLOTS = 4\n  c  \n\n\n",
            "# my cluster\n\na : 2  # the fast one\nb:4 ifhn=eth0 binding=user:0,1\n#d\nc#last\n",
            "a cpu=2\nb count=4 user=me\nme@c\n",
        }) {
