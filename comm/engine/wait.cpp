@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "comm/host/host.hpp"
+#include "comm/host/world.hpp"
 
 namespace libdpm::comm {
 namespace {
@@ -24,9 +25,11 @@ constexpr Clock::duration shortest_sleep = 50us;
 std::atomic<void (*)()> idle_work{nullptr};
 
 void nudge_host() {
-  if (private_self() == MPI_COMM_NULL) return;
+  if (!is_world_open()) return;
+  // MPICH makes no progress in a probe on a communicator of one rank, nor in one that finds a message.
+  constexpr int unlikely_tag = 32761;
   int has_message = 0;
-  HOST(MPI_Iprobe)(MPI_ANY_SOURCE, MPI_ANY_TAG, private_self(), &has_message, MPI_STATUS_IGNORE);
+  HOST(MPI_Iprobe)(world().self.rank, unlikely_tag, MPI_COMM_WORLD, &has_message, MPI_STATUS_IGNORE);
   if (const auto work = idle_work.load(std::memory_order_relaxed)) work();
 }
 

@@ -75,6 +75,10 @@ def test_a_child_delivers_and_exits_while_its_parent_computes(site):
     site.run("dynamic", "progress")
 
 
+def test_the_hosts_requests_move_during_a_wait_of_libdpms(site):
+    site.run("dynamic", "host_progress", ranks=2)
+
+
 def test_children_outlive_their_parent_and_its_launcher_forwards_their_output(site):
     assert site.run("dynamic", "outlive", 2).count("the child is still here") == 2
 

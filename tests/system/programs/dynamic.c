@@ -286,6 +286,26 @@ static void progress(void) {
   EXPECT(MPI_Comm_disconnect(&child) == MPI_SUCCESS);
 }
 
+/* A strided send of the host's needs its sender's help, and that is waiting on a spanning communicator. */
+static void host_progress(void) {
+  enum { count = 1 << 17 };
+  static int values[2 * count];
+  MPI_Comm all = merged_with(is_child() ? parent : spawn_self(1, "", MPI_INFO_NULL, MPI_COMM_WORLD), is_child());
+  if (rank_in(all) == 0) {
+    MPI_Datatype strided;
+    MPI_Request request;
+    MPI_Type_vector(count, 1, 2, MPI_INT, &strided);
+    MPI_Type_commit(&strided);
+    values[2 * count - 2] = 9;
+    MPI_Issend(values, 1, strided, 1, 0, MPI_COMM_WORLD, &request);
+    EXPECT(receive_int(1, all) == 9);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+  } else if (rank_in(all) == 1) {
+    MPI_Recv(values, count, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    send_int(values[count - 1], 0, all);
+  }
+}
+
 static void outlive(void) {
   char pid[16];
   if (!is_child()) {
@@ -362,14 +382,23 @@ static void footprint(void) {
 
 int main(int argc, char** argv) {
   static const Scenario scenarios[] = {
-      SCENARIO(spawn),        SCENARIO(spawn_multiple),
-      SCENARIO(grow),         SCENARIO(threads_spawn),
-      SCENARIO(threads_talk), SCENARIO(two_launches),
-      SCENARIO(crowd),        SCENARIO(join),
-      SCENARIO(progress),     SCENARIO(intercomm_create),
-      SCENARIO(from_groups),  SCENARIO(outlive),
-      SCENARIO(bad_input),    SCENARIO(fatal),
-      SCENARIO(footprint),    {NULL, NULL},
+      SCENARIO(spawn),
+      SCENARIO(spawn_multiple),
+      SCENARIO(grow),
+      SCENARIO(threads_spawn),
+      SCENARIO(threads_talk),
+      SCENARIO(two_launches),
+      SCENARIO(crowd),
+      SCENARIO(join),
+      SCENARIO(progress),
+      SCENARIO(intercomm_create),
+      SCENARIO(from_groups),
+      SCENARIO(outlive),
+      SCENARIO(host_progress),
+      SCENARIO(bad_input),
+      SCENARIO(fatal),
+      SCENARIO(footprint),
+      {NULL, NULL},
   };
   return run_scenario(argc, argv, scenarios);
 }
