@@ -60,7 +60,6 @@ class Exchange {
   bool is_open(const rte::Secret& port) const;
   Replies close(const rte::Secret& port);
   Replies close_all();
-  std::size_t open_ports() const { return ports_.size(); }
   /// For each open port, how many wait at it. The names are left empty.
   std::vector<rte::PortReport> describe_ports() const;
 

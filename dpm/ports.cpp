@@ -58,11 +58,6 @@ void Ports::close_all() {
   send(exchange_.close_all());
 }
 
-std::size_t Ports::count() {
-  const Locked locked(engine().monitor());
-  return exchange_.open_ports();
-}
-
 void Ports::send(Exchange::Replies replies) {
   for (Exchange::Reply& reply : replies) post(reply.to, std::move(reply.answer));
 }

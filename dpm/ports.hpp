@@ -20,7 +20,6 @@ class Ports {
   std::string open();
   void close(std::string_view name);
   void close_all();
-  std::size_t count();
 
   /// Offers a side at a port, and waits to be paired. It gives up when `interruption` says so, which it does by
   /// `deadline` at the latest. A pairing that was made first still stands.

@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "api/entry/export.hpp"
+#include "api/entry/handler.hpp"
 #include "api/objects/spanning.hpp"
 #include "comm/host/world.hpp"
 #include "dpm/leaving.hpp"
@@ -57,24 +58,10 @@ Codes& codes() {
   return *instance;
 }
 
-/// Only compare the result: a handler of the program's may be gone.
-MPI_Errhandler handler_of(MPI_Comm comm) {
-  MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
-  HOST(MPI_Comm_get_errhandler)(comm, &handler);
-  MPI_Errhandler reference = handler;
-  HOST(MPI_Errhandler_free)(&reference);
-  return handler;
-}
-
 /// MPI 4 moved errors without a communicator to MPI_COMM_SELF. MPICH still honours a handler set on the world alone.
 MPI_Comm default_communicator() {
-  return MPI_VERSION >= 4 && handler_of(MPI_COMM_SELF) != MPI_ERRORS_ARE_FATAL ? MPI_COMM_SELF : MPI_COMM_WORLD;
-}
-
-int class_of(int code) {
-  int error_class = MPI_ERR_OTHER;
-  HOST(MPI_Error_class)(code, &error_class);
-  return error_class;
+  const bool is_self = MPI_VERSION >= 4 && Handler::of_comm(MPI_COMM_SELF).get() != MPI_ERRORS_ARE_FATAL;
+  return is_self ? MPI_COMM_SELF : MPI_COMM_WORLD;
 }
 
 std::string describe(const char* call, const Error& error) { return fmt::format("{}: {}", call, error.what()); }
@@ -96,13 +83,14 @@ bool is_fatal(MPI_Errhandler handler) {
 
 void die(int code, const std::string& text) {
   rte::report(text);
-  if (comm::is_world_open()) HOST(MPI_Abort)(MPI_COMM_WORLD, class_of(code));
+  if (comm::is_world_open()) HOST(MPI_Abort)(MPI_COMM_WORLD, comm::class_of(code));
   std::_Exit(EXIT_FAILURE);
 }
 
 int ErrorTarget::raise(const char* call, const Error& error) const {
-  const int code = error_code(call, error);
-  handle(code, describe(call, error));
+  const std::string text = describe(call, error);
+  const int code = error_code(comm::host_error_class(error.failure()), text);
+  handle(code, text);
   return code;
 }
 
@@ -125,10 +113,11 @@ int ErrorTarget::refuse(const char* call) const {
 void CommErrors::handle(int code, const std::string& text) const {
   if (!comm::is_world_open()) die(code, text);
   const MPI_Comm comm = comm_ == MPI_COMM_NULL ? default_communicator() : comm_;
-  const MPI_Errhandler handler = handler_of(comm);
+  // Only compared: a handler of the program's may finalize, and then no reference can be freed.
+  const MPI_Errhandler handler = Handler::of_comm(comm).get();
   if (!is_fatal(handler)) return static_cast<void>(HOST(MPI_Comm_call_errhandler)(comm, code));
   if (const Spanning* ours = Spanning::find(comm); ours != nullptr && handler != MPI_ERRORS_ARE_FATAL) {
-    dpm::abort_jobs(ours->communicator().local_group(), class_of(code));
+    dpm::abort_jobs(ours->communicator().local_group(), comm::class_of(code));
   }
   die(code, text);
 }

@@ -8,9 +8,7 @@
 namespace libdpm::api {
 namespace {
 
-using Handler = std::shared_ptr<MPI_Errhandler>;
-
-Handler handler_of(MPI_File file) {
+std::shared_ptr<MPI_Errhandler> handler_of(MPI_File file) {
   MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
   HOST_CALL(MPI_File_get_errhandler, file, &handler);
   return {new MPI_Errhandler(handler), [](MPI_Errhandler* reference) {

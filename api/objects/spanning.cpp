@@ -3,27 +3,14 @@
 #include <deque>
 #include <mutex>
 
-#include "comm/host/host.hpp"
+#include "api/entry/handler.hpp"
 
 namespace libdpm::api {
 namespace {
 
-/// The error handler of a communicator, for as long as this lives.
-class HandlerOf {
- public:
-  explicit HandlerOf(MPI_Comm comm) { HOST_CALL(MPI_Comm_get_errhandler, comm, &handler_); }
-  HandlerOf(const HandlerOf&) = delete;
-  ~HandlerOf() { HOST(MPI_Errhandler_free)(&handler_); }
-
-  MPI_Errhandler get() const { return handler_; }
-
- private:
-  MPI_Errhandler handler_ = MPI_ERRHANDLER_NULL;
-};
-
 /// Runs a call of the host's on a stand-in so that an error comes back here, and reaches the handler only once.
 int with_errors_returned(MPI_Comm comm, auto&& call) {
-  const HandlerOf handler(comm);
+  const Handler handler = Handler::of_comm(comm);
   HOST_CALL(MPI_Comm_set_errhandler, comm, MPI_ERRORS_RETURN);
   const int code = call();
   HOST_CALL(MPI_Comm_set_errhandler, comm, handler.get());
@@ -47,7 +34,7 @@ void StandIn::reserve(MPI_Comm model) {
       fail(Failure::other, "the host MPI is out of communicators; free or disconnect some");
     }
   }
-  HOST_CALL(MPI_Comm_set_errhandler, handle_, HandlerOf(model).get());
+  HOST_CALL(MPI_Comm_set_errhandler, handle_, Handler::of_comm(model).get());
 }
 
 void StandIn::reserve_copy(MPI_Comm original) {
@@ -58,7 +45,7 @@ void StandIn::reserve_copy(MPI_Comm original) {
          "an attribute's copy callback failed, or the host MPI is out of communicators");
   }
   handle_ = copy;
-  HOST_CALL(MPI_Comm_set_errhandler, handle_, HandlerOf(original).get());
+  HOST_CALL(MPI_Comm_set_errhandler, handle_, Handler::of_comm(original).get());
 }
 
 MPI_Comm Spanning::publish(StandIn stand_in, comm::CommunicatorPtr communicator, Info hints) {
@@ -73,7 +60,7 @@ MPI_Comm Spanning::publish(StandIn stand_in, comm::CommunicatorPtr communicator,
 }
 
 void Spanning::free() {
-  const HandlerOf handler(handle_);
+  const Handler handler = Handler::of_comm(handle_);
   was_fatal_ = is_fatal(handler.get());
   freeing_thread_ = std::this_thread::get_id();
   is_being_freed_ = true;

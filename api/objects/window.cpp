@@ -4,6 +4,7 @@
 #include <mutex>
 #include <set>
 
+#include "api/entry/handler.hpp"
 #include "api/objects/info.hpp"
 #include "api/objects/spanning.hpp"
 #include "comm/host/host.hpp"
@@ -53,25 +54,14 @@ int host_flavor(Flavor flavor) {
   return flavors[static_cast<int>(flavor)];
 }
 
-/// Only compare the result: a handler of the program's may be gone.
-MPI_Errhandler handler_of(MPI_Win window) {
-  MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
-  HOST(MPI_Win_get_errhandler)(window, &handler);
-  MPI_Errhandler reference = handler;
-  HOST(MPI_Errhandler_free)(&reference);
-  return handler;
-}
-
 }  // namespace
 
 void WindowErrors::handle(int code, const std::string& text) const {
   if (window_ == MPI_WIN_NULL || !comm::is_world_open()) return CommErrors().handle(code, text);
-  const MPI_Errhandler handler = handler_of(window_);
+  const MPI_Errhandler handler = Handler::of_window(window_).get();
   if (!is_fatal(handler)) return static_cast<void>(HOST(MPI_Win_call_errhandler)(window_, code));
   if (const SpanningWindow* ours = SpanningWindow::find(window_); ours != nullptr && handler != MPI_ERRORS_ARE_FATAL) {
-    int error_class = MPI_ERR_OTHER;
-    HOST(MPI_Error_class)(code, &error_class);
-    dpm::abort_jobs(ours->window().members().group(), error_class);
+    dpm::abort_jobs(ours->window().members().group(), comm::class_of(code));
   }
   die(code, text);
 }

@@ -30,7 +30,7 @@ ContextId context_for(const Group& group, std::string_view tag) {
 CommunicatorPtr create_from_group(const Group& group, std::string_view tag, MPI_Comm neighbours,
                                   const Problem& problem) {
   // A member of another job came into the group from a communicator, with its address. One of this job may not have.
-  gather_side(neighbours, {}).finish(Expecting::data);
+  get_acquainted(neighbours, {}).finish(Expecting::data);
   auto made = std::make_shared<Communicator>(context_for(group, tag), group);
   agree(made->shape(), made->next_scope(), problem).finish(Expecting::data);
   return made;

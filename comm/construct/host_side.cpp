@@ -86,7 +86,7 @@ Task<Bytes> swap_with_neighbours(const Group& members, int rank, const Bytes& sl
 
 }  // namespace
 
-Task<Side> gather_side(MPI_Comm host_communicator, Problem problem) {
+Task<Acquaintance> get_acquainted(MPI_Comm host_communicator, Problem problem) {
   const Group members = members_of_communicator(host_communicator);
   const int rank = members.rank_of(world().self).value();
   const Bytes slot = own_slot(rank, problem);
@@ -110,7 +110,13 @@ Task<Side> gather_side(MPI_Comm host_communicator, Problem problem) {
   for (std::size_t index = 0; index < slots.size() / slot_size; ++index) {
     roster.contacts.push_back(read_slot(slots, index, rank).contact);
   }
-  auto own = std::make_shared<Communicator>(context, learn(roster));
+  const Acquaintance acquaintance{learn(roster), context};
+  co_return acquaintance;
+}
+
+Task<Side> gather_side(MPI_Comm host_communicator, Problem problem) {
+  Acquaintance acquaintance = co_await get_acquainted(host_communicator, std::move(problem));
+  auto own = std::make_shared<Communicator>(acquaintance.context, std::move(acquaintance.members));
   const Side side{own, own->next_scope()};
   co_return side;
 }

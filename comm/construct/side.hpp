@@ -26,6 +26,15 @@ struct Side {
   Scope scope;
 };
 
+/// The ranks of a host communicator, once each can reach the others, and a context id that they may use.
+struct Acquaintance {
+  Group members;
+  ContextId context;
+};
+
+/// Starts the engine. Fails on every rank if any has a problem.
+Task<Acquaintance> get_acquainted(MPI_Comm host_communicator, Problem problem);
+
 /// Each starts a call, and fails on every rank if any has a problem. The first needs the engine, the second starts it.
 /// The communicator is not used again once they have returned, so other collectives may follow at once.
 Task<Side> gather_side(CommunicatorPtr communicator, Problem problem);

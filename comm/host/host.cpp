@@ -112,13 +112,17 @@ void check_host_kind() {
        other.name, other.build);
 }
 
-Error host_error(int code, const char* function) {
+int class_of(int code) {
   int error_class = MPI_ERR_OTHER;
   HOST(MPI_Error_class)(code, &error_class);
+  return error_class;
+}
+
+Error host_error(int code, const char* function) {
   char text[MPI_MAX_ERROR_STRING] = "";
   int length = 0;
   HOST(MPI_Error_string)(code, text, &length);
-  const auto* known = std::ranges::find(error_classes, error_class, &std::pair<Failure, int>::second);
+  const auto* known = std::ranges::find(error_classes, class_of(code), &std::pair<Failure, int>::second);
   return {known == std::end(error_classes) ? Failure::other : known->first,
           fmt::format("the host's {} failed: {}", function, text)};
 }

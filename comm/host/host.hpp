@@ -50,6 +50,7 @@ template <class Function, SymbolName Name>
 void check_host_kind();
 
 /// What an error code of the host's says.
+int class_of(int code);
 Error host_error(int code, const char* function);
 
 inline void check_host(int code, const char* function) {

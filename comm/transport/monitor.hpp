@@ -64,8 +64,6 @@ class Monitor {
   /// Something has changed that a thread may be waiting for.
   void announce() { has_news_ = true; }
 
-  bool has_sleepers() const { return sleepers_.load(std::memory_order_relaxed) > 0; }
-
   /// A thread that means to sleep. It hears of all news from its construction on, so it makes one, checks its
   /// condition, and only then sleeps.
   class Sleeper {
