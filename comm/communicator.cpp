@@ -26,4 +26,15 @@ Communicator::~Communicator() {
   context_.reset();
 }
 
+void Communicator::call_off(const Scope& scope, const Error& cause) {
+  const Error told(cause.failure(), fmt::format("on rank {}{}: {}", rank_, is_inter() ? " of its group" : "", cause.what()));
+  const Locked locked(engine().monitor());
+  context_->call_off(scope.tag, told);
+}
+
+void Communicator::clear_opposite_quarter() {
+  const Locked locked(engine().monitor());
+  context_->forget_call_offs(static_cast<int>((collectives_ + tag_count / 2) % tag_count), tags_per_quarter);
+}
+
 }  // namespace libdpm::comm

@@ -40,10 +40,22 @@ class Communicator {
   Shape whole_shape() const { return {membership().self, membership().everyone.size(), 0}; }
   Scope next_whole_scope() { return {context_.get(), Lane::collective, next_tag()}; }
 
+  /// This rank has taken the scope, but cannot take part. The ranks that need it fail with the same cause.
+  void call_off(const Scope& scope, const Error& cause);
+
   std::shared_ptr<const Topology> topology;
 
  private:
-  int next_tag() { return static_cast<int>(collectives_++ & 0x7fffffff); }
+  /// Tags go round. While one quarter of them is in use, the opposite one is made ready for its next turn.
+  static constexpr std::uint32_t tag_count = 1U << 31, tags_per_quarter = tag_count / 4;
+
+  int next_tag() {
+    const std::uint32_t tag = collectives_++ % tag_count;
+    if (collectives_ % tags_per_quarter == 0) [[unlikely]]
+      clear_opposite_quarter();
+    return static_cast<int>(tag);
+  }
+  void clear_opposite_quarter();
 
   Group local_;
   Group remote_;

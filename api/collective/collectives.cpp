@@ -44,6 +44,18 @@ plan::Setting setting_of(const comm::Communicator& communicator, Attendance atte
   return {communicator.shape(), attendance, communicator.topology ? &communicator.topology->neighbors() : nullptr};
 }
 
+/// A function that makes the schedule. If that fails, the other ranks hear of it.
+auto planner(comm::Communicator& communicator, const comm::Scope& scope, auto plan) {
+  return [&communicator, &scope, plan]() -> comm::Schedule {
+    try {
+      return plan();
+    } catch (const Error& error) {
+      communicator.call_off(scope, error);
+      throw;
+    }
+  };
+}
+
 template <auto Plan>
 struct Forms;
 
@@ -52,7 +64,7 @@ template <class... Arguments, comm::Schedule (*Plan)(const plan::Setting&, Argum
 struct Forms<Plan> {
   static void blocking(Arguments... arguments, Spanning& comm) {
     const comm::Scope scope = comm.communicator().next_scope();
-    const auto plan = [&] { return Plan(setting_of(comm.communicator(), Attendance::throughout), arguments...); };
+    const auto plan = planner(comm.communicator(), scope, [&] { return Plan(setting_of(comm.communicator(), Attendance::throughout), arguments...); });
     if constexpr ((std::is_same_v<Arguments, plan::Numbers> || ...)) {
       comm::Collective(plan).perform(scope);
     } else {
@@ -71,7 +83,10 @@ struct Forms<Plan> {
 
   static void publish(Arguments... arguments, Spanning& comm, Persistence persistence, MPI_Request* request) {
     const comm::Scope scope = comm.communicator().next_scope();
-    const auto plan = [&] { return Plan(setting_of(comm.communicator(), Attendance::at_completion), arguments...); };
+    const auto plan = planner(comm.communicator(), scope, [&] {
+      require(request, "request");
+      return Plan(setting_of(comm.communicator(), Attendance::at_completion), arguments...);
+    });
     Request::publish(std::make_unique<CollectiveRequest>(plan, scope, comm, persistence), persistence, request);
   }
 };

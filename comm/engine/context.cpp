@@ -30,6 +30,7 @@ void Context::open(Membership membership) {
       job_ended(job);
     }
   }
+  for (const auto& [tag, cause] : std::exchange(called_off_, {})) call_off(tag, cause);
 }
 
 void Context::watch_job(Job& job) {
@@ -60,10 +61,9 @@ void Context::send(Operation& operation, Lane lane, int member, int tag, PacketK
   Peer& peer = *to.peer;
   operation.begin(this, Operation::Role::send, &peer);
   operation.needs_match_ = kind == PacketKind::synchronous_message;
-  if (has_ended_jobs_ || stage_ != Stage::in_use) [[unlikely]] {
-    std::optional<Error> refusal;
-    if (lane == Lane::collective && failed_job_ != nullptr) refusal = failed_job_->error();
-    if (!peer.job.is_running()) refusal = peer.job.error();
+  if (!is_untroubled_) [[unlikely]] {
+    std::optional<Error> refusal = collective_failure(lane, tag);
+    if (!refusal && !peer.job.is_running()) refusal = peer.job.error();
     if (stage_ != Stage::in_use) refusal = given_up();
     if (refusal) return operation.shipped(&*refusal);
   }
@@ -83,7 +83,7 @@ void Context::receive(Operation& operation, const Envelope& pattern) {
   Peer* sender = pattern.source == any ? nullptr : destination(pattern.source).peer;
   operation.begin(this, Operation::Role::receive, sender);
   operation.envelope = pattern;
-  if (has_ended_jobs_ || stage_ != Stage::in_use || (sender != nullptr && sender->has_left)) [[unlikely]] {
+  if (!is_untroubled_ || (sender != nullptr && sender->has_left)) [[unlikely]] {
     const std::optional<Error> error = stage_ != Stage::in_use ? given_up() : hopeless(pattern);
     if (error) return operation.shipped(&*error);
   }
@@ -112,8 +112,15 @@ std::unique_ptr<Message> Context::claim(Message& message) {
   return std::unique_ptr<Message>(&message);
 }
 
+std::optional<Error> Context::collective_failure(Lane lane, int tag) const {
+  if (lane != Lane::collective) return {};
+  if (failed_job_ != nullptr) return failed_job_->error();
+  const auto called_off = called_off_.find(tag);
+  return called_off == called_off_.end() ? std::nullopt : std::optional(called_off->second);
+}
+
 std::optional<Error> Context::hopeless(const Envelope& pattern) {
-  if (pattern.lane == Lane::collective && failed_job_ != nullptr) return failed_job_->error();
+  if (std::optional<Error> failure = collective_failure(pattern.lane, pattern.tag)) return failure;
   if (pattern.source != any) {
     const Peer& sender = *destination(pattern.source).peer;
     if (!sender.job.is_running()) return sender.job.error();
@@ -141,13 +148,13 @@ void Context::arrive(Peer& sender, const Header& header, Payload payload) {
     return Message::deliver(sender, header, std::move(payload), *receive);
   }
   auto message = std::make_unique<Message>(sender, header, envelope, std::move(payload));
-  if (!wants(header.lane)) return;
+  if (!wants(envelope)) return;
   unexpected_.push(*message.release());
   engine().monitor().announce();
 }
 
-bool Context::wants(Lane lane) const {
-  return stage_ == Stage::in_use && (lane != Lane::collective || failed_job_ == nullptr);
+bool Context::wants(const Envelope& envelope) const {
+  return is_untroubled_ || (stage_ == Stage::in_use && !collective_failure(envelope.lane, envelope.tag));
 }
 
 void Context::cancel(Operation& operation) {

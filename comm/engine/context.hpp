@@ -25,8 +25,8 @@ struct Membership {
 /// One communicator's traffic: its matching queues, and its way out of existence. All of it needs the lock.
 ///
 /// A context comes into being with its communicator or with the first packet for it, whichever is first. It outlives
-/// the communicator until every member has given that up, so a packet for an unknown context is always early, never
-/// late.
+/// the communicator until every member has given that up, so a packet for an unknown context is early, not late.
+/// Only a call-off that a retired member passes on can be late, and then leaves an empty context behind.
 class Context final : private Chore, private Operation::Observer {
  public:
   explicit Context(ContextId id) : id_(id) {}
@@ -54,6 +54,11 @@ class Context final : private Chore, private Operation::Observer {
   /// A collective holds the context, since it will start more operations.
   void hold() { ++holds_; }
   void release();
+
+  /// Fails the transfers of the collective with that tag, now and later, on every member.
+  void call_off(int tag, const Error& cause);
+  /// Those tags are about to be used again.
+  void forget_call_offs(int first_tag, int count);
 
   /// The program has given the communicator up. Operations under way go on.
   void retire();
@@ -99,7 +104,10 @@ class Context final : private Chore, private Operation::Observer {
   void record_match(Operation& receive, const Envelope& envelope) const;
   /// Why no message that matches can ever come.
   std::optional<Error> hopeless(const Envelope& pattern);
-  bool wants(Lane lane) const;
+  /// Why the collective that the message belongs to cannot succeed, if it belongs to one.
+  std::optional<Error> collective_failure(Lane lane, int tag) const;
+  bool wants(const Envelope& envelope) const;
+  void pass_on_call_off(int tag, const Error& cause);
   void sweep();
   void reconsider();
   void run() override;
@@ -115,6 +123,10 @@ class Context final : private Chore, private Operation::Observer {
   /// The first of them to fail.
   const Job* failed_job_ = nullptr;
   bool has_ended_jobs_ = false;
+  /// By tag.
+  std::map<int, Error> called_off_;
+  /// It is in use, no job has ended, and nothing has been called off.
+  bool is_untroubled_ = true;
 
   std::unordered_map<int, Destination> destinations_;
   Destination* recent_ = nullptr;

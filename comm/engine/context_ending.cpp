@@ -15,6 +15,7 @@ void Context::peer_left(const Peer& peer) {
 void Context::job_ended(const Job& job) {
   if (!jobs_.contains(job.id)) return;
   has_ended_jobs_ = true;
+  is_untroubled_ = false;
   if (job.state == Job::State::failed && failed_job_ == nullptr) failed_job_ = &job;
   retirement_.job_ended(job.id);
   sweep();
@@ -24,7 +25,7 @@ void Context::job_ended(const Job& job) {
 bool Context::is_abandoned() {
   bool has_live_sender = false;
   unexpected_.for_each([&](const Message& message) { has_live_sender |= message.sender().job.is_running(); });
-  return jobs_.empty() && !has_live_sender && !retirement_.has_heard();
+  return jobs_.empty() && !has_live_sender && !retirement_.has_heard() && called_off_.empty();
 }
 
 // Fails the receives that nothing can match any more, and drops the messages that nothing will receive.
@@ -39,7 +40,7 @@ void Context::sweep() {
     receive.shipped(&*error);
   });
   unexpected_.for_each([this](Message& message) {
-    if (!wants(message.envelope.lane)) claim(message);
+    if (!wants(message.envelope)) claim(message);
   });
 }
 
@@ -71,6 +72,7 @@ void Context::reconsider() {
 void Context::run() {
   if (stage_ == Stage::in_use && holds_ == 0) {
     stage_ = Stage::flushing;
+    is_untroubled_ = false;
     sweep();
     for (Peer* peer : talked_to_) {
       ++flushes_left_;

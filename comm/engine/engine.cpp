@@ -1,5 +1,7 @@
 #include "comm/engine/engine.hpp"
 
+#include "rte/base/codec.hpp"
+
 namespace libdpm::comm {
 namespace {
 
@@ -120,6 +122,9 @@ void Engine::take_control(Peer& peer, const Header& header, ByteView content) {
       break;
   }
   try {
+    if (header.kind == PacketKind::called_off) {
+      return context_of(peer).call_off(header.tag, rte::decode<Error>(content));
+    }
     const bool is_known = header.kind == PacketKind::mail && header.tag >= 0 &&
                           header.tag < static_cast<int>(Topic::count) && listeners.mail[header.tag];
     if (!is_known) fail(Failure::other, "it sent a packet of an unknown kind");

@@ -57,6 +57,8 @@ enum class PacketKind : std::uint16_t {
   all_retired,
   /// A control message outside any communicator. The tag is its Topic.
   mail,
+  /// A member will not take part in the collective that has this tag. The payload is its Error.
+  called_off,
 };
 
 /// Which communicator a packet belongs to, and which member sent it.

@@ -21,6 +21,10 @@ def test_bad_arguments_get_the_standards_error_classes(site):
     site.run("collectives", "bad_arguments")
 
 
+def test_one_ranks_bad_argument_fails_the_collective_on_the_ranks_that_need_it(site):
+    site.run("collectives", "one_rank_gives_a_bad_argument")
+
+
 def test_one_ranks_bad_edge_fails_the_constructor_on_every_rank(site):
     site.run("collectives", "one_rank_gives_a_bad_edge")
 

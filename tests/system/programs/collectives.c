@@ -99,6 +99,30 @@ static void bad_arguments(void) {
   EXPECT(position == 0 && total(1, all) == 3);
 }
 
+/* Each rank in turn is the only one to err, in collectives whose result needs every rank. */
+static void one_rank_gives_a_bad_argument(void) {
+  enum { large = 1 << 16 };
+  static int out[large], in[large];
+  MPI_Comm all = grow(6), copy;
+  for (int culprit = 0; culprit < size_of(all); ++culprit) {
+    const int errs = rank_in(all) == culprit;
+    char cause[64];
+    snprintf(cause, sizeof cause, errs ? ": the count is negative" : "on rank %d: the count is negative", culprit);
+    EXPECT_ERROR(MPI_Bcast(in, errs ? -1 : 1, MPI_INT, culprit, all), MPI_ERR_COUNT, cause);
+    EXPECT_ERROR(MPI_Allreduce(out, in, large, MPI_INT, errs ? MPI_OP_NULL : MPI_SUM, all), MPI_ERR_OP, "MPI_Allreduce");
+    MPI_Request request;
+    const int code = MPI_Ialltoall(out, 1, errs ? MPI_DATATYPE_NULL : MPI_INT, in, 1, MPI_INT, all, &request);
+    EXPECT_ERROR(errs ? code : MPI_Wait(&request, MPI_STATUS_IGNORE), MPI_ERR_TYPE, "MPI_DATATYPE_NULL");
+    /* The word may reach a rank before its communicator exists. */
+    SUCCEED(MPI_Comm_dup(all, &copy));
+    EXPECT_ERROR(MPI_Bcast(in, large, MPI_INT, errs ? -7 : culprit, copy), MPI_ERR_ROOT, "-7");
+    SUCCEED(MPI_Comm_disconnect(&copy));
+    EXPECT(total(1, all) == 7);
+  }
+  EXPECT_ERROR(MPI_Bcast(in, is_child() ? 1 : -1, MPI_INT, is_child() ? 0 : MPI_ROOT, inter), MPI_ERR_COUNT, "negative");
+  SUCCEED(MPI_Barrier(inter));
+}
+
 static void one_rank_gives_a_bad_edge(void) {
   MPI_Comm all = grow(2), made = MPI_COMM_NULL;
   const int rank = rank_in(all), to = rank == 1 ? 3 : 0, one = 1;
@@ -126,6 +150,7 @@ int main(int argc, char** argv) {
                                 SCENARIO(repeated_with_a_reused_handle),
                                 SCENARIO(progress_without_calls),
                                 SCENARIO(bad_arguments),
+                                SCENARIO(one_rank_gives_a_bad_argument),
                                 SCENARIO(one_rank_gives_a_bad_edge),
                                 SCENARIO(topology_survives_duplication),
                                 {NULL, NULL}};

@@ -1,0 +1,31 @@
+// Collectives that a member has called off. With a bad root or count it cannot know who waits for it, so the word goes
+// to all: each member passes it on, once, to its neighbours in a ring.
+
+#include "comm/engine/context.hpp"
+#include "comm/engine/engine.hpp"
+#include "comm/engine/overlay.hpp"
+#include "rte/base/codec.hpp"
+
+namespace libdpm::comm {
+
+void Context::call_off(int tag, const Error& cause) {
+  if (!called_off_.try_emplace(tag, cause).second || jobs_.empty()) return;
+  is_untroubled_ = false;
+  pass_on_call_off(tag, cause);
+  sweep();
+}
+
+void Context::pass_on_call_off(int tag, const Error& cause) {
+  const Bytes content = rte::encode(cause);
+  for (const int member : ring_neighbours(membership_.self, membership_.everyone.size())) {
+    Peer& peer = *destination(member).peer;
+    note_traffic(peer);
+    engine().notify(peer, PacketKind::called_off, tag, &route_, content);
+  }
+}
+
+void Context::forget_call_offs(int first_tag, int count) {
+  std::erase_if(called_off_, [&](const auto& entry) { return entry.first >= first_tag && entry.first - first_tag < count; });
+}
+
+}  // namespace libdpm::comm
