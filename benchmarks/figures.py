@@ -28,7 +28,7 @@ class Row:
     title: str
     unit: str
     ours: Source
-    reference: Source
+    reference: Optional[Source]
     # "gain": reference / ours is at least the target. "cost": ours / reference is at most the target.
     # "extra": (ours - reference) * scale is at most the target. "own": ours is at most the target.
     kind: str
@@ -42,7 +42,8 @@ class Row:
 class Section:
     name: str
     title: str
-    reference: str
+    # The heading of the references' column, if there is one.
+    reference: Optional[str]
     rows: list[Row] = field(default_factory=list)
 
 
@@ -139,7 +140,20 @@ def scale() -> Section:
                                   ("100,000 unexpected messages, each", "unexpected"))]
     spawns = [Source("libdpm", Run("dynamic", 1, f"spawn {count}"), "spawn") for count in (128, 13)]
     rows.append(Row("Spawn of 128 children", "ms", spawns[0], spawns[1], "cost", 1.5 * 128 / 13))
+    launches = [Source("pml ob1", Run("dynamic", count, "init"), "init") for count in (128, 13)]
+    rows.append(Row("For comparison, `MPI_Init` of 128 under `mpiexec` alone", "ms", launches[0], launches[1],
+                    "cost", None))
     return Section("scale", "Scale", "a tenth of it", rows)
+
+
+def failures() -> Section:
+    rows = [Row(title, "ms", Source("libdpm", Run("failures", 1, ""), figure), None, "own", target)
+            for title, figure, target in (
+                ("A child exits before `MPI_Init`: from the spawn's start to its error", "exit_before_init", 1000),
+                ("A peer is killed: until a barrier fails", "killed_peer", 1000),
+                ("A server is killed: until a waiting client fails", "killed_server", 1000),
+                ("A parent is killed: until its child is gone", "orphan", 2000))]
+    return Section("failures", "Failures, the slowest of five", None, rows)
 
 
 def sections() -> list[Section]:
@@ -151,4 +165,5 @@ def sections() -> list[Section]:
         windows(),
         overheads(),
         scale(),
+        failures(),
     ]

@@ -16,9 +16,10 @@ def number(value: Optional[float]) -> str:
 
 
 def outcome(row: Row, value_of: Values) -> Optional[float]:
-    ours, reference = value_of(row.ours), value_of(row.reference)
-    if row.kind == "own" or ours is None:
+    ours = value_of(row.ours)
+    if row.kind == "own" or row.reference is None or ours is None:
         return ours
+    reference = value_of(row.reference)
     if reference is None:
         return None
     return {"gain": reference / ours, "cost": ours / reference, "extra": (ours - reference) * row.scale}[row.kind]
@@ -33,14 +34,16 @@ def is_met(row: Row, result: Optional[float]) -> bool:
 def table(section: Section, rivals: list[str], value_of: Values) -> str:
     wording = {"gain": "{}x faster", "cost": "{}x the time", "extra": "{} more", "own": "{}"}
     shown = [name for name in rivals if name != section.reference and any(row.rivals for row in section.rows)]
-    lines = [["Figure", "Unit", "libdpm", section.reference, "Result", "Target", *shown]]
+    comparison = [section.reference, "Result"] if section.reference else []
+    lines = [["Figure", "Unit", "libdpm", *comparison, "Target", *shown]]
     lines.append(["---", "---", *["---:"] * (len(lines[0]) - 2)])
     for row in section.rows:
         result = outcome(row, value_of)
         target = "" if row.target is None else number(row.target) + ("" if is_met(row, result) else " **missed**")
         others = [number(value_of(Source(name, row.rivals, row.ours.figure))) if row.rivals else "" for name in shown]
-        lines.append([row.title, row.unit, number(value_of(row.ours)), number(value_of(row.reference)),
-                      "" if result is None else wording[row.kind].format(number(result)), target, *others])
+        verdict = "" if result is None else wording[row.kind].format(number(result))
+        comparison = [number(value_of(row.reference)), verdict] if row.reference else []
+        lines.append([row.title, row.unit, number(value_of(row.ours)), *comparison, target, *others])
     return f"### {section.title}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 from typing import Optional
 
-from figures import Row, Run, Section, Source, sections
+from figures import Run, Section, Source, sections
 from report import plot, table
 from setups import Setup, setups
 
@@ -18,7 +18,7 @@ def plan(chosen: list[Section], rivals: list[str]) -> list[tuple[str, Run]]:
     """Each job once, with those that are compared next to each other."""
     jobs: list[tuple[str, Run]] = []
     for row in (row for section in chosen for row in section.rows):
-        jobs += [(source.setup, source.run) for source in (row.ours, row.reference)]
+        jobs += [(source.setup, source.run) for source in (row.ours, row.reference) if source]
         jobs += [(name, row.rivals) for name in rivals if row.rivals]
     return list(dict.fromkeys(jobs))
 
@@ -44,11 +44,11 @@ def measure(jobs: list[tuple[str, Run]], known: dict[str, Setup], rounds: int, s
     return samples
 
 
-def keep_median_pair(samples: Samples, row: Row) -> None:
+def keep_median_pair(samples: Samples, ours: Source, reference: Source) -> None:
     """Two figures that one job measured in turns are comparable with each other only."""
-    pairs = sorted(zip(samples.get(row.ours, []), samples.get(row.reference, [])), key=lambda pair: pair[0] / pair[1])
+    pairs = sorted(zip(samples.get(ours, []), samples.get(reference, [])), key=lambda pair: pair[0] / pair[1])
     if pairs:
-        samples[row.ours], samples[row.reference] = ([value] for value in pairs[len(pairs) // 2])
+        samples[ours], samples[reference] = ([value] for value in pairs[len(pairs) // 2])
 
 
 def simulate(build: Path) -> str:
@@ -77,8 +77,8 @@ def main() -> None:
     samples = measure(plan(chosen, rivals), known, options.rounds, options.seconds)
 
     for row in (row for section in chosen for row in section.rows):
-        if row.ours.run == row.reference.run and row.ours.setup == row.reference.setup:
-            keep_median_pair(samples, row)
+        if row.reference and (row.ours.setup, row.ours.run) == (row.reference.setup, row.reference.run):
+            keep_median_pair(samples, row.ours, row.reference)
 
     def value_of(source: Source) -> Optional[float]:
         return statistics.median(samples[source]) if source in samples else None
