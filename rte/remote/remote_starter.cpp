@@ -26,6 +26,8 @@ namespace {
 constexpr Seconds explanation_patience{0.4};
 /// For the launcher to exit by itself once the shims have, and then again after SIGTERM.
 constexpr Seconds launcher_patience{3};
+/// For the launcher of a failed job to finish starting. Its daemons would otherwise keep calling it after it is gone.
+constexpr Seconds starting_patience{1.5};
 constexpr Seconds inspection_interval{0.2};
 
 /// Runs work that may block, such as writing to a terminal, in order and off the manager's loop.
@@ -258,7 +260,7 @@ class RemoteStarter final : public Starter {
     const bool all_have_called = callers_ == job_.model().size();
     if (!launcher_runs_ || open_links_ > 0 || !(all_have_called || job_.status().failure)) return;
     if (std::exchange(is_dismissing_, true)) return;
-    dismissal_.start(all_have_called ? launcher_patience : Seconds(0), [this] {
+    dismissal_.start(all_have_called ? launcher_patience : starting_patience, [this] {
       launcher_.signal(SIGTERM);
       dismissal_.start(launcher_patience, [this] { launcher_.signal(SIGKILL); });
     });

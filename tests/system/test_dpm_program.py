@@ -97,8 +97,6 @@ def test_ps_shows_ranks_that_are_starting_or_on_other_hosts(site, hosts, dpm):
     command = site.command("spawner", "spawn", 2, "sleep", "host=n2:1,n3:1", "--", 600)
     job = site.start_command(hosts.on("n1", command))
     assert wait_until(lambda: re.search("0/2 +n2 .* starting +sleep 600\n +1/2 +n3 .* starting", dpm("ps"))), dpm("ps")
-    # A proxy of Hydra's that has yet to reach its launcher keeps trying for 10 s after that is gone.
-    assert wait_until(lambda: sum(words[1:] == ["600"] for words in site.processes().values()) == 2)
     dpm("kill", *[job["job"] for job in json.loads(dpm("ps", "--json")) if job["managed"]])
     assert "it was ended by dpm kill" in job.succeed()
 
