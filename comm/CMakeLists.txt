@@ -3,6 +3,7 @@ dpm_layer(comm STATIC USES dpm_group MPI::MPI_C PkgConfig::UCX)
 set_source_files_properties(data/operator.cpp PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
 
 # A message passes through a dozen small functions of these files. Compiled as one, they are inlined into each other.
+# Their rare branches are functions marked noinline, which spares the usual path their stack frames.
 set_target_properties(dpm_comm PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 set_source_files_properties(engine/context.cpp engine/engine.cpp engine/message.cpp engine/operation.cpp
   transport/job.cpp transport/network.cpp transport/worker.cpp PROPERTIES UNITY_GROUP messages)

@@ -27,7 +27,8 @@ Communicator::~Communicator() {
 }
 
 void Communicator::call_off(const Scope& scope, const Error& cause) {
-  const Error told(cause.failure(), fmt::format("on rank {}{}: {}", rank_, is_inter() ? " of its group" : "", cause.what()));
+  const Error told(cause.failure(),
+                   fmt::format("on rank {}{}: {}", rank_, is_inter() ? " of its group" : "", cause.what()));
   const Locked locked(engine().monitor());
   context_->call_off(scope.tag, told);
 }

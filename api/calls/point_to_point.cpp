@@ -22,9 +22,20 @@ constexpr PacketKind standard = PacketKind::message;
 constexpr PacketKind synchronous = PacketKind::synchronous_message;
 using enum Persistence;
 
+/// Most small messages are gone before there is anything to wait for.
+template <PacketKind Mode>
+[[gnu::always_inline]] inline bool send_at_once(const comm::Buffer& buffer, const Address& to, const Spanning& comm) {
+  if (Mode != standard || !to || !comm::Context::is_tiny(buffer)) return false;
+  const Locked locked(engine().monitor());
+  return comm.communicator().context().send_at_once(buffer, to->lane, to->source, to->tag);
+}
+
 template <PacketKind Mode>
 void send(const void* data, MPI_Count count, MPI_Datatype type, int rank, int tag, Spanning& comm) {
-  Leg leg(buffer_of(data, count, type), destination(rank, tag, comm), comm.communicator());
+  const Address to = destination(rank, tag, comm);
+  comm::Buffer buffer = buffer_of(data, count, type);
+  if (send_at_once<Mode>(buffer, to, comm)) return;
+  Leg leg(std::move(buffer), to, comm.communicator());
   {
     const Locked locked(engine().monitor());
     leg.send(Mode);
@@ -73,9 +84,11 @@ class ReceiveRequest final : public LegRequest {
 template <PacketKind Mode, Persistence Form>
 void send_request(const void* data, MPI_Count count, MPI_Datatype type, int rank, int tag, Spanning& comm,
                   MPI_Request* request) {
-  Request::publish(
-      std::make_unique<SendRequest<Mode>>(buffer_of(data, count, type), destination(rank, tag, comm), comm, Form), Form,
-      request);
+  require(request, "request");
+  const Address to = destination(rank, tag, comm);
+  comm::Buffer buffer = buffer_of(data, count, type);
+  if (Form == once && send_at_once<Mode>(buffer, to, comm)) return Request::publish_complete_send(*request);
+  Request::publish(std::make_unique<SendRequest<Mode>>(std::move(buffer), to, comm, Form), Form, request);
 }
 
 template <Persistence Form>

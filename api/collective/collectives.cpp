@@ -64,7 +64,9 @@ template <class... Arguments, comm::Schedule (*Plan)(const plan::Setting&, Argum
 struct Forms<Plan> {
   static void blocking(Arguments... arguments, Spanning& comm) {
     const comm::Scope scope = comm.communicator().next_scope();
-    const auto plan = planner(comm.communicator(), scope, [&] { return Plan(setting_of(comm.communicator(), Attendance::throughout), arguments...); });
+    const auto plan = planner(comm.communicator(), scope, [&] {
+      return Plan(setting_of(comm.communicator(), Attendance::throughout), arguments...);
+    });
     if constexpr ((std::is_same_v<Arguments, plan::Numbers> || ...)) {
       comm::Collective(plan).perform(scope);
     } else {

@@ -8,6 +8,7 @@
 #include "api/entry/errors.hpp"
 #include "comm/engine/operation.hpp"
 #include "comm/host/handle_table.hpp"
+#include "comm/host/host.hpp"
 
 namespace libdpm::api {
 
@@ -49,6 +50,11 @@ class Request {
 
   /// Gives the program a handle, and starts the request unless it is persistent.
   static void publish(std::unique_ptr<Pending> pending, Persistence persistence, MPI_Request* handle);
+
+  /// For a send that is over already. The host keeps a complete request for its own sends to nobody, which serves.
+  static void publish_complete_send(MPI_Request& handle) {
+    HOST_CALL(MPI_Isend, nullptr, 0, MPI_BYTE, MPI_PROC_NULL, 0, comm::private_self(), &handle);
+  }
 
   /// Lets a started request complete with nobody waiting for it.
   static void orphan(std::unique_ptr<Pending> pending);

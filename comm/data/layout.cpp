@@ -49,6 +49,8 @@ std::pair<std::int64_t, std::int64_t> Layout::footprint(std::int64_t count) cons
   return {true_lower_bound() + std::min<std::int64_t>(last, 0), true_extent() + std::abs(last)};
 }
 
+std::shared_ptr<const Layout> Layout::share() const { return shared_from_this(); }
+
 namespace detail {
 
 constinit HandleTable<MPI_Datatype, Layout> known_layouts;

@@ -55,6 +55,9 @@ class Layout : public std::enable_shared_from_this<Layout> {
   /// The addresses that `count` items touch, relative to their base: the lowest, and how far they reach from there.
   std::pair<std::int64_t, std::int64_t> footprint(std::int64_t count) const;
 
+  /// shared_from_this(), kept out of the code of every call that takes a buffer.
+  std::shared_ptr<const Layout> share() const;
+
   void serialize(auto& archive) { archive(size_, is_run_, facts_, array_, pool_); }
 
  private:
@@ -65,12 +68,12 @@ class Layout : public std::enable_shared_from_this<Layout> {
   PiecePool pool_;
 };
 
-inline Buffer::Buffer(const void* base, std::int64_t count, const Layout& layout)
+[[gnu::always_inline]] inline Buffer::Buffer(const void* base, std::int64_t count, const Layout& layout)
     : base_(static_cast<std::byte*>(const_cast<void*>(base))), size_(count * layout.size()) {
   if (layout.is_contiguous(count) || size_ == 0) [[likely]] {
     base_ = displaced(base, layout.array().offset);
   } else {
-    layout_ = layout.shared_from_this();
+    layout_ = layout.share();
   }
 }
 
@@ -94,7 +97,7 @@ inline const Layout& layout_of(MPI_Datatype type) {
 inline std::uint64_t datatype_era() { return detail::forgotten_layouts.load(std::memory_order_relaxed); }
 
 /// Checks a call's buffer arguments. A null base is MPI_BOTTOM if the type has absolute addresses.
-inline Buffer buffer_of(const void* base, MPI_Count count, const Layout& layout) {
+[[gnu::always_inline]] inline Buffer buffer_of(const void* base, MPI_Count count, const Layout& layout) {
   std::int64_t size = 0;
   if (count < 0 || __builtin_mul_overflow(count, layout.size(), &size) ||
       (base == nullptr && size > 0 && layout.true_lower_bound() == 0)) [[unlikely]] {
@@ -103,7 +106,7 @@ inline Buffer buffer_of(const void* base, MPI_Count count, const Layout& layout)
   return {base, count, layout};
 }
 
-inline Buffer buffer_of(const void* base, MPI_Count count, MPI_Datatype type) {
+[[gnu::always_inline]] inline Buffer buffer_of(const void* base, MPI_Count count, MPI_Datatype type) {
   return buffer_of(base, count, layout_of(type));
 }
 

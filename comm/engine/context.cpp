@@ -56,6 +56,12 @@ Context::Destination& Context::find_destination(int member) {
   return *recent_;
 }
 
+bool Context::send_at_once(const Buffer& buffer, Lane lane, int member, int tag) {
+  const Destination& to = destination(member);
+  return is_untroubled_ && to.was_sent_to &&
+         engine().network().send_at_once(*to.peer, route_, lane, tag, {buffer.data(), buffer.size()});
+}
+
 void Context::send(Operation& operation, Lane lane, int member, int tag, PacketKind kind) {
   Destination& to = destination(member);
   Peer& peer = *to.peer;
@@ -140,13 +146,17 @@ std::optional<Error> Context::hopeless(const Envelope& pattern) {
   return Error(Failure::other, "every process that could send this message has finalized");
 }
 
-void Context::arrive(Peer& sender, const Header& header, Payload payload) {
+void Context::arrive(Peer& sender, const Header& header, Payload&& payload) {
   const Envelope envelope{header.lane, sender.route_in.source, header.tag};
-  if (Operation* receive = posted_.find(envelope)) {
-    posted_.remove(*receive);
-    record_match(*receive, envelope);
-    return Message::deliver(sender, header, std::move(payload), *receive);
-  }
+  Operation* const receive = posted_.find(envelope);
+  if (receive == nullptr) return keep_unexpected(sender, header, envelope, std::move(payload));
+  posted_.remove(*receive);
+  record_match(*receive, envelope);
+  Message::deliver(sender, header, std::move(payload), *receive);
+}
+
+[[gnu::noinline]] void Context::keep_unexpected(Peer& sender, const Header& header, const Envelope& envelope,
+                                                Payload&& payload) {
   auto message = std::make_unique<Message>(sender, header, envelope, std::move(payload));
   if (!wants(envelope)) return;
   unexpected_.push(*message.release());

@@ -38,6 +38,11 @@ class Context final : private Chore, private Operation::Observer {
   const Membership& membership() const { return membership_; }
   const std::map<JobId, std::shared_ptr<Job>>& jobs() const { return jobs_; }
 
+  /// Whether send_at_once is worth trying. This much and a header fit an element of UCX's shared-memory queue.
+  static bool is_tiny(const Buffer& buffer) { return buffer.size() <= 64 && buffer.is_contiguous(); }
+  /// A standard send of a tiny buffer that needs no Operation. If it returns false, nothing has happened.
+  bool send_at_once(const Buffer& buffer, Lane lane, int member, int tag);
+
   /// These take the operation's buffer as it stands. A failure shows in its outcome.
   void send(Operation& operation, Lane lane, int member, int tag, PacketKind kind);
   void receive(Operation& operation, const Envelope& pattern);
@@ -74,7 +79,7 @@ class Context final : private Chore, private Operation::Observer {
   void note_traffic(Peer& peer) { talked_to_.insert(&peer); }
 
   // For the engine.
-  void arrive(Peer& sender, const Header& header, Payload payload);
+  void arrive(Peer& sender, const Header& header, Payload&& payload);
   bool withdraw(const Peer& sender, std::uint32_t sequence);
   void hear_retirement(const Peer& sender, PacketKind kind);
   void peer_left(const Peer& peer);
@@ -101,6 +106,7 @@ class Context final : private Chore, private Operation::Observer {
   }
   Destination& find_destination(int member);
   void watch_job(Job& job);
+  void keep_unexpected(Peer& sender, const Header& header, const Envelope& envelope, Payload&& payload);
   void record_match(Operation& receive, const Envelope& envelope) const;
   /// Why no message that matches can ever come.
   std::optional<Error> hopeless(const Envelope& pattern);

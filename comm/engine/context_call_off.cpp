@@ -25,7 +25,8 @@ void Context::pass_on_call_off(int tag, const Error& cause) {
 }
 
 void Context::forget_call_offs(int first_tag, int count) {
-  std::erase_if(called_off_, [&](const auto& entry) { return entry.first >= first_tag && entry.first - first_tag < count; });
+  std::erase_if(called_off_,
+                [&](const auto& entry) { return entry.first >= first_tag && entry.first - first_tag < count; });
 }
 
 }  // namespace libdpm::comm

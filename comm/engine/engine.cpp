@@ -44,7 +44,7 @@ ContextId Engine::new_context_id() {
   return {self().job, self().rank, static_cast<std::uint32_t>(serial >> 32), static_cast<std::uint32_t>(serial)};
 }
 
-const std::shared_ptr<Context>& Engine::context(ContextId id) {
+[[gnu::noinline]] const std::shared_ptr<Context>& Engine::context(ContextId id) {
   std::shared_ptr<Context>& context = contexts_[id];
   if (!context) context = std::make_shared<Context>(id);
   return context;
@@ -91,13 +91,13 @@ void Engine::expect_answer(Peer& peer, Operation& operation) {
   peer.awaiting_answer.emplace(peer.next_out, &operation);
 }
 
-void Engine::deliver(Peer& peer, const Header& header, Payload payload) {
+[[gnu::flatten]] void Engine::deliver(Peer& peer, const Header& header, Payload&& payload) {
   if (header.kind > PacketKind::spoilt_message) [[unlikely]]
     return take_control(peer, header, payload.bytes);
   context_of(peer).arrive(peer, header, std::move(payload));
 }
 
-void Engine::take_control(Peer& peer, const Header& header, ByteView content) {
+[[gnu::noinline]] void Engine::take_control(Peer& peer, const Header& header, ByteView content) {
   switch (header.kind) {
     case PacketKind::withdrawal: {
       const auto known = contexts_.find(peer.route_in.context());

@@ -54,8 +54,9 @@ class Engine final : private Network::Client {
 
   /// One round of progress, unless another thread has the lock. Whether anything happened.
   bool poll() {
+    network_.helper().stand_back();
     if (!monitor_.try_lock()) return false;
-    bool worked = network_.helper().poll();
+    bool worked = network_.helper().progress();
     for (Poller& poller : pollers) worked |= poller.poll();
     monitor_.unlock();
     return worked;
@@ -87,7 +88,7 @@ class Engine final : private Network::Client {
  private:
   explicit Engine(ProcessName self);
 
-  void deliver(Peer& peer, const Header& header, Payload payload) override;
+  void deliver(Peer& peer, const Header& header, Payload&& payload) override;
   void job_ended(Job& job) override;
   void linked(Peer& peer) override;
   bool locate(const Peer& peer) override { return directory_.locate(peer); }

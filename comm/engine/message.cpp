@@ -42,7 +42,7 @@ constinit Recycler<sizeof(Message)> recycler;
 void* Message::operator new(std::size_t) { return recycler.take(); }
 void Message::operator delete(void* block) { recycler.give_back(block); }
 
-Message::Message(Peer& sender, const Header& header, const Envelope& addressed, Payload payload)
+Message::Message(Peer& sender, const Header& header, const Envelope& addressed, Payload&& payload)
     : job_(sender.job.shared_from_this()),
       sender_(sender),
       sequence_(header.sequence),
@@ -69,8 +69,7 @@ namespace {
 
 void record_size(Operation& receive, std::size_t size) {
   receive.outcome.size = std::min(size, receive.buffer.size());
-  if (size <= receive.buffer.size()) [[likely]]
-    return;
+  if (size <= receive.buffer.size()) return;
   receive.outcome.error = std::make_unique<Error>(
       Failure::truncate, fmt::format("a message of {} bytes does not fit a buffer of {}", size, receive.buffer.size()));
 }
@@ -86,17 +85,24 @@ void Message::deliver_to(Operation& receive) {
   deliver(sender_, header, {{bytes_.data(), bytes_.size()}, std::move(rendezvous_), size_}, receive);
 }
 
-void Message::deliver(Peer& sender, const Header& header, Payload payload, Operation& receive) {
+void Message::deliver(Peer& sender, const Header& header, Payload&& payload, Operation& receive) {
+  if (header.kind != PacketKind::message || payload.rendezvous || payload.size > receive.buffer.size()) [[unlikely]]
+    return deliver_with_care(sender, header, std::move(payload), receive);
+  receive.outcome.size = payload.size;
+  receive.buffer.unpack(0, payload.bytes);
+  receive.step();
+}
+
+[[gnu::noinline]] void Message::deliver_with_care(Peer& sender, const Header& header, Payload&& payload,
+                                                  Operation& receive) {
   record_size(receive, payload.size);
-  if (header.kind != PacketKind::message) [[unlikely]] {
-    if (header.kind == PacketKind::synchronous_message) {
-      receive.context_->note_traffic(sender);
-      engine().notify(sender, PacketKind::ack, header.sequence);
-    } else {
-      receive.fail({Failure::other, "a member of the communicator has failed or finalized without taking part"});
-    }
+  if (header.kind == PacketKind::synchronous_message) {
+    receive.context_->note_traffic(sender);
+    engine().notify(sender, PacketKind::ack, header.sequence);
+  } else if (header.kind == PacketKind::spoilt_message) {
+    receive.fail({Failure::other, "a member of the communicator has failed or finalized without taking part"});
   }
-  if (!payload.rendezvous) [[likely]] {
+  if (!payload.rendezvous) {
     receive.buffer.unpack(0, payload.bytes.first(receive.outcome.size));
   } else if (!sender.job.is_running()) {
     receive.fail(sender.job.error());

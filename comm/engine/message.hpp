@@ -11,7 +11,7 @@ namespace libdpm::comm {
 /// A message that arrived before its receive. Dropping it lets its sender go on. All of it needs the lock.
 class Message final : public Queued {
  public:
-  Message(Peer& sender, const Header& header, const Envelope& addressed, Payload payload);
+  Message(Peer& sender, const Header& header, const Envelope& addressed, Payload&& payload);
   ~Message();
 
   static void* operator new(std::size_t);
@@ -28,10 +28,13 @@ class Message final : public Queued {
   void deliver_to(Operation& receive);
 
   /// The same for a packet that found its receive waiting.
-  static void deliver(Peer& sender, const Header& header, Payload payload, Operation& receive);
+  static void deliver(Peer& sender, const Header& header, Payload&& payload, Operation& receive);
 
  private:
   class Spool;
+
+  /// For all but a standard message that is here, and fits.
+  static void deliver_with_care(Peer& sender, const Header& header, Payload&& payload, Operation& receive);
 
   /// Keeps `sender_` valid.
   std::shared_ptr<Job> job_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "comm/engine/yielding.hpp"
 #include "comm/host/host.hpp"
 #include "comm/host/world.hpp"
 
@@ -12,9 +13,7 @@ namespace {
 using namespace std::chrono_literals;
 
 // Some 5 us: enough for a peer on another core to answer.
-constexpr int full_spin_budget = 256;
-// A yield that finds nobody else to run returns in a fraction of this.
-constexpr auto shortest_switch = 1500ns;
+constexpr int full_spin_budget = 128;
 // Waking takes about 100 us, so after this long a sleep adds a few percent at most.
 constexpr auto data_patience = 4ms;
 constexpr auto process_patience = 100us;
@@ -23,6 +22,15 @@ constexpr Clock::duration longest_sleep = 2ms;
 constexpr Clock::duration shortest_sleep = 50us;
 
 std::atomic<void (*)()> idle_work{nullptr};
+
+[[gnu::tls_model("initial-exec")]] thread_local constinit YieldPolicy yield_policy;
+
+/// Whether others are taking turns on this core.
+bool yield_if_it_pays(Clock::time_point now) {
+  if (!yield_policy.allows(now)) return false;
+  std::this_thread::yield();
+  return yield_policy.record(now, Clock::now());
+}
 
 void nudge_host() {
   if (!is_world_open()) return;
@@ -44,7 +52,7 @@ void make_progress() {
   if (Engine* engine = Engine::running(); engine != nullptr && engine->poll()) return;
   if (++idle_calls % 16 != 0) return;
   nudge_host();
-  std::this_thread::yield();
+  yield_if_it_pays(Clock::now());
 }
 
 void Waiter::pause_slowly() {
@@ -54,7 +62,7 @@ void Waiter::pause_slowly() {
   const Clock::duration idle = now - idle_since_;
   const bool polling_helps = expecting_ == Expecting::data && engine && engine->network().helper().has_workers();
 
-  if (!asleep_ && idle < (polling_helps ? data_patience : process_patience)) {
+  if (!asleep_ && idle < (polling_helps && yield_policy.allows(now) ? data_patience : process_patience)) {
     if (engine != nullptr && engine->poll()) return restart();
     return yield(now);
   }
@@ -70,8 +78,7 @@ void Waiter::pause_slowly() {
 }
 
 void Waiter::yield(Clock::time_point now) {
-  std::this_thread::yield();
-  spin_budget = Clock::now() - now > shortest_switch ? 0 : full_spin_budget;
+  spin_budget = yield_if_it_pays(now) ? 0 : full_spin_budget;
   idle_polls_ = std::max(idle_polls_, full_spin_budget);
   if (++idle_polls_ % 8 == 0) nudge_host();
 }

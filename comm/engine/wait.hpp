@@ -27,6 +27,7 @@ class Waiter {
     if (idle_polls_ >= spin_budget) return pause_slowly();
     if (Engine* engine = Engine::running(); engine != nullptr && engine->poll()) return;
     ++idle_polls_;
+    relax();
   }
 
  private:

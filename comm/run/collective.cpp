@@ -34,6 +34,10 @@ void Collective::start_round() {
   // The extra one keeps the round open until all have started.
   unfinished_ = transfers.size() + 1;
   for (const Transfer& transfer : transfers) {
+    if (!is_spoilt && send_at_once(transfer)) {
+      --unfinished_;
+      continue;
+    }
     operation->observer = this;
     operation->buffer = transfer.buffer;
     if (transfer.direction == Transfer::Direction::receive) {
@@ -46,6 +50,11 @@ void Collective::start_round() {
     ++operation;
   }
   --unfinished_;
+}
+
+bool Collective::send_at_once(const Transfer& transfer) {
+  return transfer.direction == Transfer::Direction::send && Context::is_tiny(transfer.buffer) &&
+         scope_.context->send_at_once(transfer.buffer, scope_.lane, scope_.member(transfer), scope_.tag);
 }
 
 void Collective::completed(Operation& operation) {

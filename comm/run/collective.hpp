@@ -69,6 +69,7 @@ class Collective final : private Operation::Observer, private Chore {
   void run() override;
   void advance();
   void start_round();
+  bool send_at_once(const Transfer& transfer);
   bool apply_user_operation();
 
   Schedule schedule_;

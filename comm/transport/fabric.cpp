@@ -28,8 +28,13 @@ constexpr Tuning on_this_host[] = {
     // memory and single-copy transfers serve such endpoints.
     {"MM_ERROR_HANDLING", "y"},
     {"MEMORY_INVALIDATE", "y"},
-    // The queue needs 65 buffers. The default of 512 makes a worker take 9 ms and 4 MiB, rather than 1 ms and 0.6 MiB.
-    {"MM_RX_BUFS_GROW", "72"},
+    // Both ends must agree on it, and UCX's default differs by version. A reader frees half of the queue at a time, so
+    // this lets a burst of 64 messages through.
+    {"MM_FIFO_SIZE", "128"},
+    // The queue needs 129 buffers. The default of 512 makes a worker take 9 ms and 4 MiB, nearly four times as much.
+    {"MM_RX_BUFS_GROW", "136"},
+    // Of one cross-memory copy. The default of 512 KiB costs a large message 4%.
+    {"SCOPY_SEG_SIZE", "4m"},
 };
 
 /// That interface and every RDMA port. Left to itself, UCX takes any interface for TCP, even a container bridge that

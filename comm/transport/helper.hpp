@@ -29,10 +29,15 @@ class Helper {
   void add(Worker& worker);
   void remove(Worker& worker);
 
-  /// One round of progress by a thread of the program's, with the lock. Whether anything happened.
-  bool poll() {
-    was_polled_.store(true, std::memory_order_relaxed);
-    return progress();
+  /// A thread of the program's is polling, so the helper keeps away. It says so before it has the lock, or else a
+  /// helper that is at work would never learn of it.
+  void stand_back() { was_polled_.store(true, std::memory_order_relaxed); }
+
+  /// One round of progress, with the lock. Whether anything happened.
+  bool progress() {
+    bool worked = false;
+    for (Watched& watched : workers_) worked |= watched.worker.progress();
+    return worked;
   }
 
   /// UCX has been given work that raises no event. With the lock.
@@ -51,12 +56,6 @@ class Helper {
     Worker& worker;
     rte::Watch events;
   };
-
-  bool progress() {
-    bool worked = false;
-    for (Watched& watched : workers_) worked |= watched.worker.progress();
-    return worked;
-  }
 
   void tend();
   bool arm_all();

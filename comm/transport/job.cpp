@@ -11,7 +11,12 @@ Error Job::error() const {
   return {Failure::process_aborted, fmt::format("job {} has failed: {}", to_string(id), cause)};
 }
 
-void Job::arrived(ByteView header, ByteView payload) {
+[[gnu::noinline]] Peer& Job::find_peer(int rank) {
+  recent_ = &peers.try_emplace(rank, *this, ProcessName{id, rank}).first->second;
+  return *recent_;
+}
+
+[[gnu::flatten]] void Job::arrived(ByteView header, ByteView payload) {
   network_.receive(*this, header, {.bytes = payload, .size = payload.size()});
 }
 

@@ -90,12 +90,7 @@ class Job final : public Worker::Owner, public std::enable_shared_from_this<Job>
   Job(Network& network, JobId name) : id(name), network_(network) {}
   ~Job();
 
-  Peer& peer(int rank) {
-    if (recent_ == nullptr || recent_->name.rank != rank) {
-      recent_ = &peers.try_emplace(rank, *this, ProcessName{id, rank}).first->second;
-    }
-    return *recent_;
-  }
+  Peer& peer(int rank) { return recent_ != nullptr && recent_->name.rank == rank ? *recent_ : find_peer(rank); }
 
   bool is_running() const { return state == State::running; }
 
@@ -125,6 +120,7 @@ class Job final : public Worker::Owner, public std::enable_shared_from_this<Job>
   bool was_disconnected = false;
 
  private:
+  Peer& find_peer(int rank);
   void arrived(ByteView header, ByteView payload) override;
   void announced(ByteView header, Rendezvous payload, std::size_t size) override;
   void troubled(const char* reason) override;

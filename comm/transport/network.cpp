@@ -71,8 +71,7 @@ bool Network::send_slowly(Peer& peer, Shipment& shipment) {
   shipment.buffer.pack(0, packet.bytes);
   packet.size = packet.bytes.size();
   peer.early.emplace(shipment.header.sequence, std::move(packet));
-  unsettled_.push_back(&peer);
-  monitor_.schedule(*this);
+  unsettle(peer);
   return true;
 }
 
@@ -89,24 +88,28 @@ void Network::attend_to(Peer& peer) {
   });
 }
 
-void Network::receive(Job& job, ByteView header_bytes, Payload payload) {
+void Network::receive(Job& job, ByteView header_bytes, Payload&& payload) {
   Header header;
   const bool has_route = header_bytes.size() == sizeof header;
-  if (!has_route && header_bytes.size() != short_header_size) [[unlikely]] {
-    return end(job, Job::State::failed, "it sent a malformed packet");
-  }
+  if (!has_route && header_bytes.size() != short_header_size) [[unlikely]]
+    return refuse_packet(job);
   std::memcpy(static_cast<void*>(&header), header_bytes.data(), short_header_size);
   if (has_route) std::memcpy(&header.route, header_bytes.data() + short_header_size, sizeof header.route);
   Peer& peer = job.peer(header.sender);
   // A rendezvous is held in any case, so that it is neither fetched nor dropped from inside UCX's callback.
   if (header.sequence != peer.next_in || payload.rendezvous) return hold(peer, header, has_route, std::move(payload));
   deliver(peer, header, has_route, std::move(payload));
-  if (peer.early.empty()) return;
+  if (!peer.early.empty()) unsettle(peer);
+}
+
+[[gnu::noinline]] void Network::refuse_packet(Job& job) { end(job, Job::State::failed, "it sent a malformed packet"); }
+
+[[gnu::noinline]] void Network::unsettle(Peer& peer) {
   unsettled_.push_back(&peer);
   monitor_.schedule(*this);
 }
 
-void Network::deliver(Peer& peer, const Header& header, bool has_route, Payload payload) {
+void Network::deliver(Peer& peer, const Header& header, bool has_route, Payload&& payload) {
   ++peer.next_in;
   if (has_route) {
     peer.route_in = header.route;
@@ -115,12 +118,10 @@ void Network::deliver(Peer& peer, const Header& header, bool has_route, Payload 
   client_.deliver(peer, header, std::move(payload));
 }
 
-void Network::hold(Peer& peer, const Header& header, bool has_route, Payload payload) {
+[[gnu::noinline]] void Network::hold(Peer& peer, const Header& header, bool has_route, Payload&& payload) {
   peer.early.emplace(header.sequence, Peer::Early{header, has_route, Bytes(payload.bytes.begin(), payload.bytes.end()),
                                                   std::move(payload.rendezvous), payload.size});
-  if (header.sequence != peer.next_in) return;
-  unsettled_.push_back(&peer);
-  monitor_.schedule(*this);
+  if (header.sequence == peer.next_in) unsettle(peer);
 }
 
 void Network::run() {

@@ -23,7 +23,7 @@ class Network final : private Chore {
   class Client {
    public:
     /// In the order sent. The packet's route is in peer.route_in.
-    virtual void deliver(Peer& peer, const Header& header, Payload payload) = 0;
+    virtual void deliver(Peer& peer, const Header& header, Payload&& payload) = 0;
     /// All that the job's packets had to say has been delivered, and its shipments are over.
     virtual void job_ended(Job& job) = 0;
     virtual void linked(Peer& peer) = 0;
@@ -73,6 +73,15 @@ class Network final : private Chore {
     return send_by_ucx(peer, shipment);
   }
 
+  /// Sends a message with no Shipment to track it, if that can be done on the spot. Otherwise nothing has happened.
+  bool send_at_once(Peer& peer, const Route& route, Lane lane, int tag, ByteView payload) {
+    if (peer.endpoint == nullptr || route != peer.route_out) return false;
+    const Header header{.sender = self_.rank, .sequence = peer.next_out, .tag = tag, .lane = lane};
+    if (!Worker::send_at_once(peer.endpoint, header, payload)) return false;
+    ++peer.next_out;
+    return true;
+  }
+
   bool send_by_ucx(Peer& peer, Shipment& shipment) {
     return peer.worker->send(peer.endpoint, shipment) || track(peer.job, shipment);
   }
@@ -89,7 +98,7 @@ class Network final : private Chore {
   }
 
   /// Takes in a packet from a link or from UCX.
-  void receive(Job& job, ByteView header, Payload payload);
+  void receive(Job& job, ByteView header, Payload&& payload);
 
   /// Ends the job in this process's eyes, once what it has sent is read. The first failure's cause stands, but word
   /// that the job has finalized outranks it.
@@ -110,8 +119,10 @@ class Network final : private Chore {
 
   bool send_slowly(Peer& peer, Shipment& shipment);
   void attend_to(Peer& peer);
-  void deliver(Peer& peer, const Header& header, bool has_route, Payload payload);
-  void hold(Peer& peer, const Header& header, bool has_route, Payload payload);
+  void deliver(Peer& peer, const Header& header, bool has_route, Payload&& payload);
+  void hold(Peer& peer, const Header& header, bool has_route, Payload&& payload);
+  void unsettle(Peer& peer);
+  void refuse_packet(Job& job);
   void run() override;
   void conclude(std::shared_ptr<Job> job);
   void close(Job& job);

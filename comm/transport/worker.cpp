@@ -21,8 +21,13 @@ struct Worker::Callbacks {
       worker.owner_->arrived(view(header, header_size), view(data, size));
       return UCS_OK;
     }
-    worker.descriptors_.insert(data);
-    worker.owner_->announced(view(header, header_size), Rendezvous(worker.shared_from_this(), data), size);
+    return announcement(worker, view(header, header_size), data, size);
+  }
+
+  [[gnu::noinline]] static ucs_status_t announcement(Worker& worker, ByteView header, void* descriptor,
+                                                     std::size_t size) {
+    worker.descriptors_.insert(descriptor);
+    worker.owner_->announced(header, Rendezvous(worker.shared_from_this(), descriptor), size);
     return UCS_INPROGRESS;
   }
 
@@ -108,6 +113,12 @@ bool Worker::send(ucp_ep* endpoint, Shipment& shipment) {
                                                         data, shipment.buffer.size(), &parameters));
 }
 
+bool Worker::send_at_once(ucp_ep* endpoint, const Header& header, ByteView payload) {
+  static constexpr ucp_request_param_t now_or_never{.op_attr_mask = UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL};
+  return UCX(ucp_am_send_nbx)(endpoint, packet_id, &header, short_header_size, payload.data(), payload.size(),
+                              &now_or_never) == nullptr;
+}
+
 bool Worker::progress() { return UCX(ucp_worker_progress)(worker_) != 0; }
 
 bool Worker::arm() { return UCX(ucp_worker_arm)(worker_) == UCS_OK; }
@@ -142,7 +153,7 @@ bool Rendezvous::fetch(Shipment& shipment, std::size_t size) && {
                                     UCX(ucp_am_recv_data_nbx)(worker->worker_, descriptor_, data, size, &parameters));
 }
 
-void Rendezvous::release() {
+[[gnu::noinline]] void Rendezvous::release() {
   if (worker_->descriptors_.erase(descriptor_) > 0) UCX(ucp_am_data_release)(worker_->worker_, descriptor_);
 }
 

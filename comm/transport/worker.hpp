@@ -71,6 +71,9 @@ class Worker : public std::enable_shared_from_this<Worker> {
   /// True if the buffer is free again already, in which case shipped() is not called.
   bool send(ucp_ep* endpoint, Shipment& shipment);
 
+  /// Sends a packet with a short header if the transport has room for it now. Otherwise nothing has happened.
+  static bool send_at_once(ucp_ep* endpoint, const Header& header, ByteView payload);
+
   /// Whether anything happened.
   bool progress();
 

@@ -109,7 +109,8 @@ static void one_rank_gives_a_bad_argument(void) {
     char cause[64];
     snprintf(cause, sizeof cause, errs ? ": the count is negative" : "on rank %d: the count is negative", culprit);
     EXPECT_ERROR(MPI_Bcast(in, errs ? -1 : 1, MPI_INT, culprit, all), MPI_ERR_COUNT, cause);
-    EXPECT_ERROR(MPI_Allreduce(out, in, large, MPI_INT, errs ? MPI_OP_NULL : MPI_SUM, all), MPI_ERR_OP, "MPI_Allreduce");
+    EXPECT_ERROR(MPI_Allreduce(out, in, large, MPI_INT, errs ? MPI_OP_NULL : MPI_SUM, all), MPI_ERR_OP,
+                 "MPI_Allreduce");
     MPI_Request request;
     const int code = MPI_Ialltoall(out, 1, errs ? MPI_DATATYPE_NULL : MPI_INT, in, 1, MPI_INT, all, &request);
     EXPECT_ERROR(errs ? code : MPI_Wait(&request, MPI_STATUS_IGNORE), MPI_ERR_TYPE, "MPI_DATATYPE_NULL");
@@ -119,7 +120,8 @@ static void one_rank_gives_a_bad_argument(void) {
     SUCCEED(MPI_Comm_disconnect(&copy));
     EXPECT(total(1, all) == 7);
   }
-  EXPECT_ERROR(MPI_Bcast(in, is_child() ? 1 : -1, MPI_INT, is_child() ? 0 : MPI_ROOT, inter), MPI_ERR_COUNT, "negative");
+  EXPECT_ERROR(MPI_Bcast(in, is_child() ? 1 : -1, MPI_INT, is_child() ? 0 : MPI_ROOT, inter), MPI_ERR_COUNT,
+               "negative");
   SUCCEED(MPI_Barrier(inter));
 }
 
