@@ -52,10 +52,9 @@ void idup(Spanning& comm, MPI_Comm* result, MPI_Request* request) {
 }
 
 void merge(Spanning& comm, int high, MPI_Comm* result) {
-  if (!comm.communicator().is_inter()) fail(Failure::comm, "this call takes an intercommunicator");
+  comm::Communicator& inter = require_inter(comm);
   construct(
-      comm, result, [] {},
-      [&](const Problem& problem) { return comm::merge(comm.communicator(), high != 0, problem); });
+      comm, result, [] {}, [&](const Problem& problem) { return comm::merge(inter, high != 0, problem); });
 }
 
 void split(Spanning& comm, int colour, int key, MPI_Comm* result) {

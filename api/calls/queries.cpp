@@ -16,11 +16,6 @@
 namespace libdpm::api {
 namespace {
 
-const comm::Communicator& require_inter(const Spanning& comm) {
-  if (!comm.communicator().is_inter()) fail(Failure::comm, "this call takes an intercommunicator");
-  return comm.communicator();
-}
-
 void rank(Spanning& comm, int* result) { require(result, "rank") = comm.communicator().rank(); }
 void size(Spanning& comm, int* result) { require(result, "size") = comm.communicator().size(); }
 void test_inter(Spanning& comm, int* result) { require(result, "flag") = comm.communicator().is_inter(); }

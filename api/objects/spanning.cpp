@@ -94,4 +94,9 @@ comm::Communicator& require_intra(const Spanning& comm) {
   return comm.communicator();
 }
 
+comm::Communicator& require_inter(const Spanning& comm) {
+  if (!comm.communicator().is_inter()) fail(Failure::comm, "this call takes an intercommunicator");
+  return comm.communicator();
+}
+
 }  // namespace libdpm::api

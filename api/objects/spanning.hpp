@@ -80,7 +80,8 @@ class Spanning final : public ErrorTarget, public std::enable_shared_from_this<S
   bool was_fatal_ = true;
 };
 
-/// Throws Error(Failure::comm) for an intercommunicator.
+/// Each throws Error(Failure::comm) for the other kind.
 comm::Communicator& require_intra(const Spanning& comm);
+comm::Communicator& require_inter(const Spanning& comm);
 
 }  // namespace libdpm::api

@@ -99,9 +99,7 @@ CommunicatorPtr merge(Communicator& inter, bool high, const Problem& problem) {
 CommunicatorPtr split(Communicator& original, std::optional<std::int64_t> colour, int key, const Problem& problem) {
   const Terms terms = settle_now(original, {}, problem);
   const Choice own{colour.value_or(0), key, colour.has_value()};
-  std::vector<Choice> all(original.whole_shape().size);
-  perform(allgather(original.whole_shape(), buffer_over(own), Buffer(all.data(), all.size() * sizeof own)),
-          original.next_whole_scope());
+  const std::vector<Choice> all = gather_from_all(original.whole_shape(), original.next_whole_scope(), own);
   if (!colour) return nullptr;
   const std::span<const Choice> choices(all);
   Group local = with_colour(original.local_group(), choices.subspan(original.local_first()), *colour);

@@ -21,20 +21,13 @@ struct Offer {
   std::int64_t has_holes = 0;
 };
 
-template <class Value>
-std::vector<Value> from_everyone(Communicator& communicator, const Value& own) {
-  std::vector<Value> all(communicator.size());
-  perform(allgather(communicator.shape(), buffer_over(own), Buffer(all.data(), all.size() * sizeof own)),
-          communicator.next_scope());
-  return all;
-}
-
 }  // namespace
 
 std::unique_ptr<Aggregator> Aggregator::create(Communicator& communicator, const HostFile& bytes,
                                                const std::optional<View>& view) {
   const Bytes own = view && view->is_ascending() ? rte::encode(*view) : Bytes();
-  const std::vector<Offer> offers = from_everyone(communicator, Offer{std::ssize(own), view && view->has_holes()});
+  const std::vector<Offer> offers = gather_from_all(communicator.shape(), communicator.next_scope(),
+                                                    Offer{std::ssize(own), view && view->has_holes()});
   const auto add_size = [](std::int64_t sum, const Offer& offer) { return sum + offer.size; };
   if (std::ranges::count(offers, 0, &Offer::size) > 0 || std::ranges::count(offers, 1, &Offer::has_holes) == 0 ||
       std::accumulate(offers.begin(), offers.end(), std::int64_t(), add_size) > max_views_size) {
@@ -53,7 +46,8 @@ std::unique_ptr<Aggregator> Aggregator::create(Communicator& communicator, const
 }
 
 bool Aggregator::write(const Buffer& data, std::int64_t position, Problem& problem) {
-  parts_ = from_everyone(communicator_, Range{position, position + static_cast<std::int64_t>(data.size())});
+  parts_ = gather_from_all(communicator_.shape(), communicator_.next_scope(),
+                           Range{position, position + static_cast<std::int64_t>(data.size())});
   const std::optional<Range> span = worthwhile_span();
   if (!span) return false;
   const std::int64_t round_size = stripe_size * communicator_.size();

@@ -15,6 +15,20 @@ constexpr int creation_modes = MPI_MODE_CREATE | MPI_MODE_EXCL;
 /// The host would act on these for this process alone.
 constexpr int group_modes = MPI_MODE_DELETE_ON_CLOSE | MPI_MODE_UNIQUE_OPEN | MPI_MODE_SEQUENTIAL;
 
+/// The ranks may be on different MPIs, so they compare these and not the hosts' own numbers.
+std::int64_t portable_mode(int mode) {
+  std::int64_t bits = 0;
+  for (const int flag : {MPI_MODE_RDONLY, MPI_MODE_WRONLY, MPI_MODE_RDWR, MPI_MODE_CREATE, MPI_MODE_EXCL,
+                         MPI_MODE_APPEND, MPI_MODE_DELETE_ON_CLOSE, MPI_MODE_UNIQUE_OPEN, MPI_MODE_SEQUENTIAL}) {
+    bits = 2 * bits + ((mode & flag) != 0);
+  }
+  return bits;
+}
+
+std::int64_t portable_whence(int whence) {
+  return whence == MPI_SEEK_SET ? 1 : whence == MPI_SEEK_CUR ? 2 : whence == MPI_SEEK_END ? 3 : 0;
+}
+
 void check_mode(int mode) {
   if (std::popcount(static_cast<unsigned>(mode & access_modes)) != 1) {
     fail(Failure::amode, "the mode must have exactly one of MPI_MODE_RDONLY, MPI_MODE_WRONLY and MPI_MODE_RDWR");
@@ -50,7 +64,7 @@ void File::require_same(std::int64_t value, const char* what) {
 // Rank 0 goes first, so that it alone creates the file.
 File::File(CommunicatorPtr communicator, MPI_Comm alone, std::string name, int mode, MPI_Info info)
     : communicator_(std::move(communicator)), name_(std::move(name)), mode_(mode), keeper_(*communicator_) {
-  require_same(mode, "the access mode");
+  require_same(portable_mode(mode), "the access mode");
   check_mode(mode);
   on_first([&] {
     open_here(alone, info);
@@ -117,8 +131,8 @@ MPI_Offset File::end_of_view() const {
 void File::seek_shared(MPI_Offset offset, int whence) {
   require_random_access();
   require_same(offset, "the offset");
-  require_same(whence, "whence");
-  if (whence != MPI_SEEK_SET && whence != MPI_SEEK_CUR && whence != MPI_SEEK_END) {
+  require_same(portable_whence(whence), "whence");
+  if (portable_whence(whence) == 0) {
     fail(Failure::argument, "whence is {}, which is none of MPI_SEEK_SET, MPI_SEEK_CUR and MPI_SEEK_END", whence);
   }
   on_first([&] {

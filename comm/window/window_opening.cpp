@@ -12,13 +12,6 @@
 namespace libdpm::comm::rma {
 namespace {
 
-template <class Value>
-std::vector<Value> gather_from_all(const Members& members, const Value& own) {
-  std::vector<Value> all(members.size());
-  perform(allgather(members.shape(), buffer_over(own), Buffer(all.data(), all.size() * sizeof own)), members.scope());
-  return all;
-}
-
 bool allocates(Flavor flavor) { return flavor == Flavor::allocate || flavor == Flavor::shared; }
 
 }  // namespace
@@ -34,7 +27,8 @@ struct Window::Offer {
 Window::Window(const CommunicatorPtr& original, const Wish& wish, const Problem& problem)
     : members_(duplicate(original, problem).finish(Expecting::data)), flavor_(wish.flavor), epochs_(members_.size()) {
   const std::vector<Offer> offers =
-      gather_from_all(members_, Offer{wish, rte::this_host(), getpid(), {address_of(&flavor_), sizeof flavor_}});
+      gather_from_all(members_.shape(), members_.scope(),
+                      Offer{wish, rte::this_host(), getpid(), {address_of(&flavor_), sizeof flavor_}});
   const auto all = [&](auto&& holds) { return std::ranges::all_of(offers, holds); };
   if (!all([&](const Offer& offer) { return offer.wish.flavor == flavor_; })) {
     fail(Failure::rma_flavor, "the ranks have called different functions to make the window");
@@ -94,7 +88,8 @@ void Window::open_directly(const std::vector<Offer>& offers) {
 void Window::open_served(const Wish& wish) {
   if (allocates(flavor_)) {
     members_.all_try([&] { memory_ = Mapping::of_own(wish.size); });
-    const std::vector<std::uint64_t> bases = gather_from_all(members_, address_of(memory_.data()));
+    const std::vector<std::uint64_t> bases =
+        gather_from_all(members_.shape(), members_.scope(), address_of(memory_.data()));
     for (int rank = 0; rank < members_.size(); ++rank) parts_[rank].base = bases[rank];
   }
   passage_ = std::make_unique<Served>(members_);
