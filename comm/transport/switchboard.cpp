@@ -7,6 +7,7 @@
 #include "rte/base/log.hpp"
 #include "rte/base/overloaded.hpp"
 #include "rte/base/settings.hpp"
+#include "rte/launch/pmi_abort.hpp"
 
 namespace libdpm::comm {
 namespace {
@@ -201,7 +202,9 @@ void Switchboard::obey_abort(const Peer& sender, int code) {
     rte::report(fmt::format("{} called MPI_Abort with code {}", to_string(sender.name), code));
   }
   send_abort(std::span(&own_.name.job, 1), code);
-  _exit(code);  // this thread must not call the host; the launcher ends the ranks that we have no link to
+  // This thread must not call the host. The launcher ends the ranks that we have no link to.
+  rte::abort_over_pmi(code);
+  _exit(code);
 }
 
 bool Switchboard::is_flushed() const {

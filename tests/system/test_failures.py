@@ -79,6 +79,11 @@ def test_abort_on_a_merged_communicator_ends_every_job_with_its_code(site, rank)
     assert job.wait() == 37, job.output
 
 
+def test_the_abort_code_stands_although_the_launcher_has_to_kill_a_rank(site):
+    job = site.start("failures", "abort_past_a_stopped_rank", ranks=2)
+    assert job.wait() == 37, job.output
+
+
 def test_a_dead_publishers_name_is_unknown_and_free(site):
     assert site.start("failures", "publisher", ranks=0).wait() == -signal.SIGKILL
     site.run("failures", "heir", ranks=0)

@@ -161,6 +161,19 @@ static void abort_merged(void) {
   for (;;) pause();
 }
 
+/* Rank 1 cannot exit by itself, so its launcher kills it. */
+static void abort_past_a_stopped_rank(void) {
+  MPI_Comm merged;
+  MPI_Intercomm_merge(is_child() ? parent : spawn_self(1, role, MPI_INFO_NULL, MPI_COMM_WORLD), is_child(), &merged);
+  MPI_Comm_set_errhandler(merged, MPI_ERRORS_RETURN);
+  if (rank_in(merged) == 1) send_int(getpid(), 2, merged);
+  if (is_child()) {
+    EXPECT(kill(receive_int(1, merged), SIGSTOP) == 0);
+    MPI_Abort(merged, 37);
+  }
+  for (;;) pause();
+}
+
 static void publisher(void) {
   char port[MPI_MAX_PORT_NAME];
   MPI_Open_port(MPI_INFO_NULL, port);
@@ -213,9 +226,10 @@ static void out_of_communicators(void) {
 
 int main(int argc, char** argv) {
   static const Scenario scenarios[] = {
-      SCENARIO(peer_dies), SCENARIO(sender_dies),        SCENARIO(idle_server),          SCENARIO(server),
-      SCENARIO(client),    SCENARIO(deadlines),          SCENARIO(abort_merged),         SCENARIO(publisher),
-      SCENARIO(heir),      SCENARIO(out_of_descriptors), SCENARIO(out_of_communicators), {NULL, NULL},
+      SCENARIO(peer_dies), SCENARIO(sender_dies), SCENARIO(idle_server),        SCENARIO(server),
+      SCENARIO(client),    SCENARIO(deadlines),   SCENARIO(abort_merged),       SCENARIO(abort_past_a_stopped_rank),
+      SCENARIO(publisher), SCENARIO(heir),        SCENARIO(out_of_descriptors), SCENARIO(out_of_communicators),
+      {NULL, NULL},
   };
   return run_scenario(argc, argv, scenarios);
 }
