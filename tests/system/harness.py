@@ -102,6 +102,10 @@ class Site:
         if self.sanitize:
             pytest.skip("the sanitizers' runtimes need descriptors, processes and memory of their own")
 
+    def skip_if_thread_sanitized(self, reason):
+        if "thread" in self.sanitize:
+            pytest.skip(f"ThreadSanitizer {reason}")
+
     def preload(self):
         runtimes = {"address": "libasan.so", "thread": "libtsan.so"}
         names = [runtimes[name] for name in self.sanitize.split(",") if name in runtimes]

@@ -224,6 +224,7 @@ def test_a_job_s_id_does_not_give_away_the_name_that_admits_to_its_pmix_server(s
 @pytest.mark.parametrize("count, size, cause", [(1, 200_000, "Argument list too long"), (100, 100_000, "6 MiB"),
                                                 (1_000_000, 1, "6 MiB|Argument list too long")])
 def test_arguments_past_the_limits_are_refused(site, count, size, cause):
+    site.skip_if_thread_sanitized("turns vfork into fork, which loses the cause")
     assert re.search(cause, errors(job := site.start("family", "verbose", count, size, ranks=0)))
     job.succeed()
 

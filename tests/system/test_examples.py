@@ -56,6 +56,7 @@ def test_the_mpi4py_pool_maps(site):
 
 
 def test_fortran_workers_serve_the_demo(site):
+    site.skip_if_thread_sanitized("cannot be loaded late, as it would be into the worker")
     compile_with(site, "mpifort", ROOT / "examples/worker.f90", "-o", "worker")
     assert "pi is 3.1415926536" in start(site, "demo", "./worker").succeed()
 

@@ -17,6 +17,7 @@ def spawn(hosts):
 
 
 def test_children_on_other_hosts_get_what_they_would_get_here(site, hosts):
+    site.skip_if_thread_sanitized("crashes a shell that loads it without libdpm")
     (site.folder / "hosts.txt").write_text("n3 slots=1\r\nn1:1\r\n")
     request = words("2 self host=n2 wdir=local -- print $TEXT 'a b;$(c)'"
                     " + 2 self hostfile=hosts.txt env=TEXT=own -- $TEXT")
@@ -142,6 +143,7 @@ def test_a_child_on_another_host_spawns_in_its_turn(hosts):
 
 
 def test_parents_on_several_hosts_spawn_together(site, hosts):
+    site.skip_if_thread_sanitized("crashes a shell that loads it without libdpm")
     job = hosts.start("n1", "partners", "by_spawn", site.program("partners"), "host", "n3,n1", over=["n2", "n1"])
     assert "4 worked together" in job.succeed()
 

@@ -126,6 +126,8 @@ def test_a_program_without_mpi_starts_and_gives_no_communicator(site, spawn):
 
 @pytest.mark.parametrize("protocol, variable", [("pmi2", "PMI_FD"), ("mvapich", "MPIRUN_PORT"), ("gmpi", "GMPI_PORT")])
 def test_the_protocol_key_chooses_what_the_child_is_told(site, spawn, protocol, variable):
+    if protocol != "pmi2":
+        site.skip_if_thread_sanitized("crashes a shell that loads it without libdpm")
     output = spawn(f"1 sh dpm_protocol={protocol} -- -c 'env >draft; mv draft variables'")
     assert wait_until((site.folder / "variables").exists)
     assert f"\n{variable}=" in "\n" + (site.folder / "variables").read_text()

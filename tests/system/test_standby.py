@@ -65,6 +65,7 @@ def test_a_parked_job_that_has_died_is_passed_over_in_silence(site):
 
 
 def test_parked_ranks_never_run_and_end_with_a_killed_parent(site):
+    site.skip_if_thread_sanitized("has a thread that never rests")
     job = start(site, "twice", "", "nothing")
     parked = await_parked(site, job)
 

@@ -558,11 +558,12 @@ static void unhandled_error(void) {
   MPI_Win_fence(0, win);
 }
 
-/* The other ranks make no MPI call until rank 0 has been through whole epochs with them. */
-static void progresses_unattended(const Window* window) {
+/* The other ranks make no MPI call until rank 0 has been through whole epochs with them. They poll their window, which
+ * MPI's unified model allows and C's calls a race. */
+__attribute__((no_sanitize("thread"))) static void progresses_unattended(const Window* window) {
   if (me != 0) {
     while (__atomic_load_n(&window->cells[0], __ATOMIC_ACQUIRE) == 0) nap(1);
-    EXPECT(is_series(window->cells + 1, 5, cell_count - 1));
+    for (int cell = 1; cell < cell_count; ++cell) EXPECT(window->cells[cell] == 4 + cell);
     return;
   }
   long* values = series(5, cell_count);
