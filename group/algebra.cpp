@@ -1,7 +1,5 @@
 #include "group/algebra.hpp"
 
-#include <climits>
-
 #include "rte/base/error.hpp"
 
 namespace libdpm {
@@ -64,7 +62,11 @@ Group concatenate(const Group& first, const Group& second) {
 
 bool is_subset(const Group& part, const Group& whole) { return subtract(part, whole).empty(); }
 
-Group members_of_job(const Group& group, JobId job) { return intersect(group, Group(Run{job, 0, INT_MAX})); }
+Group members_of_job(const Group& group, JobId job) {
+  std::vector<Run> runs = group.runs();
+  std::erase_if(runs, [job](const Run& run) { return run.job != job; });
+  return Group(runs);
+}
 
 Group select(const Group& group, std::span<const int> ranks) {
   std::vector<Run> runs;

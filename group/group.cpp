@@ -30,6 +30,7 @@ Group::Group(std::span<const Run> runs) {
     total += run.count;
     append(runs_, run);
   }
+  starts_.reserve(runs_.size() + 1);
   for (const Run& run : runs_) starts_.push_back(starts_.back() + run.count);
 
   by_name_.resize(runs_.size());
