@@ -61,14 +61,17 @@ class Numbers {
   void add(long value) {
     narrow_.push_back(static_cast<int>(value));
     wide_.push_back(value);
+    widest_.push_back(value);
   }
   int operator[](int index) const { return narrow_[index]; }
   operator const int*() const { return narrow_.data(); }
   operator const long*() const { return wide_.data(); }
+  operator const long long*() const { return widest_.data(); }
 
  private:
   std::vector<int> narrow_;
   std::vector<long> wide_;
+  std::vector<long long> widest_;
 };
 
 /// One side of a transfer: `per_unit` items of `type` make a unit.
