@@ -4,13 +4,13 @@
 #include <sys/wait.h>
 
 #include <atomic>
-#include <filesystem>
 #include <mutex>
 
 #include "rte/base/log.hpp"
 #include "rte/base/overloaded.hpp"
 #include "rte/base/settings.hpp"
 #include "rte/launch/birth.hpp"
+#include "rte/launch/leftovers.hpp"
 #include "rte/launch/limits.hpp"
 #include "rte/launch/manager_protocol.hpp"
 #include "rte/launch/manager_socket.hpp"
@@ -151,8 +151,7 @@ struct ManagerClient::State : std::enable_shared_from_this<State> {
     const std::string cause = "lost the process manager: " + reason;
     if (is_managed_rank) end_process(cause);
     channel.reset();
-    std::error_code ignored;
-    if (!manager_folder.empty()) std::filesystem::remove_all(std::exchange(manager_folder, {}), ignored);
+    if (!manager_folder.empty()) remove_with_leftovers(std::exchange(manager_folder, {}));
     for (auto& [ticket, launch] : std::exchange(launches, {})) {
       if (launch.request && launch.attempts < attempt_limit) {
         submit(ticket, std::move(launch));

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "rte/base/error.hpp"
+#include "rte/launch/leftovers.hpp"
 
 namespace libdpm::rte {
 
@@ -21,9 +22,6 @@ void ScratchFolder::require_room() const {
        least >> 10);
 }
 
-ScratchFolder::~ScratchFolder() {
-  std::error_code ignored;
-  std::filesystem::remove_all(path_, ignored);
-}
+ScratchFolder::~ScratchFolder() { remove_with_leftovers(path_); }
 
 }  // namespace libdpm::rte

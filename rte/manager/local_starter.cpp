@@ -1,3 +1,4 @@
+#include "rte/launch/leftovers.hpp"
 #include "rte/manager/job.hpp"
 #include "rte/manager/rank_environment.hpp"
 #include "rte/manager/tree.hpp"
@@ -10,7 +11,7 @@ class LocalStarter final : public Starter {
  public:
   explicit LocalStarter(Job& job)
       : job_(job),
-        folder_(job.tree().folder() + "/job-"),
+        folder_(job_folder_stem(job.tree().folder(), job.model().id)),
         streams_(job.tree().loop, job.model().id, job.order().spec.streams, job.model().size(), job.streams()),
         group_(job.tree().reaper) {}
 

@@ -12,6 +12,7 @@
 #include "rte/base/log.hpp"
 #include "rte/base/overloaded.hpp"
 #include "rte/base/settings.hpp"
+#include "rte/launch/leftovers.hpp"
 #include "rte/manager/rank_environment.hpp"
 #include "rte/manager/tree.hpp"
 #include "rte/net/door.hpp"
@@ -49,7 +50,7 @@ class RemoteStarter final : public Starter {
   explicit RemoteStarter(Job& job)
       : job_(job),
         loop_(job.tree().loop),
-        folder_(job.tree().folder() + "/job-"),
+        folder_(job_folder_stem(job.tree().folder(), job.model().id)),
         streams_(loop_, job.model().id, job.order().spec.streams, job.model().size(), job.streams(),
                  JobStreams::Input::piped),
         ranks_(job.model().size()),

@@ -25,12 +25,17 @@ def errors(job, ranks=1):
 
 def running(site, word):
     """The processes that have this argument, other than launchers."""
-    return [pid for pid, words in site.processes().items() if word in words and "mpiexec" not in words[0]]
+    return [pid for pid, words in site.processes().items()
+            if word in words and not re.search("mpiexec|prterun", words[0])]
 
 
 def manager_of(site):
     [(pid, tree)] = [(pid, words[2]) for pid, words in site.processes().items() if words[1:2] == ["manage"]]
     return pid, tree
+
+
+def parent_of(pid):
+    return int(re.search(r"PPid:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
 
 
 def go_on(site, job):
@@ -92,10 +97,12 @@ def test_a_killed_manager_takes_its_jobs_along_and_the_next_spawn_starts_another
     job = site.start("family", "orphaned", ranks=1)
     job.await_output("ready")
     manager, tree = manager_of(site)
+    files = shared_files(pid for pid in running(site, "orphaned") if parent_of(pid) == manager)
     os.kill(manager, signal.SIGKILL)
     job.await_output("bereaved")
     assert wait_until(lambda: len(running(site, "orphaned")) == 1)
     assert wait_until(lambda: not list(Path("/dev/shm").glob(f"dpm-{tree}-*")))
+    assert not any(file.exists() for file in files), files
     go_on(site, job)
 
 
