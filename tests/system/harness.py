@@ -66,6 +66,8 @@ class Site:
         facts = json.loads((build / "host.json").read_text())
         self.host, self.mpiexec, self.mpicc = facts["host"], facts["mpiexec"], facts["mpicc"]
         self.sanitize = facts["sanitize"]
+        # Debian's mpi4py, HDF5 and packaging go only with Debian's MPIs.
+        self.has_debians_mpi = self.mpicc == f"/usr/bin/mpicc.{self.host}"
         self.temporary = folder / "tmp"
         self.temporary.mkdir()
         self.jobs = []

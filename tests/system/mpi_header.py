@@ -1,15 +1,19 @@
 """Reads the functions that the host's headers declare, and those that libdpm defines."""
 import re
+import shutil
 import subprocess
 
 DECLARATION = re.compile(r"(?:^|(?<=[;}]))([^;{}]*?)\b((?:MPIX?|OMPI)_\w+)\s*\(([^;{]*?)\)\s*(?:__attribute__[^;]*)?;")
 
 
 def compile_with(site, wrapper, *arguments):
-    """Runs mpicc or mpifort, over the compilers of this machine."""
+    """Runs mpicc or mpifort, over the compilers of this machine. A gfortran beside them is preferred, since only the
+    one that made the MPI's modules is sure to read them."""
     folder, _, name = site.mpicc.rpartition("/")
-    compilers = {"OMPI_CC": "cc", "MPICH_CC": "cc", "OMPI_FC": "gfortran", "MPICH_FC": "gfortran"}
-    command = [f"{folder}/{name.replace('mpicc', wrapper)}", *map(str, arguments)]
+    fortran = shutil.which("gfortran", path=folder) or "gfortran"
+    compilers = {"OMPI_CC": "cc", "MPICH_CC": "cc", "OMPI_FC": fortran, "MPICH_FC": fortran}
+    # Conda's MPICH leaves it to its own compilers to record where its libraries are.
+    command = [f"{folder}/{name.replace('mpicc', wrapper)}", *map(str, arguments), f"-Wl,-rpath,{folder}/../lib"]
     done = subprocess.run(command, cwd=site.folder, env={**site.environment, **compilers}, text=True,
                           capture_output=True, timeout=120)
     assert done.returncode == 0, done.stderr

@@ -28,7 +28,7 @@ def run_if_the_host_can(site, *arguments, **options):
 
 def require_mpi4py(site):
     """Debian's mpi4py is built for Debian's Open MPI."""
-    if site.mpicc != "/usr/bin/mpicc.openmpi":
+    if not site.has_debians_mpi or site.host != "openmpi":
         pytest.skip("mpi4py is built for another MPI")
 
 

@@ -152,7 +152,7 @@ def test_the_doctor_finds_all_well(site):
 @pytest.mark.parametrize("check, env, detail", [
     ("settings", {"DPM_TIMEOUT": "soon"}, "DPM_TIMEOUT"), ("network", {"DPM_INTERFACE": "nonesuch"}, "nonesuch"),
     ("names", {"DPM_NAME_DIR": "/dev/null/names"}, "/dev/null"), ("spawn", {"DPM_TIMEOUT": "0"}, "after 0 s"),
-    ("launcher", {"OMPI_MCA_plm": "nonesuch", "HYDRA_LAUNCHER": "nonesuch", "PRTE_MCA_plm": "nonesuch"}, "exited")])
+    ("launcher", {"OMPI_MCA_plm": "nonesuch", "HYDRA_LAUNCHER": "nonesuch", "PRTE_MCA_odls": "nonesuch"}, "exited")])
 def test_the_doctor_names_what_is_wrong_and_a_remedy(site, check, env, detail):
     findings = examine(site, 1, env)
     assert [name for name, finding in findings.items() if finding["verdict"] == "failed"] == [check]

@@ -72,8 +72,8 @@ def test_a_peer_that_dies_with_the_lock_gives_errors_and_no_hang(site, victim):
 
 def test_parallel_hdf5_writes_collectively_and_a_serial_reader_agrees(site):
     compiler = shutil.which(f"h5pcc.{site.host}")
-    if not compiler or not shutil.which("h5dump"):
-        pytest.skip(f"needs libhdf5-{site.host}-dev and hdf5-tools")
+    if not compiler or not shutil.which("h5dump") or not site.has_debians_mpi:
+        pytest.skip(f"needs Debian's MPI, libhdf5-{site.host}-dev and hdf5-tools")
     if site.sanitize:
         pytest.skip("under AddressSanitizer, the libp11-kit that HDF5 loads hangs at exit")
     program = site.folder / "write_grid"

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from harness import ROOT, TESTS
+from mpi_header import compile_with
 from spawner import facts, words
 
 BUILD_DEADLINE = 1800
@@ -53,7 +54,7 @@ def test_a_moved_tree_serves_preloading_and_pkg_config(site, run, prefix):
         assert str(site.build) not in run("readelf", "--dynamic", prefix / binary)
     assert re.fullmatch(r"libdpm\.so(\.\d+){3}", (prefix / "lib/libdpm.so").resolve().name)
 
-    run(site.mpicc, prefix / DEMO, "-o", "plain", "-lm")
+    compile_with(site, "mpicc", prefix / DEMO, "-o", "plain", "-lm")
     check_demo(run, prefix / "bin/dpm", "run", "./plain")
 
     flags = run("pkg-config", "--cflags", "--libs", "dpm", env={"PKG_CONFIG_PATH": str(prefix / "lib/pkgconfig")})
@@ -112,7 +113,7 @@ def system(site, run):
 
 @pytest.mark.full
 def test_the_debian_packages_work_side_by_side(site, other, run, system):
-    if site.mpicc != f"/usr/bin/mpicc.{site.host}":
+    if not site.has_debians_mpi:
         pytest.skip("packages are for Debian's MPIs")
     for build in (site, other):
         run("cpack", "--config", build.build / "CPackConfig.cmake", "-B", "packages")
@@ -149,7 +150,7 @@ def commit():
 
 @pytest.mark.full
 def test_a_clone_installs_as_the_manual_says(site, run, commit):
-    if site.mpicc != f"/usr/bin/mpicc.{site.host}":
+    if not site.has_debians_mpi:
         pytest.skip("the presets are for Debian's MPIs")
     clone = site.folder / "clone"
     run("git", "clone", "--quiet", ROOT.as_uri(), clone)

@@ -209,12 +209,17 @@ STEP(file_shared_pointer, 1) {
 STEP(file_modes, 1) {
   if (trial.inter) return;
   Dice& dice = trial.dice;
-  const Scratch scratch(trial, dice.pick({0, 500}));
+  const int size = dice.pick({0, 500});
+  const Scratch scratch(trial, size);
   int mode = dice.pick({MPI_MODE_RDONLY, MPI_MODE_WRONLY, MPI_MODE_RDWR, MPI_MODE_RDWR | MPI_MODE_WRONLY}) |
              dice.pick({0, MPI_MODE_CREATE, MPI_MODE_CREATE, MPI_MODE_CREATE | MPI_MODE_EXCL}) |
              dice.pick({0, 0, MPI_MODE_DELETE_ON_CLOSE, MPI_MODE_UNIQUE_OPEN});
   // Open MPI would delete the file that it refuses to open.
   if ((mode & MPI_MODE_EXCL) != 0) mode &= ~MPI_MODE_DELETE_ON_CLOSE;
+#if defined(MPICH) && MPICH_NUMVERSION >= 50000000
+  // Only one rank of MPICH 5 learns that the file exists. The others get a code that is not valid.
+  if (size > 0) mode &= ~MPI_MODE_EXCL;
+#endif
   trial.note("mode", mode);
   MPI_File file = MPI_FILE_NULL;
   if (!CALL(scratch.open(mode, file))) return;

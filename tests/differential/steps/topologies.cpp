@@ -4,6 +4,20 @@
 
 namespace {
 
+// MPICH 5 gives a topology that leaves a rank out the group of the original.
+#if defined(MPICH) && MPICH_NUMVERSION >= 50000000
+constexpr int most_left_out = 0;
+#else
+constexpr int most_left_out = 1;
+#endif
+
+// What Open MPI 5 makes from a communicator with a topology claims that kind of topology, and queries then crash.
+#if defined(OPEN_MPI) && OMPI_MAJOR_VERSION >= 5
+constexpr bool can_build_on_topologies = false;
+#else
+constexpr bool can_build_on_topologies = true;
+#endif
+
 struct Neighborhood {
   std::vector<int> sources, destinations;
 };
@@ -93,6 +107,7 @@ void exchange_with(Trial& trial, const Neighborhood& around) {
 /// Goes on with a new topology, after using it.
 void explore(Trial& trial, MPI_Comm made, bool edges_are_ordered = true) {
   trial.continue_on(made);
+  if (!can_build_on_topologies) trial.next = trial.comm;
   if (made == MPI_COMM_NULL) return;
   Trial inner = trial.on(made);
   int kind = MPI_UNDEFINED;
@@ -101,6 +116,7 @@ void explore(Trial& trial, MPI_Comm made, bool edges_are_ordered = true) {
   const auto inspect = kind == MPI_CART ? inspect_grid : kind == MPI_GRAPH ? inspect_graph : inspect_distributed_graph;
   const Neighborhood around = inspect(inner);
   if (edges_are_ordered) exchange_with(inner, around);
+  if (!can_build_on_topologies) CALL(MPI_Comm_free(&made));
 }
 
 }  // namespace
@@ -109,7 +125,7 @@ STEP(grid, 3) {
   if (trial.inter) return;
   const int rank = trial.dice.between(1, 3);
   std::vector<int> dimensions(rank);
-  MPI_Dims_create(trial.size - (trial.dice.one_in(4) && trial.size > 1 ? 1 : 0), rank, dimensions.data());
+  MPI_Dims_create(trial.size - (trial.dice.one_in(4) && trial.size > 1 ? most_left_out : 0), rank, dimensions.data());
   const std::vector<int> periodic = trial.dice.numbers(rank, 0, 1);
   std::vector<int> keep = trial.dice.numbers(rank, 0, 1);
   keep[trial.dice.below(rank)] = 1;
@@ -123,7 +139,7 @@ STEP(grid, 3) {
 
 STEP(graph, 1) {
   if (trial.inter) return;
-  const int nodes = trial.dice.between(std::max(1, trial.size - 1), trial.size);
+  const int nodes = trial.dice.between(std::max(1, trial.size - most_left_out), trial.size);
   const std::vector<int> linked = trial.dice.numbers(nodes * nodes, 0, 2);
   std::vector<int> index, edges;
   for (int node = 0; node < nodes; ++node) {
