@@ -1,7 +1,8 @@
 #include "comm/host/world.hpp"
 
-#include <fcntl.h>
+#include <poll.h>
 
+#include <algorithm>
 #include <array>
 #include <mutex>
 #include <numeric>
@@ -10,7 +11,7 @@
 #include "comm/engine/overlay.hpp"
 #include "comm/host/host.hpp"
 #include "group/algebra.hpp"
-#include "rte/base/descriptor.hpp"
+#include "rte/launch/limits.hpp"
 
 namespace libdpm::comm {
 namespace {
@@ -20,12 +21,15 @@ World the_world;
 /// A link that fails for want of a descriptor cannot be told from a dead peer, so the want is reported beforehand.
 void require_spare_descriptors() {
   constexpr int enough = 24;  // the helper, the door, a manager's socket, some links and a UCX worker
-  std::array<rte::Descriptor, enough> spares;
-  spares[0] = rte::Descriptor(::open("/", O_PATH | O_CLOEXEC));
-  for (std::size_t index = 1; index < spares.size() && spares[index - 1]; ++index) {
-    spares[index] = rte::Descriptor(::fcntl(spares[0].get(), F_DUPFD_CLOEXEC, 0));
+  // The highest numbers are the last to be taken, so one call usually shows enough of them to be free.
+  std::array<pollfd, enough> probes{};
+  int spare = 0;
+  for (int number = static_cast<int>(rte::descriptor_limit()); number > 0 && spare < enough;) {
+    for (pollfd& probe : probes) probe = {.fd = --number};
+    poll(probes.data(), probes.size(), 0);
+    spare += static_cast<int>(std::ranges::count(probes, POLLNVAL, &pollfd::revents));
   }
-  if (!spares.back()) fail_system(Failure::other, fmt::format("set {} descriptors aside", enough));
+  if (spare < enough) fail(Failure::other, "cannot set {} descriptors aside: {}", enough, system_message(EMFILE));
 }
 
 }  // namespace
