@@ -105,9 +105,10 @@ def windows() -> Section:
     steps = [(f"{access.capitalize()} and flush, {label}", f"{access}.{size}")
              for access in ("put", "get") for size, label in SIZES.items()]
     steps += [("Fetch-and-op and flush", "fetch.8"), ("Put and fence, 8 B", "fence.8")]
-    rows = [over_one_job(f"`MPI_Win_{flavor}`: {title}", "one_sided", 2, f"{flavor}.{figure}", 1.5)
+    both, spawned = Run("one_sided", 2, "paired"), Run("one_sided", 1, "2")
+    rows = [paired(f"`MPI_Win_{flavor}`: {title}", both, f"{flavor}.{figure}", 1.5, spawned)
             for flavor in ("allocate", "create") for title, figure in steps]
-    return Section("windows", "Windows of a parent and a child", "stock, one job", rows)
+    return Section("windows", "Windows on a merged communicator of two ranks", "`MPI_COMM_WORLD`", rows)
 
 
 def overheads() -> Section:

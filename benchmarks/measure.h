@@ -108,3 +108,18 @@ static inline MPI_Comm open_arena(char** argv) {
   MPI_Intercomm_merge(inter, is_child, &merged);
   return merged;
 }
+
+/* A spanning communicator of the world's ranks: rank 0 accepts the others at a port, and merges with them. */
+static inline MPI_Comm join_through_port(void) {
+  const int is_client = rank_in(MPI_COMM_WORLD) != 0;
+  char port[MPI_MAX_PORT_NAME];
+  MPI_Comm side;
+  MPI_Comm inter;
+  MPI_Comm merged;
+  if (!is_client) MPI_Open_port(MPI_INFO_NULL, port);
+  MPI_Bcast(port, sizeof port, MPI_CHAR, 0, MPI_COMM_WORLD);
+  MPI_Comm_split(MPI_COMM_WORLD, is_client, 0, &side);
+  (is_client ? MPI_Comm_connect : MPI_Comm_accept)(port, MPI_INFO_NULL, 0, side, &inter);
+  MPI_Intercomm_merge(inter, is_client, &merged);
+  return merged;
+}

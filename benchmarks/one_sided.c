@@ -1,9 +1,13 @@
-/* One-sided latency from the first rank to the last: one_sided world|SIZE. Times are in microseconds. */
+/* One-sided latency from the first rank to the last: one_sided world|paired|SIZE. Times are in microseconds.
+ * "paired" compares a window on MPI_COMM_WORLD with one on a spanning communicator of the same ranks. */
 #include "measure.h"
 
 enum { largest = 4 << 20 };
 
-static MPI_Comm comm;
+/* The second of each is the host's, in a paired run. */
+static MPI_Comm comms[2];
+static MPI_Win windows[2];
+static int ways = 1;
 static MPI_Win win;
 static int is_origin;
 static int target;
@@ -38,42 +42,63 @@ static void fetch_and_flush(void) {
   MPI_Win_flush(target, win);
 }
 
+static MPI_Comm choose(int is_hosts) {
+  win = windows[is_hosts];
+  return comms[is_hosts];
+}
+
 static void measure(const char* flavor, const char* name, void (*step)(void), int size) {
   char figure[64];
   snprintf(figure, sizeof figure, "%s.%s.%d", flavor, name, bytes = size);
-  const double seconds = time_of(step, comm);
-  if (is_origin) report(figure, seconds * 1e6);
+  if (ways == 2) {
+    compare(figure, step, 1, choose);
+  } else {
+    const double seconds = time_of(step, choose(0));
+    if (is_origin) report(figure, seconds * 1e6);
+  }
 }
 
-static void measure_window(const char* flavor) {
+static void measure_windows(const char* flavor) {
   static const int sizes[] = {8, 1 << 10, 64 << 10, largest};
-  MPI_Win_lock_all(0, win);
+  for (int way = 0; way < ways; ++way) MPI_Win_lock_all(0, windows[way]);
   for (size_t index = 0; index < sizeof sizes / sizeof *sizes; ++index) {
     memset(buffer, (int)index + 1, largest);
     measure(flavor, "put", put_and_flush, sizes[index]);
     measure(flavor, "get", get_and_flush, sizes[index]);
-    if (is_origin) require(memcmp(buffer, buffer + largest, bytes) == 0, "what was put and got");
+    for (int way = 0; way < ways && is_origin; ++way) {
+      memset(buffer + largest, 0, bytes);
+      choose(way);
+      get_and_flush();
+      require(memcmp(buffer, buffer + largest, bytes) == 0, "what was put and got");
+    }
   }
   measure(flavor, "fetch", fetch_and_flush, 8);
-  MPI_Win_unlock_all(win);
-  MPI_Barrier(comm);
-  MPI_Win_fence(0, win);
+  for (int way = 0; way < ways; ++way) {
+    MPI_Win_unlock_all(windows[way]);
+    MPI_Barrier(comms[way]);
+    MPI_Win_fence(0, windows[way]);
+  }
   measure(flavor, "fence", put_and_fence, 8);
-  MPI_Win_free(&win);
+  for (int way = 0; way < ways; ++way) MPI_Win_free(&windows[way]);
 }
 
 int main(int argc, char** argv) {
   MPI_Init(&argc, &argv);
-  comm = open_arena(argv);
-  is_origin = rank_in(comm) == 0;
-  target = size_of(comm) - 1;
-  buffer = calloc(2, largest);
-  void* memory = NULL;
-  MPI_Win_allocate(largest, 1, MPI_INFO_NULL, comm, &memory, &win);
-  measure_window("allocate");
-  memory = calloc(1, largest);
-  MPI_Win_create(memory, largest, 1, MPI_INFO_NULL, comm, &win);
-  measure_window("create");
+  if (strcmp(argv[1], "paired") == 0) ways = 2;
+  comms[0] = ways == 2 ? join_through_port() : open_arena(argv);
+  comms[1] = MPI_COMM_WORLD;
+  is_origin = rank_in(comms[0]) == 0;
+  target = size_of(comms[0]) - 1;
+  /* On some processors a copy is ten times slower if its ends lie at slightly different places in their pages. */
+  buffer = aligned_alloc(4096, 2 * (size_t)largest);
+  char* memory = NULL;
+  for (int way = 0; way < ways; ++way) MPI_Win_allocate(largest, 1, MPI_INFO_NULL, comms[way], &memory, &windows[way]);
+  measure_windows("allocate");
+  memory = calloc(ways, largest);
+  for (int way = 0; way < ways; ++way) {
+    MPI_Win_create(memory + (size_t)way * largest, largest, 1, MPI_INFO_NULL, comms[way], &windows[way]);
+  }
+  measure_windows("create");
   free(memory);
   return MPI_Finalize();
 }

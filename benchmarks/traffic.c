@@ -60,21 +60,6 @@ static int is_wanted(const char* figure, char** prefixes) {
   return wanted;
 }
 
-/* Rank 0 accepts the others at a port, and merges with them. */
-static MPI_Comm join_through_port(void) {
-  const int is_client = rank_in(MPI_COMM_WORLD) != 0;
-  char port[MPI_MAX_PORT_NAME];
-  MPI_Comm side;
-  MPI_Comm inter;
-  MPI_Comm merged;
-  if (!is_client) MPI_Open_port(MPI_INFO_NULL, port);
-  MPI_Bcast(port, sizeof port, MPI_CHAR, 0, MPI_COMM_WORLD);
-  MPI_Comm_split(MPI_COMM_WORLD, is_client, 0, &side);
-  (is_client ? MPI_Comm_connect : MPI_Comm_accept)(port, MPI_INFO_NULL, 0, side, &inter);
-  MPI_Intercomm_merge(inter, is_client, &merged);
-  return merged;
-}
-
 static MPI_Comm choose(int is_hosts) { return comm = is_hosts ? MPI_COMM_WORLD : twin; }
 
 static void measure(const Pattern* pattern, char** prefixes) {
