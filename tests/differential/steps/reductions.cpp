@@ -86,7 +86,11 @@ STEP(reduce, 8) {
 }
 
 STEP(reduce_scatter, 4) {
-  const Arithmetic with(trial);
+  Arithmetic with(trial);
+#ifdef MPICH
+  // Between two groups it ends with a scatter, which reports a long message of padded pairs as truncated.
+  if (trial.inter && (with.type == MPI_SHORT_INT || with.type == MPI_LONG_INT)) with.type = MPI_2INT;
+#endif
   const bool in_place = roll_in_place(trial), varied = trial.dice.one_in(2);
   const int share = trial.roll_count(Bounds(with.type).size * trial.members) * (trial.inter ? trial.peers : 1);
   Numbers counts;
