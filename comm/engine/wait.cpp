@@ -1,5 +1,7 @@
 #include "comm/engine/wait.hpp"
 
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <thread>
 
@@ -25,11 +27,18 @@ std::atomic<void (*)()> idle_work{nullptr};
 
 [[gnu::tls_model("initial-exec")]] thread_local constinit YieldPolicy yield_policy;
 
+/// Linux counts a yield that runs another thread as an involuntary switch.
+long count_switches() {
+  rusage usage{};
+  getrusage(RUSAGE_THREAD, &usage);
+  return usage.ru_nivcsw;
+}
+
 /// Whether others are taking turns on this core.
 bool yield_if_it_pays(Clock::time_point now) {
   if (!yield_policy.allows(now)) return false;
   std::this_thread::yield();
-  return yield_policy.record(now, Clock::now());
+  return yield_policy.record(now, Clock::now(), count_switches);
 }
 
 void nudge_host() {
