@@ -12,8 +12,9 @@ constexpr PortionLimits staged{.size = 64 << 10, .extents = Neighbour::limits.ex
 // How long a reader lets waiting writers go first. It outlasts a waiter's longest sleep. It has an end because the
 // writers may be waiting for a holder that waits for this reader.
 constexpr auto courtesy = 5ms;
-// A polling target takes an offer in a fraction of this, and the kernel's copy takes somewhat more.
-constexpr auto offer_patience = 1us;
+// A polling target takes an offer in a fraction of this, on a slow machine too. With the backoff, a busy target costs
+// each access a few percent of the kernel's copy.
+constexpr auto offer_patience = 3us;
 constexpr int longest_backoff = 64;
 
 }  // namespace
