@@ -10,8 +10,6 @@ class Run:
     ranks: int
     arguments: str
     environment: tuple[tuple[str, str], ...] = ()
-    # For a figure that noise can only raise: the lowest of this many jobs counts.
-    tries: int = 1
 
 
 @dataclass(frozen=True)
@@ -36,6 +34,8 @@ class Row:
     scale: float = 1
     # What the other MPIs run for the same figure, if they are compared.
     rivals: Optional[Run] = None
+    # For a difference that is smaller than the noise: how many more turns its two jobs take in each round.
+    turns: int = 0
 
 
 @dataclass
@@ -47,8 +47,12 @@ class Section:
     rows: list[Row] = field(default_factory=list)
 
 
+def beside(run: Run, figure: str) -> tuple[Source, Source]:
+    return Source("libdpm", run, figure), Source("stock", run, figure)
+
+
 def over_stock(title: str, unit: str, run: Run, figure: str, gain: Optional[float]) -> Row:
-    return Row(title, unit, Source("libdpm", run, figure), Source("stock", run, figure), "gain", gain, rivals=run)
+    return Row(title, unit, *beside(run, figure), "gain", gain, rivals=run)
 
 
 def over_one_job(title: str, program: str, size: int, figure: str, cost: Optional[float], unit: str = "us") -> Row:
@@ -112,20 +116,17 @@ def windows() -> Section:
 
 
 def overheads() -> Section:
-    def beside(title: str, unit: str, run: Run, figure: str, kind: str, target: float) -> Row:
-        return Row(title, unit, Source("libdpm", run, figure), Source("stock", run, figure), kind, target)
-
     world = Run("passing", 2, "")
     # Probing networks takes Open MPI 200 ms, whose jitter would hide the difference.
-    init = Run("dynamic", 1, "init", (("OMPI_MCA_pml", "ob1"),), tries=10)
+    init = Run("dynamic", 1, "init", (("OMPI_MCA_pml", "ob1"),))
     # The first 64 children have a link to their parent, to watch it.
     few, many = (Run("dynamic", 1, f"memory {count}", init.environment) for count in (64, 80))
     return Section("overheads", "What loading libdpm costs", "without", [
         paired("Send on `MPI_COMM_WORLD`, 8 B", world, "send", 1.1),
         paired("Stream on `MPI_COMM_WORLD`, each", world, "stream", 1.1),
         paired("Allreduce on `MPI_COMM_WORLD`, 8 B", world, "allreduce", 1.1),
-        beside("`MPI_Init`", "ms", init, "init", "extra", 2),
-        beside("A rank that waits for a child", "% of a core", Run("dynamic", 2, "idle"), "idle", "own", 5),
+        Row("`MPI_Init`", "ms", *beside(init, "init"), "extra", 2, turns=20),
+        Row("A rank that waits for a child", "% of a core", *beside(Run("dynamic", 2, "idle"), "idle"), "own", 5),
         Row("Resident memory of a parent of 64", "KiB", Source("libdpm", few, "resident"),
             Source("stock", init, "resident"), "extra", 10 << 10),
         Row("Its heap with 80 children and with 64, for each", "KiB", Source("libdpm", many, "heap"),

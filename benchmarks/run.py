@@ -15,12 +15,14 @@ Samples = dict[Source, list[float]]
 
 
 def plan(chosen: list[Section], rivals: list[str]) -> list[tuple[str, Run]]:
-    """Each job once, with those that are compared next to each other."""
+    """Each job once, with those that are compared next to each other, and then the further turns."""
     jobs: list[tuple[str, Run]] = []
+    turns: list[tuple[str, Run]] = []
     for row in (row for section in chosen for row in section.rows):
-        jobs += [(source.setup, source.run) for source in (row.ours, row.reference) if source]
-        jobs += [(name, row.rivals) for name in rivals if row.rivals]
-    return list(dict.fromkeys(jobs))
+        compared = [(source.setup, source.run) for source in (row.ours, row.reference) if source]
+        jobs += compared + [(name, row.rivals) for name in rivals if row.rivals]
+        turns += compared * row.turns
+    return list(dict.fromkeys(jobs)) + turns
 
 
 def measure(jobs: list[tuple[str, Run]], known: dict[str, Setup], rounds: int, seconds: float) -> Samples:
@@ -32,12 +34,10 @@ def measure(jobs: list[tuple[str, Run]], known: dict[str, Setup], rounds: int, s
                 print(f"round {turn}/{rounds}, job {index}/{len(jobs)}: {run.program} {run.arguments} on {name}",
                       file=sys.stderr)
                 binary = known[name].compile(run.program, Path(folder))
-                tries = [known[name].run(binary, run.ranks, run.arguments.split(), dict(run.environment), seconds)
-                         for _ in range(run.tries)]
-                for figure in tries[0]:
-                    lowest = min(figures[figure] for figures in tries if figure in figures)
-                    samples.setdefault(Source(name, run, figure), []).append(lowest)
-                if not tries[0]:
+                figures = known[name].run(binary, run.ranks, run.arguments.split(), dict(run.environment), seconds)
+                for figure, value in figures.items():
+                    samples.setdefault(Source(name, run, figure), []).append(value)
+                if not figures:
                     failed.append((name, run))
             # A job that cannot run is not waited for again.
             jobs = [job for job in jobs if job not in failed]
@@ -45,7 +45,7 @@ def measure(jobs: list[tuple[str, Run]], known: dict[str, Setup], rounds: int, s
 
 
 def keep_median_pair(samples: Samples, ours: Source, reference: Source) -> None:
-    """Two figures that one job measured in turns are comparable with each other only."""
+    """Two figures that were measured in turns are comparable with each other only."""
     pairs = sorted(zip(samples.get(ours, []), samples.get(reference, [])), key=lambda pair: pair[0] / pair[1])
     if pairs:
         samples[ours], samples[reference] = ([value] for value in pairs[len(pairs) // 2])
@@ -77,7 +77,7 @@ def main() -> None:
     samples = measure(plan(chosen, rivals), known, options.rounds, options.seconds)
 
     for row in (row for section in chosen for row in section.rows):
-        if row.reference and (row.ours.setup, row.ours.run) == (row.reference.setup, row.reference.run):
+        if row.reference and (row.turns or (row.ours.setup, row.ours.run) == (row.reference.setup, row.reference.run)):
             keep_median_pair(samples, row.ours, row.reference)
 
     def value_of(source: Source) -> Optional[float]:
