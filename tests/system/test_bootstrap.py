@@ -1,9 +1,13 @@
 """The process manager's protocols, spoken by real clients."""
+import os
+import re
+import signal
 import sys
+from pathlib import Path
 
 import pytest
 
-from harness import TESTS
+from harness import TESTS, wait_until
 
 OLD_MPI = [sys.executable, TESTS / "system/clients/old_mpi.py"]
 
@@ -64,3 +68,21 @@ def test_a_pmix_client_that_dies_in_its_handshake_does_the_server_no_harm(site):
     job = start(site, "pmix", sys.executable, TESTS / "system/clients/vanishing_client.py", client(site, "pmix"))
     assert job.wait() != 0
     assert "Traceback" not in job.output and "UNREACHABLE" not in job.output
+
+
+def test_pmix_clients_that_die_together_in_a_fence_do_the_server_no_harm(site):
+    job = start(site, "pmix", "-n", 8, client(site, "pmix"), "stall")
+    assert wait_until(lambda: job.output.count("stalled") == 8), job.output
+    ranks = sorted(tuple(map(int, words)) for words in re.findall(r"stalled (\d+) (\d+) (\d+)", job.output))
+    manager = ranks[0][2]
+    tree = site.processes()[manager][-1]
+    # So that it finds all the deaths at once, and first the one that completes the fence.
+    os.kill(manager, signal.SIGSTOP)
+    assert wait_until(lambda: all(") T " in path.read_text() for path in Path(f"/proc/{manager}/task").glob("*/stat")))
+    for _, pid, _ in ranks:
+        os.kill(pid, signal.SIGKILL)
+        assert wait_until(lambda: pid not in site.processes())
+    os.kill(manager, signal.SIGCONT)
+    assert job.wait() == 128 + signal.SIGKILL, job.output
+    assert wait_until(lambda: not site.processes(), 10)
+    assert not list(Path("/dev/shm").glob(f"dpm-{tree}-*"))

@@ -1,5 +1,6 @@
 /* Uses each service of the process manager through libpmix. Run it on two ranks. */
 #include <pmix.h>
+#include <unistd.h>
 
 #include "check.h"
 
@@ -95,10 +96,21 @@ static void be_child(void) {
   PMIx_Value_destruct(&parent);
 }
 
+/* All but rank 0 enter a fence, and each waits to be killed. The answer to a lookup shows that the server knows. */
+static void stall(void) {
+  if (self.rank != 0) OK(PMIx_Fence_nb(NULL, 0, NULL, 0, NULL, NULL));
+  pmix_pdata_t nothing = {.key = "nothing"};
+  CHECK(PMIx_Lookup(&nothing, 1, NULL, 0) == PMIX_ERR_NOT_FOUND);
+  printf("stalled %u %d %d\n", self.rank, getpid(), getppid());
+  fflush(stdout);
+  pause();
+}
+
 int main(int argc, char** argv) {
   const char* role = argc > 1 ? argv[1] : "parent";
   OK(PMIx_Init(&self, NULL, 0));
   if (strcmp(role, "abort") == 0) PMIx_Abort(17, "out of ideas", NULL, 0);
+  if (strcmp(role, "stall") == 0) stall();
   if (strcmp(role, "child") == 0) be_child();
   if (strcmp(role, "parent") == 0) {
     exchange();
