@@ -77,6 +77,8 @@ struct Birthing {
     const pid_t child = vfork();
     if (child == 0) become_child();
     const int problem = child < 0 ? errno : error_number;
+    // Under tools that turn vfork into fork, the next child could otherwise come before its group exists.
+    if (child > 0 && group == 0) setpgid(child, child);
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
     if (problem == 0) return child;
     fail(Failure::spawn, "cannot {} {}: {}", child < 0 ? "start" : +failed_step, quote(command.executable),

@@ -71,6 +71,7 @@ def test_a_pmix_client_that_dies_in_its_handshake_does_the_server_no_harm(site):
 
 
 def test_pmix_clients_that_die_together_in_a_fence_do_the_server_no_harm(site):
+    site.skip_if_thread_sanitized("holds back a signal that one of PMIx's threads takes")
     job = start(site, "pmix", "-n", 8, client(site, "pmix"), "stall")
     assert wait_until(lambda: job.output.count("stalled") == 8), job.output
     ranks = sorted(tuple(map(int, words)) for words in re.findall(r"stalled (\d+) (\d+) (\d+)", job.output))

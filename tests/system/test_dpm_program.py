@@ -94,6 +94,7 @@ def test_ps_does_not_hang_on_a_stopped_process_or_manager(site, hosts, dpm):
 
 
 def test_ps_shows_ranks_that_are_starting_or_on_other_hosts(site, hosts, dpm):
+    site.skip_if_thread_sanitized("crashes a shell that loads it without libdpm")
     command = site.command("spawner", "spawn", 2, "sleep", "host=n2:1,n3:1", "--", 600)
     job = site.start_command(hosts.on("n1", command))
     assert wait_until(lambda: re.search("0/2 +n2 .* starting +sleep 600\n +1/2 +n3 .* starting", dpm("ps"))), dpm("ps")
