@@ -1,5 +1,7 @@
 #include "rte/remote/shim.hpp"
 
+#include <fcntl.h>
+
 #include <algorithm>
 #include <array>
 #include <csignal>
@@ -39,7 +41,10 @@ Environment own_environment() {
 /// Feeds a rank's standard input without ever blocking.
 class InputPipe {
  public:
-  InputPipe(Loop& loop, Descriptor pipe) : pipe_(std::move(pipe)), watch_(loop, pipe_.get()) {}
+  /// A write must not block: the rank may be waiting for the shim to take its output.
+  InputPipe(Loop& loop, Descriptor pipe) : pipe_(std::move(pipe)), watch_(loop, pipe_.get()) {
+    ::fcntl(pipe_.get(), F_SETFL, O_NONBLOCK);
+  }
 
   /// A piece is at most PIPE_BUF, so it goes in whole or not at all. If nobody reads any more, it is dropped.
   void write(std::string piece, Callback taken) {
