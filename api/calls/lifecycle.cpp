@@ -1,5 +1,7 @@
 // libdpm's part in MPI_Init, MPI_Finalize and MPI_Abort.
 
+#include <unistd.h>
+
 #include "api/calls/dynamic.hpp"
 #include "api/calls/info_env.hpp"
 #include "api/calls/messages.hpp"
@@ -100,6 +102,14 @@ int initialize(const char* call, auto&& start_host) {
   }
 }
 
+/// MPICH returns once it has told its launcher, and the program would run on until that kills it.
+int abort_host(MPI_Comm comm, int code) {
+  if (const int refusal = HOST(MPI_Abort)(comm, code); refusal != MPI_SUCCESS) return refusal;
+  constexpr unsigned launcher_patience_seconds = 2;
+  sleep(launcher_patience_seconds);
+  _exit(code);
+}
+
 }  // namespace
 
 DPM_ENTRY(MPI_Init, (int* argc, char*** argv)) {
@@ -112,9 +122,9 @@ DPM_ENTRY(MPI_Init_thread, (int* argc, char*** argv, int required, int* provided
 
 DPM_ENTRY(MPI_Abort, (MPI_Comm comm, int code)) {
   const Spanning* ours = Spanning::find(comm);
-  if (ours == nullptr) return HOST(MPI_Abort)(comm, code);
+  if (ours == nullptr) return abort_host(comm, code);
   if (comm::is_world_open()) dpm::abort_jobs(ours->communicator().local_group(), code);
-  return HOST(MPI_Abort)(MPI_COMM_WORLD, code);
+  return abort_host(MPI_COMM_WORLD, code);
 }
 
 }  // namespace libdpm::api
