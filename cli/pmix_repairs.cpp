@@ -1,6 +1,7 @@
-// OpenPMIx 4.2's server frees memory twice when ranks die at the wrong moment, and then hangs or crashes with all of
-// its other jobs. This program stands in for two of its system calls, so that it never sees those moments.
+// OpenPMIx 4.2's server hangs or crashes, with all of its jobs, when ranks die or descriptors run out at the wrong
+// moment. This program stands in for three of its system calls, so that it never sees those moments.
 
+#include <poll.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
@@ -21,4 +22,15 @@ extern "C" __attribute__((visibility("default"))) ssize_t send(int socket, const
 /// runs that callback before it waits again. The kernel takes ready sockets in turn, so none starves.
 extern "C" __attribute__((visibility("default"))) int epoll_wait(int set, epoll_event* events, int, int timeout) {
   return epoll_pwait(set, events, 1, timeout, nullptr);
+}
+
+/// It stops listening for good if it once has no descriptor for a connection. So this waits for one: the manager starts
+/// no job unless it has room, and only a burst of requests takes that away for a moment. libdpm itself calls accept4().
+extern "C" __attribute__((visibility("default"))) int accept(int socket, sockaddr* address, socklen_t* size) {
+  constexpr int pause_milliseconds = 20;
+  for (int pauses = 0;; ++pauses) {
+    const int connection = accept4(socket, address, size, 0);
+    if (connection >= 0 || (errno != EMFILE && errno != ENFILE) || pauses == 500) return connection;
+    poll(nullptr, 0, pause_milliseconds);
+  }
 }

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <thread>
 
 #include "dpm/runtime.hpp"
 #include "rte/base/log.hpp"
@@ -20,18 +21,23 @@ comm::Task<comm::Meeting> meet_parent(comm::Roster side) {
 
 // MPI_Comm_free does not disconnect. But a program that has disconnected once, and holds nothing more, has shown that
 // it means to part, even if it merely freed the other communicators.
-void end_with(const comm::Job& parent) {
+void end_with(const comm::Job& parent, bool has_siblings) {
   if (parent.state != comm::Job::State::failed || (parent.was_disconnected && parent.users == 0)) return;
+  // A parent also hangs up on a job that has lost a rank. The process manager is then about to end this one, and to say
+  // whose fault it was.
+  constexpr Seconds manager_patience{0.3};
+  if (has_siblings) std::this_thread::sleep_for(manager_patience);
   if (comm::engine().self().rank == 0) rte::report(fmt::format("ending, since its parent {}", parent.error().what()));
   _exit(EXIT_FAILURE);
 }
 
 void tie_to(const comm::Communicator& parents) {
   const std::vector<JobId> jobs = parents.remote_group().jobs();
+  const bool has_siblings = parents.size() > 1;
   const comm::Locked locked(comm::engine().monitor());
-  for (const JobId id : jobs) end_with(*parents.context().jobs().at(id));
-  comm::engine().listeners.job_ended.emplace_back([jobs](const comm::Job& job) {
-    if (std::ranges::binary_search(jobs, job.id)) end_with(job);
+  for (const JobId id : jobs) end_with(*parents.context().jobs().at(id), has_siblings);
+  comm::engine().listeners.job_ended.emplace_back([jobs, has_siblings](const comm::Job& job) {
+    if (std::ranges::binary_search(jobs, job.id)) end_with(job, has_siblings);
   });
 }
 

@@ -12,6 +12,7 @@
 #include "dpm/parent.hpp"
 #include "rte/base/log.hpp"
 #include "rte/base/settings.hpp"
+#include "rte/launch/check_in.hpp"
 #include "rte/launch/crowding.hpp"
 #include "rte/placement/hosts.hpp"
 
@@ -30,6 +31,7 @@ int finalize(MPI_Comm, int, void*, void*) {
     drain_message_pool();
     restore_info_env();
     comm::close_world();
+    rte::check_out();
     rte::stretch_sleeps();
   });
 }
@@ -83,6 +85,7 @@ int initialize(const char* call, auto&& start_host) {
   try {
     comm::check_host_kind();
     const std::optional<rte::Birth> birth = rte::take_birth();
+    rte::check_in();
     rte::stretch_sleeps();
     const int code = start_host();
     rte::restore_sleeps();

@@ -1,5 +1,7 @@
 #include "rte/bootstrap/pmix_upcalls.hpp"
 
+#include <memory>
+
 #include "rte/base/error.hpp"
 #include "rte/base/log.hpp"
 #include "rte/bootstrap/pmix_info.hpp"
@@ -52,6 +54,28 @@ pmix_status_t fence(const pmix_proc_t*, std::size_t, const pmix_info_t*, std::si
 pmix_status_t connect_or_disconnect(const pmix_proc_t*, std::size_t, const pmix_info_t*, std::size_t,
                                     pmix_op_cbfunc_t done, void* context) {
   done(PMIX_SUCCESS, context);
+  return PMIX_SUCCESS;
+}
+
+/// Open MPI 5 makes a communicator from a group this way. All members have entered, as for a fence, and what they still
+/// lack is a number that no other communicator of theirs has.
+pmix_status_t group(pmix_group_operation_t operation, char*, const pmix_proc_t* members, std::size_t member_count,
+                    const pmix_info_t* directives, std::size_t directive_count, pmix_info_cbfunc_t done,
+                    void* context) {
+  // From the top down, as PRRTE gives them: Open MPI numbers its predefined communicators from 0.
+  static std::size_t next_context_id = UINT32_MAX;
+  auto results = std::make_unique<PmixInfo>();
+  if (operation == PMIX_GROUP_CONSTRUCT) {
+    const pmix_value_t* wants_id = find_value({directives, directive_count}, PMIX_GROUP_ASSIGN_CONTEXT_ID);
+    if (wants_id != nullptr && to_text(*wants_id) == "true")
+      results->add(PMIX_GROUP_CONTEXT_ID, next_context_id--, PMIX_SIZE);
+    results->add(PMIX_GROUP_MEMBERSHIP, pmix_data_array_t{PMIX_PROC, member_count, const_cast<pmix_proc_t*>(members)},
+                 PMIX_DATA_ARRAY);
+  }
+  PmixInfo* const handed_over = results.release();
+  done(
+      PMIX_SUCCESS, handed_over->data(), handed_over->size(), context,
+      [](void* used) { delete static_cast<PmixInfo*>(used); }, handed_over);
   return PMIX_SUCCESS;
 }
 
@@ -144,7 +168,8 @@ pmix_server_module_t pmix_upcalls() {
                               .fence_nb = fence,
                               .spawn = spawn,
                               .connect = connect_or_disconnect,
-                              .disconnect = connect_or_disconnect};
+                              .disconnect = connect_or_disconnect,
+                              .group = group};
   add_name_upcalls(module);
   return module;
 }

@@ -2,11 +2,11 @@
 
 #include <sys/socket.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 
 #include <cstring>
 #include <list>
 
+#include "rte/manager/process.hpp"
 #include "rte/net/listener.hpp"
 #include "rte/net/socket.hpp"
 #include "rte/net/stream.hpp"
@@ -34,9 +34,10 @@ pid_t next_writer(int socket) {
   return writer.pid;
 }
 
-bool is_own_child(pid_t pid) {
-  siginfo_t ignored{};
-  return waitid(P_PID, pid, &ignored, WEXITED | WNOHANG | WNOWAIT) == 0;
+std::pair<Descriptor, Descriptor> open_socket_pair() {
+  int ends[2];
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) fail_system(Failure::spawn, "open a socket");
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 
 class EngineServer final : public BootstrapServer, Wire {
@@ -56,14 +57,22 @@ class EngineServer final : public BootstrapServer, Wire {
     for (auto& [name, value] : engine_->variables(rank, listener_ ? port_ : inherited_socket))
       environment[name] = value;
     if (listener_) return {};
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) fail_system(Failure::spawn, "open a socket");
-    Descriptor inherited(ends[1]);
-    pass_credentials(ends[0], 1);
+    auto [own, inherited] = open_socket_pair();
+    pass_credentials(own.get(), 1);
     Awaited& first_words = ranks_[rank];
-    first_words.descriptor = Descriptor(ends[0]);
-    first_words.watch.emplace(loop_, ends[0]).when_readable([this, rank] { drive([&] { meet(rank); }); });
-    return inherited;
+    first_words.descriptor = std::move(own);
+    first_words.watch.emplace(loop_, first_words.descriptor.get()).when_readable([this, rank] {
+      drive([&] { meet(rank); });
+    });
+    return std::move(inherited);
+  }
+
+  Descriptor readmit(int rank) override {
+    if (listener_) return {};
+    auto [own, handed_over] = open_socket_pair();
+    ranks_.erase(rank);
+    open(std::move(own), rank);
+    return std::move(handed_over);
   }
 
  private:

@@ -22,6 +22,9 @@ class BootstrapServer {
   /// Call it once for each rank, before that starts. Adds the variables that lead the rank here, and returns the
   /// socket that it must inherit, if there is one.
   virtual Descriptor admit(int rank, Environment& environment) = 0;
+  /// A socket to replace the inherited one, for a rank behind a wrapper. The wrapper may have closed that, or hold on
+  /// to it when the rank has died.
+  virtual Descriptor readmit(int /*rank*/) { return {}; }
 };
 
 using EngineMaker = std::unique_ptr<Engine> (*)(EngineContext);

@@ -76,6 +76,13 @@ Environment to_variables(const Birth& birth) {
   return variables;
 }
 
+bool has_birth(const Environment& environment) { return environment.contains(job_variable); }
+
+bool has_parent(const Environment& environment) {
+  const auto parent = environment.find(parent_variable);
+  return parent != environment.end() && parent->second != "none";
+}
+
 const std::optional<Birth>& own_birth() { return birth_of_this_process; }
 
 std::optional<JobId> inherited_tree() {

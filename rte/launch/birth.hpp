@@ -33,6 +33,10 @@ std::optional<Birth> take_birth();
 /// The variables from which take_birth() reads it.
 Environment to_variables(const Birth& birth);
 
+/// Whether an environment has those variables, and whether they tell of a parent.
+bool has_birth(const Environment& environment);
+bool has_parent(const Environment& environment);
+
 /// What take_birth() has returned.
 const std::optional<Birth>& own_birth();
 

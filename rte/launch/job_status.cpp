@@ -2,6 +2,7 @@
 
 #include <sys/wait.h>
 
+#include <csignal>
 #include <cstring>
 
 namespace libdpm::rte {
@@ -24,6 +25,11 @@ std::string ranks_without(const JobStatus& status, bool RankStatus::*flag) {
   return fmt::format("{} {}{}", count > 1 ? "ranks" : "rank", list, list.size() > longest ? ", ..." : "");
 }
 
+std::string signal_name(int number) {
+  const char* name = sigabbrev_np(number);
+  return fmt::format("SIG{}", name != nullptr ? name : "RT");
+}
+
 }  // namespace
 
 std::string describe_missing_ranks(const JobStatus& status) {
@@ -40,9 +46,13 @@ std::string spawn_error_message(int error_number) {
 }
 
 std::string describe_wait_status(int wait_status) {
-  if (WIFEXITED(wait_status)) return fmt::format("exited with status {}", WEXITSTATUS(wait_status));
-  const char* name = sigabbrev_np(WTERMSIG(wait_status));
-  return fmt::format("was killed by signal {} (SIG{})", WTERMSIG(wait_status), name != nullptr ? name : "RT");
+  if (!WIFEXITED(wait_status))
+    return fmt::format("was killed by signal {} ({})", WTERMSIG(wait_status), signal_name(WTERMSIG(wait_status)));
+  const int status = WEXITSTATUS(wait_status);
+  const bool means_signal = status > 128 && status - 128 <= SIGSYS;
+  return fmt::format(
+      "exited with status {}{}", status,
+      means_signal ? fmt::format(" (a shell's code for signal {}, {})", status - 128, signal_name(status - 128)) : "");
 }
 
 }  // namespace libdpm::rte

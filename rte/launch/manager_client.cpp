@@ -94,6 +94,7 @@ struct ManagerClient::State : std::enable_shared_from_this<State> {
   void submit(Ticket ticket, Launch launch) {
     try {
       ++launch.attempts;
+      has_parked_jobs |= launch.request && launch.request->order.spec.standby == true;
       if (!channel && launch.request) open(reach_manager(tree, launch.request->order.environment));
       if (channel && launch.request) {
         const Bytes frame = to_frame(*launch.request);
@@ -123,7 +124,13 @@ struct ManagerClient::State : std::enable_shared_from_this<State> {
                    [&](notice::Update& update) { apply(update.ticket, std::move(update.status)); },
                    [&](notice::Parent& parent) { parent_port.set(std::move(parent.port)); }, [](notice::Listing&) {}},
         notice);
+    hang_up_if_idle();
     changed();
+  }
+
+  /// The manager has a descriptor for each connection, and a rank does not need one to be ended with it.
+  void hang_up_if_idle() {
+    if (is_managed_rank && parent_port.get() && launches.empty() && !has_parked_jobs) channel.reset();
   }
 
   void apply(Ticket ticket, JobStatus status) {
@@ -202,6 +209,8 @@ struct ManagerClient::State : std::enable_shared_from_this<State> {
   pid_t starter = 0;
   std::string manager_folder;
   bool is_managed_rank = false;
+  /// They end when the connection closes.
+  bool has_parked_jobs = false;
   std::map<Ticket, Launch> launches;
   Callback manager_gone;
 };
@@ -237,8 +246,6 @@ ManagerClient::ManagerClient(Loop& loop, ProcessName self, Callback changed)
     : state_(std::make_shared<State>(loop, self, std::move(changed))) {}
 
 ManagerClient::~ManagerClient() {
-  // A shim does not serve MPI_Finalize, so this is how it learns of it.
-  if (state_->shim) state_->shim->send(to_frame(request::Dismiss{}));
   state_->shim.reset();
   state_->channel.reset();
   state_->reap_starter();

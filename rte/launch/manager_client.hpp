@@ -39,8 +39,7 @@ class ManagerClient {
   /// With an empty port the job has no parent, and no spawn waits for it.
   std::shared_ptr<LaunchedJob> launch(const JobSpec& spec, const std::string& parent_port);
 
-  /// For a rank with a Birth and a parent, after the host's MPI_Init. From here on, the process ends if its manager
-  /// dies.
+  /// For a rank with a Birth and a parent, after the host's MPI_Init.
   void report_arrival();
 
   /// The port at which this rank's parent accepts. Nothing while the job is parked, waiting for a spawn to use it.

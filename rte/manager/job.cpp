@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <filesystem>
+#include <set>
 
 #include "rte/base/log.hpp"
 #include "rte/base/settings.hpp"
@@ -22,13 +23,22 @@ int exit_code_of(int wait_status) {
   return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 128 + WTERMSIG(wait_status);
 }
 
+/// Each spawn brings its own copies of the parent's streams, which are seldom other than those of the last.
+std::shared_ptr<const StandardStreams> share_streams(const Tree& tree, std::shared_ptr<const StandardStreams> streams) {
+  std::set<const StandardStreams*> seen{streams.get()};
+  for (const auto& [id, job] : tree.jobs()) {
+    if (seen.insert(job->streams().get()).second && are_alike(*job->streams(), *streams)) return job->streams();
+  }
+  return streams;
+}
+
 }  // namespace
 
 Job::Job(Tree& tree, JobOrder order, Placement placement, std::shared_ptr<const StandardStreams> streams)
     : tree_(tree),
       order_(std::move(order)),
       placement_(std::move(placement)),
-      streams_(std::move(streams)),
+      streams_(share_streams(tree, std::move(streams))),
       model_{.id = new_job_id()},
       status_{.id = model_.id, .counts = placement_.counts, .connects_back = order_.spec.connects_back()},
       left_(placement_.ranks.size()),
@@ -54,6 +64,10 @@ int Job::descriptors_due() const {
   const StreamSpec& streams = order_.spec.streams;
   const int for_streams = status_.started ? 0 : (streams.tagged ? 4 : 0) + (streams.input_to_all ? 1 : 0);
   return (1 + for_streams) * model_.size() - joined_ + (has_waiting_parent() ? model_.size() - arrived_ : 0);
+}
+
+void Job::spare_descriptors() {
+  if (starter_ && arrived_ == model_.size()) starter_->spare_descriptors();
 }
 
 void Job::start() {
@@ -148,8 +162,12 @@ void Job::fail(const std::string& cause, int exit_code) {
   signal(SIGKILL);
   announce(Urgency::now);
   trace("job {} fails: {}", to_string(model_.id), cause);
-  if (confirmed_)
-    write_text((*streams_)[STDERR_FILENO], fmt::format("libdpm: ending job {}: {}\n", to_string(model_.id), cause));
+  if (confirmed_) {
+    // The cause names a rank's host only if the job has others than this one.
+    const std::string where = placement_.is_local && model_.size() > 0 ? " on " + placement_.hosts.front() : "";
+    write_text((*streams_)[STDERR_FILENO],
+               fmt::format("libdpm: ending job {}{}: {}\n", to_string(model_.id), where, cause));
+  }
   for (const JobId id : spawned_) {
     if (Job* child = tree_.find(id)) child->cancel("the job that spawned it has failed");
   }
@@ -165,6 +183,7 @@ void Job::conclude() {
 void Job::joined(int rank) {
   if (!model_.has_rank(rank)) return;
   left_[rank] = false;
+  if (starter_) starter_->joined(rank);
   if (std::exchange(status_.ranks[rank].joined, true)) return;
   if (absentee_) fail(describe(*absentee_) + " exited with status 0 before MPI_Init");
   // A spawn keeps its own deadline.

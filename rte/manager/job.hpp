@@ -39,6 +39,8 @@ class Job final : public JobControl {
 
   /// How many more of the manager's descriptors its ranks will take, for their connections and streams.
   int descriptors_due() const;
+  /// Closes those that it can do without, if all ranks are through MPI_Init.
+  void spare_descriptors();
 
   // For whoever asked for the job.
 

@@ -53,6 +53,7 @@ JobId Job::spawn(int rank, const SpawnRequest& request) {
   Job& child = tree_.start(std::move(made));
   if (child.status_.failure) throw Error(*child.status_.failure);
   child.confirm();
+  std::erase_if(spawned_, [&](JobId id) { return tree_.find(id) == nullptr; });
   spawned_.push_back(child.model_.id);
   return child.model_.id;
 }

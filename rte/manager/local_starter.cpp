@@ -1,11 +1,15 @@
 #include "rte/launch/leftovers.hpp"
 #include "rte/manager/job.hpp"
 #include "rte/manager/rank_environment.hpp"
+#include "rte/manager/rank_processes.hpp"
 #include "rte/manager/tree.hpp"
 #include "rte/remote/cargo.hpp"
 
 namespace libdpm::rte {
 namespace {
+
+/// With more jobs than this, the manager keeps no descriptor for a job as a whole: only those of its ranks.
+constexpr std::size_t few_jobs = 8;
 
 class LocalStarter final : public Starter {
  public:
@@ -13,7 +17,10 @@ class LocalStarter final : public Starter {
       : job_(job),
         folder_(job_folder_stem(job.tree().folder(), job.model().id)),
         streams_(job.tree().loop, job.model().id, job.order().spec.streams, job.model().size(), job.streams()),
-        group_(job.tree().reaper) {}
+        processes_(job.tree().loop, job.tree().reaper, RankProcesses::CheckIn::behind_wrappers,
+                   {.ended = [&job](int rank, int wait_status) { job.rank_ended(rank, wait_status); },
+                    .checked_in = [this](int rank) { return server_ ? server_->readmit(rank) : Descriptor(); },
+                    .lost = [&job](int rank) { job.lost(rank); }}) {}
 
   void start() override {
     for (const ProgramSpec& program : job_.order().spec.programs) unload_locally(program);
@@ -22,10 +29,12 @@ class LocalStarter final : public Starter {
     streams_.start();
   }
 
-  void signal(int number) override { group_.signal(number); }
+  void signal(int number) override { processes_.signal(number); }
+  void joined(int rank) override { processes_.joined(rank); }
+  void spare_descriptors() override { processes_.spare_descriptors(); }
 
   void finish() override {
-    if (!job_.status().failure) group_.release();
+    if (!job_.status().failure) processes_.release();
     streams_.finish([this] { job_.conclude(); });
   }
 
@@ -34,6 +43,9 @@ class LocalStarter final : public Starter {
     if (job_.order().spec.non_mpi) return nullptr;
     folder_.require_room();
     Tree& tree = job_.tree();
+    if (tree.jobs().size() > few_jobs) {
+      for (const auto& [id, other] : tree.jobs()) other->spare_descriptors();
+    }
     tree.require_descriptors();
     const Protocol protocol = protocol_of(job_.order().spec);
     if (protocol == Protocol::pmix) return tree.pmix().serve(job_.model(), job_.placement(), folder_.path(), job_);
@@ -54,15 +66,14 @@ class LocalStarter final : public Starter {
     if (socket) command.descriptors.push_back(socket.get());
     command.cpus = place.binding.cpus;
     command.descriptor_limit = job_.order().descriptor_limit;
-    job_.rank_started(rank,
-                      group_.start(command, [this, rank](int wait_status) { job_.rank_ended(rank, wait_status); }));
+    job_.rank_started(rank, processes_.start(rank, std::move(command)));
   }
 
   Job& job_;
   ScratchFolder folder_;
   JobStreams streams_;
   std::unique_ptr<BootstrapServer> server_;
-  ProcessGroup group_;
+  RankProcesses processes_;
 };
 
 }  // namespace

@@ -94,12 +94,19 @@ Pipe open_pipe() {
   return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 
-Reaper::Reaper(Loop& loop) : signals_(loop, {SIGCHLD}, [this](int) { reap(); }) {}
+bool is_own_child(pid_t pid) {
+  siginfo_t ignored{};
+  return waitid(P_PID, pid, &ignored, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
+Reaper::Reaper(Loop& loop) : signals_(loop, {SIGCHLD}, [this](int) { reap(); }) { prctl(PR_SET_CHILD_SUBREAPER, 1); }
 
 void Reaper::reap() {
-  int wait_status = 0;
-  for (pid_t child = 0; (child = waitpid(-1, &wait_status, WNOHANG)) > 0;) {
-    if (const auto entry = watched_.extract(child)) entry.mapped()(wait_status);
+  for (siginfo_t end{}; waitid(P_ALL, 0, &end, WEXITED | WNOHANG | WNOWAIT) == 0 && end.si_pid != 0; end = {}) {
+    ending_ = end.si_pid;
+    const int wait_status = end.si_code == CLD_EXITED ? W_EXITCODE(end.si_status, 0) : W_EXITCODE(0, end.si_status);
+    if (const auto entry = watched_.extract(ending_)) entry.mapped()(wait_status);
+    waitpid(std::exchange(ending_, 0), nullptr, 0);
   }
 }
 
@@ -129,20 +136,30 @@ pid_t ProcessGroup::start(const Command& command, Reaper::Ended ended) {
   return child;
 }
 
-void ProcessGroup::signal(int number) {
+void ProcessGroup::signal(int number, std::span<const pid_t> others) {
   // The lifeline knows the group itself, where its number might have been given to another since it emptied.
   if (number == SIGKILL) lifeline_holder_ = {};
-  bool group_is_ours = false;
-  for (const pid_t child : children_) {
-    if (getpgid(child) == leader_) {
-      group_is_ours = true;
-    } else {
-      kill(child, number);
+  bool group_is_ours = reaper_.ending() != 0 && getpgid(reaper_.ending()) == leader_;
+  for (const std::span<const pid_t> processes : {std::span<const pid_t>(children_), others}) {
+    for (const pid_t process : processes) {
+      if (getpgid(process) == leader_) {
+        group_is_ours = true;
+      } else {
+        kill(process, number);
+      }
     }
   }
   if (group_is_ours) killpg(leader_, number);
 }
 
-void ProcessGroup::release() { fcntl(lifeline_.get(), F_SETFL, 0); }
+void ProcessGroup::release() {
+  if (lifeline_) fcntl(lifeline_.get(), F_SETFL, 0);
+}
+
+void ProcessGroup::drop_lifeline() {
+  release();
+  lifeline_ = {};
+  lifeline_holder_ = {};
+}
 
 }  // namespace libdpm::rte

@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <map>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -27,7 +28,10 @@ struct Command {
   std::uint64_t descriptor_limit = 0;
 };
 
-/// Tells of each child's end. A process has one.
+/// Whether this process is the one to reap it.
+bool is_own_child(pid_t pid);
+
+/// Tells of each child's end. A process has one, and then adopts its descendants when their parents end.
 class Reaper {
  public:
   using Ended = std::function<void(int wait_status)>;
@@ -37,9 +41,13 @@ class Reaper {
   void watch(pid_t child, Ended ended) { watched_[child] = std::move(ended); }
   void forget(pid_t child) { watched_.erase(child); }
 
+  /// The child whose end is being told, or 0. Until that is done, no other process or group gets its numbers.
+  pid_t ending() const { return ending_; }
+
  private:
   void reap();
 
+  pid_t ending_ = 0;
   std::map<pid_t, Ended> watched_;
   Signals signals_;
 };
@@ -57,9 +65,12 @@ class ProcessGroup {
   /// Throws Error(Failure::spawn) if the program cannot be run. Start all members before returning to the loop.
   pid_t start(const Command& command, Reaper::Ended ended);
 
-  void signal(int number);
+  /// `others` get it too, once, whether they are in the group or not.
+  void signal(int number, std::span<const pid_t> others = {});
   /// Leaves alone what the children have left running.
   void release();
+  /// Closes the pipe. If this process dies, the kernel then kills the children, but not what they have started.
+  void drop_lifeline();
 
  private:
   Reaper& reaper_;

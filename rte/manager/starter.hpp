@@ -18,6 +18,11 @@ class Starter {
   virtual void signal(int number) = 0;
   /// No rank is left. Calls Job::conclude(), now or later, once all output is out.
   virtual void finish() = 0;
+
+  /// The rank has called MPI_Init.
+  virtual void joined(int /*rank*/) {}
+  /// All ranks are through it, and the manager wants back the descriptors that they can do without.
+  virtual void spare_descriptors() {}
 };
 
 /// Forks the ranks, and serves their bootstrap protocol.

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <climits>
@@ -85,7 +86,23 @@ void tag_output(std::vector<JobStreams::Source> sources, int stop) {
   }
 }
 
+bool is_alike(const Descriptor& one, const Descriptor& other) {
+  const auto identity = [](int stream) {
+    struct stat file {};
+    fstat(stream, &file);
+    return std::tuple(file.st_dev, file.st_ino, fcntl(stream, F_GETFL));
+  };
+  // If the two share their offset, other processes may be moving it on meanwhile.
+  const off_t before = lseek(one.get(), 0, SEEK_CUR);
+  const off_t offset = lseek(other.get(), 0, SEEK_CUR);
+  return before <= offset && offset <= lseek(one.get(), 0, SEEK_CUR) && identity(one.get()) == identity(other.get());
+}
+
 }  // namespace
+
+bool are_alike(const StandardStreams& one, const StandardStreams& other) {
+  return std::ranges::equal(one, other, is_alike);
+}
 
 void write_text(const Descriptor& stream, std::string_view text) { write_all(stream.get(), text, -1); }
 

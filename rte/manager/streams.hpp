@@ -14,6 +14,9 @@ namespace libdpm::rte {
 /// Input, output and error.
 using StandardStreams = std::array<Descriptor, 3>;
 
+/// Whether each of the three leads to the same place in the same file as the other's, and in the same way.
+bool are_alike(const StandardStreams& one, const StandardStreams& other);
+
 /// Waits until the stream has taken it all, or is closed.
 void write_text(const Descriptor& stream, std::string_view text);
 

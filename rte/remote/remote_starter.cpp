@@ -184,6 +184,10 @@ class RemoteStarter final : public Starter {
       job_.rank_started(number, progress.number);
       feed_input(number);
       if (++started_ == job_.model().size()) job_.all_started();
+    } else if (progress.step == joined) {
+      job_.joined(number);
+    } else if (progress.step == lost) {
+      job_.lost(number);
     } else if (progress.step == arrived) {
       job_.joined(number);
       job_.rank_arrived(number, progress.number, [&rank](const std::string& port) { send(rank, shim::Parent{port}); });

@@ -12,7 +12,7 @@
 #include "rte/keys/command.hpp"
 #include "rte/launch/birth.hpp"
 #include "rte/launch/manager_protocol.hpp"
-#include "rte/manager/process.hpp"
+#include "rte/manager/rank_processes.hpp"
 #include "rte/net/dial.hpp"
 #include "rte/net/listener.hpp"
 #include "rte/net/socket.hpp"
@@ -62,7 +62,12 @@ class Shim {
   Shim(Loop& loop, const shim::Invitation& invitation, int rank)
       : loop_(loop),
         reaper_(loop),
-        group_(reaper_),
+        rank_(rank),
+        processes_(loop, reaper_, RankProcesses::CheckIn::always,
+                   {.ended = [this](int, int wait_status) { rank_ended(wait_status); },
+                    .checked_in = [this](int) { return rank_checked_in(); },
+                    .finalized = [this](int) { send(shim::Progress{Step::finalized}); },
+                    .lost = [this](int) { send(shim::Progress{Step::lost}); }}),
         signals_(loop, {SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2}, [this](int number) { pass_signal(number); }),
         dial_(
             loop, invitation.manager, Seconds(invitation.link_timeout_seconds),
@@ -125,9 +130,10 @@ class Shim {
     std::array pipes{open_pipe(), open_pipe()};
     command.descriptors = {input.reading.get(), pipes[0].writing.get(), pipes[1].writing.get()};
     if (const auto pmi = command.environment.find("PMI_FD"); pmi != command.environment.end()) {
-      command.descriptors.push_back(parse_integer<int>(std::exchange(pmi->second, "3")).value_or(-1));
+      pmi_socket_ = parse_integer<int>(std::exchange(pmi->second, "3")).value_or(-1);
+      command.descriptors.push_back(pmi_socket_);
     }
-    const pid_t child = group_.start(command, [this](int wait_status) { rank_ended(wait_status); });
+    const pid_t child = processes_.start(rank_, std::move(command));
     has_started_ = true;
     send(shim::Progress{Step::started, child});
     input_.emplace(loop_, std::move(input.writing));
@@ -168,13 +174,9 @@ class Shim {
           [this](ByteView frame) {
             const ManagerRequest request = read_request(frame);
             const auto* arrival = std::get_if<request::Arrive>(&request);
-            if (!has_ended_)
-              send(arrival != nullptr ? shim::Progress{Step::arrived, arrival->pid} : shim::Progress{Step::finalized});
+            if (arrival != nullptr && !has_ended_) send(shim::Progress{Step::arrived, arrival->pid});
           },
-          [this](const std::string&) {
-            rank_line_.reset();
-            report_end();
-          });
+          [this](const std::string&) { rank_line_.reset(); });
     });
     return name;
   }
@@ -185,21 +187,20 @@ class Shim {
   }
 
   void pass_signal(int number) {
-    if (has_started_) return group_.signal(number);
+    if (has_started_) return processes_.signal(number);
     if (number == SIGKILL || number == SIGTERM) loop_.stop();
   }
 
-  /// The rank's last words may still be on their way. Only a process that it has left behind keeps the line open.
-  void rank_ended(int wait_status) {
-    wait_status_ = wait_status;
-    if (!rank_line_) return report_end();
-    last_words_.start(Seconds(0.1), [this] { report_end(); });
+  /// Gives the launcher's PMI socket again, which a wrapper may have closed.
+  Descriptor rank_checked_in() {
+    send(shim::Progress{Step::joined});
+    return Descriptor(pmi_socket_ < 0 ? -1 : ::fcntl(pmi_socket_, F_DUPFD_CLOEXEC, 0));
   }
 
-  void report_end() {
-    if (!wait_status_ || std::exchange(has_ended_, true)) return;
-    if (wait_status_ == 0) group_.release();
-    send(shim::Progress{Step::ended, *wait_status_});
+  void rank_ended(int wait_status) {
+    has_ended_ = true;
+    if (wait_status == 0) processes_.release();
+    send(shim::Progress{Step::ended, wait_status});
     hang_up_if_done();
   }
 
@@ -215,7 +216,8 @@ class Shim {
   Reaper reaper_;
   shim::Assignment assignment_;
   std::optional<Unloading> unloading_;
-  ProcessGroup group_;
+  const int rank_;
+  RankProcesses processes_;
   Signals signals_;
   Dial dial_;
   std::unique_ptr<Channel> link_;
@@ -225,8 +227,7 @@ class Shim {
   std::optional<Channel> rank_line_;
   std::optional<InputPipe> input_;
   std::map<int, Tap> outputs_;
-  std::optional<int> wait_status_;
-  Timer last_words_{loop_};
+  int pmi_socket_ = -1;
   bool has_started_ = false;
   bool has_ended_ = false;
   bool has_refused_ = false;

@@ -69,7 +69,8 @@ struct Refused {
 
 /// A step in the rank's life.
 struct Progress {
-  enum class Step : std::uint8_t { started, arrived, finalized, ended };
+  /// `joined`: it has called MPI_Init, and `arrived`: it is through. `lost`: it has gone, but not its wrapper.
+  enum class Step : std::uint8_t { started, joined, arrived, finalized, lost, ended };
   Step step = Step::started;
   /// A process id; for `ended`, the wait status.
   int number = 0;

@@ -1,5 +1,6 @@
 """Fixtures for tests that start whole jobs. Run one file with: pytest-3 FILE --build build/openmpi"""
 import os
+import socket
 from pathlib import Path
 
 import pytest
@@ -39,6 +40,17 @@ def hosts(site):
     left = site.processes()
     hosts.close()
     assert left == {}, "processes were left behind"
+
+
+@pytest.fixture
+def child_host(request, site):
+    """The name of the host that children run on. For "remote", jobs start on n1, and spawn onto n2."""
+    if request.param == "local":
+        return socket.gethostname()
+    site.skip_if_thread_sanitized("crashes a shell that loads it without libdpm")
+    site.prefix = request.getfixturevalue("hosts").on("n1", [])
+    site.environment["TEST_CHILD_HOSTS"] = "n2"
+    return "n2"
 
 
 @pytest.fixture

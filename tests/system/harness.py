@@ -14,6 +14,14 @@ TESTS = Path(__file__).resolve().parent.parent
 ROOT = TESTS.parent
 DEADLINE = 60
 
+# Ways in which users' scripts start the program that is their arguments.
+WRAPPERS = {
+    "background": '(sleep 0.5; exec "$@") &',
+    "new_session": 'exec setsid --fork "$@"',
+    "closes_descriptors": 'exec /usr/bin/python3 -c "import subprocess, sys; subprocess.run(sys.argv[1:])" "$@"',
+    "shell": '"$@"; exit $?',
+}
+
 
 def loopback_environment():
     lines = (TESTS / "support/environment.txt").read_text().splitlines()
@@ -57,6 +65,15 @@ class Job:
         assert wait_until(lambda: text in self.output, seconds), f"no {text!r} in:\n{self.output}"
 
 
+def local_and_remote(test=None, remote_marks=pytest.mark.full):
+    """Runs a test with its children on their parent's host, and again with them on another."""
+    places = ["local", pytest.param("remote", marks=remote_marks)]
+
+    def decorate(function):
+        return pytest.mark.usefixtures("child_host")(pytest.mark.parametrize("child_host", places, indirect=True)(function))
+    return decorate(test) if test else decorate
+
+
 class Site:
     """One build of libdpm and one working folder."""
 
@@ -71,6 +88,8 @@ class Site:
         self.temporary = folder / "tmp"
         self.temporary.mkdir()
         self.jobs = []
+        # Every command starts behind these words, which may lead it to another host.
+        self.prefix = []
         # Every process that the test starts inherits the mark, which is how its descendants are known.
         self.mark = uuid.uuid4().hex
         self.environment = {**os.environ, **loopback_environment(), "TEST_MARK": self.mark,
@@ -79,6 +98,12 @@ class Site:
     def program(self, name):
         return self.build / "tests/system/programs" / name
 
+    def wrapper(self, kind):
+        path = self.folder / "wrapper"
+        path.write_text(f"#!/bin/sh\n{WRAPPERS[kind]}\n")
+        path.chmod(0o755)
+        return path
+
     def start_command(self, command, env=None, **options):
         options.setdefault("cwd", self.folder)
         log = self.folder / f"job{len(self.jobs)}.log"
@@ -86,7 +111,7 @@ class Site:
         temporary = self.temporary / log.stem
         temporary.mkdir()
         environment = {**self.environment, "TMPDIR": str(temporary), **(env or {})}
-        self.jobs.append(Job([str(word) for word in command], log, env=environment, **options))
+        self.jobs.append(Job([str(word) for word in [*self.prefix, *command]], log, env=environment, **options))
         return self.jobs[-1]
 
     def temporary_files(self):

@@ -1,6 +1,8 @@
 """Failures that the process manager deals with, as the caller of MPI_Comm_spawn sees them."""
+import fcntl
 import os
 import re
+import resource
 import shutil
 import signal
 import subprocess
@@ -10,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import wait_until
+from harness import local_and_remote, wait_until
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="changing the user or the mounts needs root")
 
@@ -20,7 +22,11 @@ def errors(job, ranks=1):
     def found():
         return re.findall("^error: (.*)\n", job.output, re.MULTILINE)
     assert wait_until(lambda: len(found()) == ranks or "FAIL" in job.output) and len(set(found())) == 1, job.output
-    return found()[0]
+    return without_host(found()[0])
+
+
+def without_host(text):
+    return text.replace(" on n2", "")
 
 
 def running(site, word):
@@ -30,7 +36,11 @@ def running(site, word):
 
 
 def manager_of(site):
-    [(pid, tree)] = [(pid, words[2]) for pid, words in site.processes().items() if words[1:2] == ["manage"]]
+    """The one on the first job's host."""
+    def host(pid):
+        return os.readlink(f"/proc/{pid}/ns/uts")
+    [(pid, tree)] = [(pid, words[2]) for pid, words in site.processes().items()
+                     if words[1:2] == ["manage"] and host(pid) == host(site.jobs[0].process.pid)]
     return pid, tree
 
 
@@ -59,15 +69,18 @@ def doomed_spawn(site, count, script, timeout=600, ranks=0):
 @pytest.mark.parametrize("script, cause", [
     ("exit 3", "exited with status 3"), ("exit 0", "exited with status 0"),
     ("ulimit -c 0; kill -KILL $$", "was killed by signal 9 (SIGKILL)")])
+@local_and_remote
 def test_a_child_that_ends_before_mpi_init_fails_the_spawn(site, script, cause):
     assert f'rank 0 of "wrapper" {cause} before MPI_Init' in doomed_spawn(site, 1, script)
 
 
+@local_and_remote
 def test_one_rank_of_many_fails_the_spawn_on_every_parent(site):
     error = doomed_spawn(site, 4, '[ $rank = 2 ] && exit 5; $child; sleep 999', ranks=2)
     assert 'rank 2 of "wrapper" exited with status 5 before MPI_Init' in error
 
 
+@local_and_remote
 def test_a_child_that_lacks_a_library_fails_the_spawn(site):
     broken = site.folder / "broken"
     broken.write_bytes(site.program("family").read_bytes().replace(b"libc.so.6", b"libq.so.6"))
@@ -77,6 +90,7 @@ def test_a_child_that_lacks_a_library_fails_the_spawn(site):
     assert "libq.so.6" in go_on(site, job)
 
 
+@local_and_remote
 def test_stuck_ranks_are_named_at_the_deadline(site):
     error = doomed_spawn(site, 4, '[ $rank = 0 ] && exec $child; sleep 999', timeout=2, ranks=2)
     # On a crowded machine, rank 0 may be late too.
@@ -93,6 +107,7 @@ def test_a_child_that_ends_without_libdpm_fails_the_spawn_at_once(site):
     assert "exited with status 0 without having loaded libdpm" in error
 
 
+@local_and_remote
 def test_a_killed_manager_takes_its_jobs_along_and_the_next_spawn_starts_another(site):
     job = site.start("family", "orphaned", ranks=1)
     job.await_output("ready")
@@ -116,6 +131,7 @@ def shared_files(pids):
 
 
 @pytest.mark.parametrize("how, ranks", [("kill", 0), ("kill", 1), ("abort", 1), ("interrupt", 0), ("interrupt", 1)])
+@local_and_remote
 def test_connected_descendants_end_with_their_parent_and_disconnected_ones_run_on(site, how, ranks):
     job = site.start("family", "dynasty", ranks=ranks, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
 
@@ -144,11 +160,55 @@ def test_connected_descendants_end_with_their_parent_and_disconnected_ones_run_o
 
 @pytest.mark.parametrize("how, cause", [("abort", "aborted with code 7"), ("kill", "was killed by signal 9"),
                                         ("exit", "exited with status 3")])
-def test_a_child_that_fails_after_disconnecting_leaves_its_parent_alone(site, how, cause):
+@local_and_remote
+def test_a_child_that_fails_after_disconnecting_leaves_its_parent_alone(site, child_host, how, cause):
     job = site.start("family", "prodigal", how, ranks=1)
-    job.await_output(f'rank 1 of "family" {cause}')
+    job.await_output("libdpm: ending job")
+    # Another host's launcher takes the abort, and ends the ranks itself.
+    assert f'rank 1 of "family" {cause}' in without_host(job.output) or (how, child_host) == ("abort", "n2")
     assert wait_until(lambda: len(running(site, "prodigal")) == 1)
     go_on(site, job)
+
+
+def start_wrapped_children(site, kind):
+    job = site.start("family", "behind_a_wrapper", site.wrapper(kind), ranks=0)
+    job.await_output("first")
+    job.await_output("second")
+    return job, int(re.search(r"second (\d+)", job.output)[1])
+
+
+@local_and_remote
+@pytest.mark.parametrize("kind", ["new_session", "shell"])
+def test_one_line_names_a_killed_worker_s_host_rank_command_and_signal(site, child_host, kind):
+    job, second = start_wrapped_children(site, kind)
+    os.kill(second, signal.SIGKILL)
+    assert wait_until(lambda: not running(site, "child"))
+    [line] = [line for line in go_on(site, job).splitlines() if "libdpm" in line]
+    assert all(words in line for words in (f" on {child_host}", 'rank 1 of "wrapper"', "signal 9", "SIGKILL")), line
+
+
+@local_and_remote
+def test_children_that_have_left_their_wrapper_s_session_end_with_a_killed_manager(site):
+    job, _ = start_wrapped_children(site, "new_session")
+    os.kill(manager_of(site)[0], signal.SIGKILL)
+    assert wait_until(lambda: not running(site, "child"))
+    go_on(site, job)
+
+
+@pytest.mark.parametrize("limit, fewest", [(80, 24), pytest.param(160, 104, marks=pytest.mark.full)])
+def test_a_worker_costs_the_manager_one_descriptor_and_a_shortage_fails_only_the_spawn(site, limit, fewest):
+    site.skip_if_sanitized()
+    with open(site.folder / "gate", "w") as gate:
+        fcntl.flock(gate, fcntl.LOCK_EX)
+        job = site.start("family", "workforce", limit, ranks=0)
+        job.await_output("ready")
+        resource.prlimit(manager_of(site)[0], resource.RLIMIT_NOFILE, (limit, limit))
+        (site.folder / "begin").touch()
+        assert wait_until(lambda: re.search("hired|FAIL", job.output), 200) and "FAIL" not in job.output, job.output
+        hired = int(re.search(r"hired (\d+)", job.output)[1])
+        assert fewest <= hired < limit and len(running(site, "idle")) == hired
+    assert wait_until(lambda: not running(site, "idle"))
+    assert go_on(site, job).count("a worker is done") == hired and "libdpm:" not in job.output
 
 
 @pytest.mark.parametrize("when", ["first", "later"])

@@ -3,8 +3,11 @@ import socket
 
 import pytest
 
+from harness import local_and_remote, wait_until
+
 
 @pytest.mark.parametrize("parents, children", [(0, 1), (1, 4), (3, 2)])
+@local_and_remote
 def test_any_root_spawns_and_all_talk(site, parents, children):
     site.run("dynamic", "spawn", children, ranks=parents)
     assert site.close() == [] and [name for name in site.temporary_files() if "dpm" in name] == []
@@ -25,19 +28,23 @@ def test_children_too_many_to_watch_their_parent_all_hear_that_it_has_finalized(
     assert site.run("dynamic", "outlive", 70, seconds=240).count("the child is still here") == 70
 
 
+@local_and_remote
 def test_each_program_of_a_spawn_gets_its_own_arguments_and_info(site):
     site.run("dynamic", "spawn_multiple", ranks=2)
 
 
 @pytest.mark.parametrize("ranks", [1, 2])
+@local_and_remote
 def test_a_merged_communicator_spawns_the_next_generation(site, ranks):
     site.run("dynamic", "grow", ranks=ranks)
 
 
+@local_and_remote
 def test_ranks_and_threads_spawn_at_once(site):
     site.run("dynamic", "threads_spawn", ranks=2)
 
 
+@local_and_remote
 def test_threads_share_communicators(site):
     site.run("dynamic", "threads_talk")
 
@@ -61,16 +68,19 @@ def test_join_leaves_the_socket_quiet(site):
         job.succeed()
 
 
+@local_and_remote
 def test_intercomm_create_spans_if_any_of_its_communicators_does(site):
     site.run("dynamic", "intercomm_create", ranks=2)
 
 
+@local_and_remote
 def test_communicators_are_made_from_spanning_groups(site):
     if site.host == "openmpi":
         pytest.skip("Open MPI 4 has no such calls")
     site.run("dynamic", "from_groups", ranks=2)
 
 
+@local_and_remote
 def test_a_child_delivers_and_exits_while_its_parent_computes(site):
     site.run("dynamic", "progress")
 
@@ -79,8 +89,26 @@ def test_the_hosts_requests_move_during_a_wait_of_libdpms(site):
     site.run("dynamic", "host_progress", ranks=2)
 
 
+@local_and_remote
 def test_children_outlive_their_parent_and_its_launcher_forwards_their_output(site):
     assert site.run("dynamic", "outlive", 2).count("the child is still here") == 2
+
+
+@local_and_remote(remote_marks=())
+@pytest.mark.parametrize("status", [0, pytest.param(5, marks=pytest.mark.full)])
+def test_a_child_that_has_finalized_ends_none_of_its_siblings(site, child_host, status):
+    job = site.start("dynamic", "work_after_finalize", status)
+    job.await_output(f"results from {child_host}", 30)
+    assert wait_until(lambda: not site.processes()) and "libdpm:" not in job.succeed()
+
+
+@local_and_remote
+@pytest.mark.parametrize("kind", ["background", "new_session", "closes_descriptors"])
+def test_children_start_through_a_wrapper(site, kind):
+    job = site.start("dynamic", "wrapped", site.wrapper(kind), ranks=0)
+    job.succeed()
+    assert wait_until(lambda: not site.processes())
+    assert job.output.replace("\n", "") == "the child is done" * 2
 
 
 @pytest.mark.parametrize("ranks", [0, 3])

@@ -8,7 +8,7 @@ import struct
 
 import pytest
 
-from harness import wait_until
+from harness import local_and_remote, wait_until
 
 TRACED = {"DPM_LOG": "debug"}
 
@@ -21,10 +21,12 @@ def waiting_client(site, *arguments, ranks=0):
 
 
 @pytest.mark.parametrize("way", ["kill", "abort", "exit"])
+@local_and_remote
 def test_all_that_needs_a_dead_peer_fails_and_the_next_spawn_works(site, way):
     site.run("failures", "peer_dies", way, ranks=2)
 
 
+@local_and_remote
 def test_a_dead_senders_whole_messages_are_received_and_its_unfinished_one_is_an_error(site):
     site.run("failures", "sender_dies")
 
@@ -74,11 +76,13 @@ def test_deadlines_end_waits_that_use_little_processor(site):
 
 
 @pytest.mark.parametrize("rank", [1, 3])
+@local_and_remote
 def test_abort_on_a_merged_communicator_ends_every_job_with_its_code(site, rank):
     job = site.start("failures", "abort_merged", rank, ranks=2)
     assert job.wait() == 37, job.output
 
 
+@local_and_remote
 def test_the_abort_code_stands_although_the_launcher_has_to_kill_a_rank(site):
     job = site.start("failures", "abort_past_a_stopped_rank", ranks=2)
     assert job.wait() == 37, job.output

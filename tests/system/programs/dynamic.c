@@ -54,7 +54,7 @@ static void spawn(void) {
   int codes[256];
   memset(codes, -1, sizeof codes);
   MPI_Comm children;
-  EXPECT(MPI_Comm_spawn(leads ? self : NULL, leads ? words : NULL, leads ? count : -1, MPI_INFO_NULL, root,
+  EXPECT(MPI_Comm_spawn(leads ? self : NULL, leads ? words : NULL, leads ? count : -1, placed(MPI_INFO_NULL), root,
                         MPI_COMM_WORLD, &children, codes) == MPI_SUCCESS);
   for (int child = 0; child <= count; ++child) EXPECT(codes[child] == (child < count ? MPI_SUCCESS : -1));
   EXPECT(remote_size_of(children) == count && handler_of(children) == MPI_ERRORS_RETURN);
@@ -78,7 +78,7 @@ static void spawn_multiple(void) {
   char* second[] = {scenario_name, NULL};
   char** words[] = {first, second};
   const int counts[] = {2, 1};
-  MPI_Info infos[] = {info_with("env", "COLOUR=red"), info_with("env", "COLOUR=blue")};
+  MPI_Info infos[] = {placed(info_with("env", "COLOUR=red")), placed(info_with("env", "COLOUR=blue"))};
   MPI_Comm children;
   MPI_Comm_spawn_multiple(2, commands, words, counts, infos, 0, MPI_COMM_WORLD, &children, MPI_ERRCODES_IGNORE);
   converse_and_part(children, 0);
@@ -90,7 +90,7 @@ static void grow(void) {
   while (size_of(all) < 6) {
     char* words[] = {scenario_name, NULL};
     MPI_Comm children;
-    MPI_Comm_spawn(self, words, 2, MPI_INFO_NULL, size_of(all) - 1, all, &children, MPI_ERRCODES_IGNORE);
+    MPI_Comm_spawn(self, words, 2, placed(MPI_INFO_NULL), size_of(all) - 1, all, &children, MPI_ERRCODES_IGNORE);
     all = merged_with(children, 0);
   }
   EXPECT(total(1, all) == size_of(all) && total(rank_in(all), all) == size_of(all) * (size_of(all) - 1) / 2);
@@ -320,6 +320,43 @@ static void outlive(void) {
   announce("the child is still here");
 }
 
+/* Rank 0 of the children exits with the status in the role, and rank 1 works on well after that. */
+static void work_after_finalize(void) {
+  MPI_Comm other = is_child() ? parent : spawn_self(2, role, MPI_INFO_NULL, MPI_COMM_WORLD);
+  const int rank = is_child() ? rank_in(other) : -1;
+  MPI_Comm_disconnect(&other);
+  MPI_Finalize();
+  char text[48];
+  if (rank == 0) {
+    snprintf(text, sizeof text, "%d", (int)getpid());
+    write_file("first", text);
+    exit(atoi(role));
+  }
+  if (rank == 1) {
+    read_file("first", text, sizeof text);
+    await_exit(text);
+    nap(500);
+    gethostname(text, sizeof text);
+    printf("results from %s\n", text);
+  }
+  exit(0);
+}
+
+/* The argument is a command that starts two children when it is given their command line. */
+static void wrapped(void) {
+  MPI_Comm other = parent;
+  if (!is_child()) {
+    char* words[] = {self, scenario_name, NULL};
+    MPI_Comm_spawn(role, words, 2, placed(MPI_INFO_NULL), 0, MPI_COMM_WORLD, &other, MPI_ERRCODES_IGNORE);
+  }
+  converse_and_part(other, is_child());
+  if (!is_child()) return;
+  MPI_Finalize();
+  nap(300);
+  announce("the child is done");
+  exit(0);
+}
+
 static int handler_calls;
 static void count_call(MPI_Comm* comm, int* code, ...) { handler_calls += *comm != MPI_COMM_NULL && *code != 0; }
 
@@ -394,6 +431,8 @@ int main(int argc, char** argv) {
       SCENARIO(intercomm_create),
       SCENARIO(from_groups),
       SCENARIO(outlive),
+      SCENARIO(work_after_finalize),
+      SCENARIO(wrapped),
       SCENARIO(host_progress),
       SCENARIO(bad_input),
       SCENARIO(fatal),

@@ -2,6 +2,7 @@
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
@@ -29,7 +30,7 @@ static void answer(void) {
 
 static void spawn_healthy(int count) {
   MPI_Comm children;
-  EXPECT(MPI_Comm_spawn(self, (char*[]){"answer", NULL}, count, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &children,
+  EXPECT(MPI_Comm_spawn(self, (char*[]){"answer", NULL}, count, placed(MPI_INFO_NULL), 0, MPI_COMM_WORLD, &children,
                         MPI_ERRCODES_IGNORE) == MPI_SUCCESS);
   EXPECT(remote_size_of(children) == count);
   for (int rank = 0; rank < count && rank_in(MPI_COMM_WORLD) == 0; ++rank)
@@ -43,7 +44,7 @@ static void crowd(void) { spawn_healthy(atoi(role)); }
 static void spawn_in_vain(const char* command, char** words, int count, MPI_Info info) {
   int codes[MOST_CHILDREN] = {MPI_SUCCESS};
   MPI_Comm children = MPI_COMM_WORLD;
-  const int code = MPI_Comm_spawn(command, words, count, info, 0, MPI_COMM_WORLD, &children, codes);
+  const int code = MPI_Comm_spawn(command, words, count, placed(info), 0, MPI_COMM_WORLD, &children, codes);
   EXPECT_ERROR(code, MPI_ERR_SPAWN, "");
   EXPECT(children == MPI_COMM_NULL);
   for (int rank = 0; rank < count; ++rank) EXPECT(class_of(codes[rank]) == MPI_ERR_SPAWN);
@@ -170,11 +171,64 @@ static void prodigal(void) {
   spawn_healthy(1);
 }
 
+/* The argument is a command that starts the children. The test kills one of them, or the manager. */
+static void behind_a_wrapper(void) {
+  if (is_child()) {
+    introduce(rank_in(parent) == 0 ? "first" : "second");
+    await_file("never");
+  }
+  return_errors();
+  MPI_Comm children;
+  EXPECT(MPI_Comm_spawn(role, (char*[]){self, scenario_name, "child", NULL}, 2, placed(MPI_INFO_NULL), 0,
+                        MPI_COMM_WORLD, &children, MPI_ERRCODES_IGNORE) == MPI_SUCCESS);
+  wait_in_vain(children);
+  MPI_Comm_disconnect(&children);
+  await_file("go");
+}
+
+/* A worker that has left its parent, and says when the test has let it go. */
+static void idle(void) {
+  MPI_Comm_disconnect(&parent);
+  const int gate = open("gate", O_RDONLY);
+  EXPECT(flock(gate, LOCK_SH) == 0);
+  announce("a worker is done");
+}
+
+/* Spawns that many idle workers, each a job, or until a spawn fails. The test first sets the manager's limit. */
+static void workforce(void) {
+  return_errors();
+  spawn_healthy(1);
+  announce("ready");
+  await_file("begin");
+  int count = 0;
+  for (int code = MPI_SUCCESS; code == MPI_SUCCESS && count < atoi(role);) {
+    MPI_Comm worker;
+    code =
+        MPI_Comm_spawn(self, (char*[]){"idle", NULL}, 1, MPI_INFO_NULL, 0, MPI_COMM_SELF, &worker, MPI_ERRCODES_IGNORE);
+    if (code != MPI_SUCCESS) EXPECT_ERROR(code, MPI_ERR_SPAWN, "ulimit -Hn");
+    if (code == MPI_SUCCESS) count += MPI_Comm_disconnect(&worker) == MPI_SUCCESS;
+  }
+  printf("hired %d\n", count);
+  fflush(stdout);
+  await_file("go");
+  spawn_healthy(1);
+}
+
+/* Spawns that many workers, one after another, for each line of its input. */
+static void turnover(void) {
+  char line[16];
+  for (int round = 1; fgets(line, sizeof line, stdin) != NULL; ++round) {
+    for (int spawns = atoi(line); spawns > 0; --spawns) spawn_healthy(1);
+    printf("round %d\n", round);
+    fflush(stdout);
+  }
+}
+
 int main(int argc, char** argv) {
-  const Scenario scenarios[] = {SCENARIO(answer),   SCENARIO(crowd),
-                                SCENARIO(doomed),   SCENARIO(doomed_later),
-                                SCENARIO(verbose),  SCENARIO(short_of_descriptors),
-                                SCENARIO(orphaned), SCENARIO(dynasty),
-                                SCENARIO(prodigal), {NULL, NULL}};
+  const Scenario scenarios[] = {SCENARIO(answer),           SCENARIO(crowd),   SCENARIO(doomed),
+                                SCENARIO(doomed_later),     SCENARIO(verbose), SCENARIO(short_of_descriptors),
+                                SCENARIO(orphaned),         SCENARIO(dynasty), SCENARIO(prodigal),
+                                SCENARIO(behind_a_wrapper), SCENARIO(idle),    SCENARIO(workforce),
+                                SCENARIO(turnover),         {NULL, NULL}};
   return run_scenario(argc, argv, scenarios);
 }

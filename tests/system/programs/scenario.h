@@ -101,11 +101,20 @@ static inline MPI_Info info_with(const char* key, const char* value) {
   return info;
 }
 
+/* The keys, and a host key if the test wants children elsewhere. */
+static inline MPI_Info placed(MPI_Info info) {
+  const char* hosts = getenv("TEST_CHILD_HOSTS");
+  if (hosts == NULL) return info;
+  if (info == MPI_INFO_NULL) MPI_Info_create(&info);
+  MPI_Info_set(info, "host", hosts);
+  return info;
+}
+
 /* Starts this program again, in the same scenario. */
 static inline MPI_Comm spawn_self(int count, const char* child_role, MPI_Info info, MPI_Comm from) {
   char* words[] = {scenario_name, (char*)child_role, NULL};
   MPI_Comm children;
-  EXPECT(MPI_Comm_spawn(self, words, count, info, 0, from, &children, MPI_ERRCODES_IGNORE) == MPI_SUCCESS);
+  EXPECT(MPI_Comm_spawn(self, words, count, placed(info), 0, from, &children, MPI_ERRCODES_IGNORE) == MPI_SUCCESS);
   return children;
 }
 

@@ -1,0 +1,28 @@
+#pragma once
+
+// A process manager knows the process that it has started. If that is a wrapper, the rank is another process, which may
+// have left the wrapper's session, outlived it, or lost its descriptors. So before MPI_Init such a rank checks in: it
+// connects to a socket of its job's, and keeps the connection for life.
+//
+// The rank sends its number as an int. The answer is one byte, with a socket for PMI if the job uses that. The rank
+// sends one more byte when it finalizes.
+
+#include <sys/types.h>
+
+#include <string>
+
+namespace libdpm::rte {
+
+inline constexpr const char* check_in_variable = "DPM_BIRTH_CHECK_IN";
+
+/// That variable's value. The process that `starter` has itself started need not check in; with 0, every rank must.
+std::string check_in_address(const std::string& socket, int rank, pid_t starter);
+
+/// Checks in if the environment asks for that. From then on the kernel kills this process if the manager hangs up or
+/// dies. Call it before the MPI library starts.
+void check_in();
+
+/// Says that this rank has finalized, if it has checked in.
+void check_out();
+
+}  // namespace libdpm::rte
