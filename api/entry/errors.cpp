@@ -90,19 +90,34 @@ void die(int code, const std::string& text) {
 int ErrorTarget::raise(const char* call, const Error& error) const {
   const std::string text = describe(call, error);
   const int code = error_code(comm::host_error_class(error.failure()), text);
+  if (error.failure() == Failure::no_memory) set_memory_aside();
   handle(code, text);
   return code;
 }
 
 int ErrorTarget::raise_current(const char* call) const {
   try {
-    throw;
-  } catch (const Error& error) {
-    return raise(call, error);
+    try {
+      throw;
+    } catch (const Error& error) {
+      return raise(call, error);
+    } catch (const std::bad_alloc&) {
+      throw;
+    } catch (const std::exception& problem) {
+      return raise(call, {Failure::internal, problem.what()});
+    }
   } catch (const std::bad_alloc&) {
-    return raise(call, {Failure::no_memory, "out of memory"});
-  } catch (const std::exception& problem) {
-    return raise(call, {Failure::internal, problem.what()});
+    return raise_out_of_memory(call);
+  }
+}
+
+int ErrorTarget::raise_out_of_memory(const char* call) const {
+  try {
+    return raise(call, out_of_memory());
+  } catch (const std::bad_alloc&) {
+    // Even the reserve is used up. A string this short needs no heap.
+    handle(MPI_ERR_NO_MEM, "out of memory");
+    return MPI_ERR_NO_MEM;
   }
 }
 

@@ -22,6 +22,7 @@ class ErrorTarget {
   int raise(const char* call, const Error& error) const;
   /// The same for the exception that is being handled.
   int raise_current(const char* call) const;
+  int raise_out_of_memory(const char* call) const;
   int refuse(const char* call) const;
 
  protected:

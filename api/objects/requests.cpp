@@ -1,7 +1,6 @@
 #include "api/objects/requests.hpp"
 
 #include <mutex>
-#include <vector>
 
 #include "comm/host/host.hpp"
 #include "comm/transport/monitor.hpp"
@@ -28,17 +27,15 @@ constinit PoolLock pool_lock;
 constinit comm::Recycler<recycled_size> recycler;
 Request* first_unused = nullptr;
 
-/// Never destroyed: the helper may be working on them when the program exits.
+/// It owns them, but never destroys one that is incomplete: the helper may be working on it when the program exits.
 struct Orphans {
   std::mutex mutex;
-  std::vector<std::unique_ptr<Pending>> list;
-  std::size_t size_for_next_sweep = 0;
+  Pending* first = nullptr;
+  std::size_t count = 0;
+  std::size_t count_for_next_sweep = 0;
 };
 
-Orphans& orphans() {
-  static auto* const instance = new Orphans;
-  return *instance;
-}
+constinit Orphans orphans;
 
 }  // namespace
 
@@ -68,7 +65,15 @@ Request& Request::take_from_pool() {
 
 void Request::publish(std::unique_ptr<Pending> pending, Persistence persistence, MPI_Request* handle) {
   require(handle, "request");
-  Request& request = take_from_pool();
+  Request* taken = nullptr;
+  try {
+    taken = &take_from_pool();
+  } catch (const std::exception&) {
+    // A task has started already.
+    orphan(std::move(pending));
+    throw;
+  }
+  Request& request = *taken;
   request.pending_ = std::move(pending);
   request.is_persistent_ = persistence == Persistence::persistent;
   *handle = request.handle_;
@@ -107,22 +112,35 @@ void Request::free(MPI_Request& handle) {
 
 void Request::orphan(std::unique_ptr<Pending> pending) {
   if (pending->is_complete()) return;
-  std::unique_lock lock(orphans().mutex);
-  orphans().list.push_back(std::move(pending));
-  if (orphans().list.size() < orphans().size_for_next_sweep) return;
+  std::unique_lock lock(orphans.mutex);
+  pending->next_orphan_ = orphans.first;
+  orphans.first = pending.release();
+  if (++orphans.count < orphans.count_for_next_sweep) return;
   lock.unlock();
   sweep_orphans();
 }
 
 void Request::sweep_orphans() {
-  // Completing one may call the program's code, so the list is not held meanwhile.
-  std::unique_lock lock(orphans().mutex);
-  std::vector<std::unique_ptr<Pending>> taken = std::exchange(orphans().list, {});
+  // Completing one may call the program's code, so the chain is not held meanwhile.
+  std::unique_lock lock(orphans.mutex);
+  Pending* kept = std::exchange(orphans.first, nullptr);
   lock.unlock();
-  std::erase_if(taken, [](const auto& pending) { return pending->is_complete(); });
+  std::size_t dropped = 0;
+  Pending** link = &kept;
+  while (Pending* const pending = *link) {
+    if (pending->is_complete()) {
+      *link = pending->next_orphan_;
+      delete pending;
+      ++dropped;
+    } else {
+      link = &pending->next_orphan_;
+    }
+  }
   lock.lock();
-  std::ranges::move(taken, std::back_inserter(orphans().list));
-  orphans().size_for_next_sweep = 2 * orphans().list.size();
+  *link = std::exchange(orphans.first, nullptr);
+  orphans.first = kept;
+  orphans.count -= dropped;
+  orphans.count_for_next_sweep = 2 * orphans.count;
 }
 
 void Request::drain_pool() {

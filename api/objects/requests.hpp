@@ -37,6 +37,11 @@ class Pending {
   virtual void cancel() { fail(Failure::request, "this kind of request cannot be cancelled"); }
 
   const std::shared_ptr<const ErrorTarget> errors;
+
+ private:
+  friend class Request;
+  /// Orphans are chained, so that keeping one needs no memory and cannot fail.
+  Pending* next_orphan_ = nullptr;
 };
 
 enum class Persistence { once, persistent };

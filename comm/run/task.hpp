@@ -13,8 +13,9 @@ namespace libdpm::comm {
 /// A procedure of several steps with waits between them, written once for its blocking and nonblocking forms.
 ///
 /// A Task starts when it is called, and goes on only inside poll(). So it runs on the program's threads alone, and
-/// may call the host. It waits with `co_await until(condition)`, or with co_await on another Task. Parameters that
-/// it uses after its first wait should be values. It must not be destroyed unfinished.
+/// may call the host, unless it is given to in_background(). It waits with `co_await until(condition)`, or with
+/// co_await on another Task. Parameters that it uses after its first wait should be values. It must not be destroyed
+/// unfinished.
 template <class Result>
 class [[nodiscard]] Task {
  public:
@@ -77,11 +78,26 @@ class Until {
   explicit Until(Condition condition) : condition_(std::move(condition)) {}
 
   bool await_ready() { return condition_(); }
-  void await_suspend(auto waiting) { waiting.promise().may_resume = std::ref(condition_); }
-  void await_resume() {}
+  void await_suspend(auto waiting) {
+    waiting.promise().may_resume = [this] { return may_resume(); };
+  }
+  void await_resume() {
+    if (problem_) std::rethrow_exception(problem_);
+  }
 
  private:
+  /// What the condition throws is thrown inside the task, and not at whoever polls it.
+  bool may_resume() {
+    try {
+      return condition_();
+    } catch (const std::exception&) {
+      problem_ = std::current_exception();
+      return true;
+    }
+  }
+
   Condition condition_;
+  std::exception_ptr problem_;
 };
 
 template <class Condition>
