@@ -11,6 +11,18 @@ Courier::Parcel& Courier::add(int rank, Buffer buffer) {
   return parcel;
 }
 
+Courier::Parcel& Courier::add_with_storage(int rank, std::size_t size) {
+  Parcel& parcel = add(rank);
+  try {
+    parcel.storage.resize(size, boost::container::default_init);
+  } catch (const std::bad_alloc&) {
+    parcels_.pop_back();
+    throw;
+  }
+  parcel.operation.buffer = Buffer(parcel.storage.data(), size);
+  return parcel;
+}
+
 bool Courier::has_delivered(int rank, std::uint64_t number) const {
   for (const Parcel& parcel : parcels_) {
     if (rank == any || parcel.rank == rank) return parcel.number > number;

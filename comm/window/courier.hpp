@@ -12,13 +12,6 @@ namespace libdpm::comm::rma {
 class Courier final : private Operation::Observer, private Chore {
  public:
   struct Parcel {
-    /// Makes the message that many bytes of the parcel's own.
-    std::byte* allocate(std::size_t size) {
-      storage.resize(size, boost::container::default_init);
-      operation.buffer = Buffer(storage.data(), size);
-      return storage.data();
-    }
-
     Operation operation;
     boost::container::small_vector<std::byte, 64> storage;
     int rank = 0;
@@ -31,8 +24,13 @@ class Courier final : private Operation::Observer, private Chore {
 
   /// A new parcel, to be sent or received before the lock is released.
   Parcel& add(int rank, Buffer buffer = {});
+  /// The same for a message of that many bytes of the parcel's own. If memory is short, nothing has been added.
+  Parcel& add_with_storage(int rank, std::size_t size);
   void send(Parcel& parcel, int tag) { members_.send(parcel.operation, parcel.rank, tag); }
   void receive(Parcel& parcel, int tag) { members_.receive(parcel.operation, parcel.rank, tag); }
+
+  /// Fails the rank's receive with that tag.
+  void refuse(int rank, int tag) { members_.send(add(rank).operation, rank, tag, PacketKind::spoilt_message); }
 
   std::size_t under_way() const { return parcels_.size(); }
   /// The number of the latest parcel.

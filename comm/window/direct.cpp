@@ -50,11 +50,18 @@ class Direct::Guard {
   SharedLock& lock_;
 };
 
-Neighbour Direct::neighbour(int target) const {
-  const Locked locked(engine().monitor());
-  if (const Job& job = members_.job_of(target); !job.is_running()) throw job.error();
-  if (seats_[target].is_vacated) fail(Failure::process_aborted, "rank {} has freed the window after a failure", target);
-  return {target, processes_[target]};
+void Direct::reach(int target, auto&& copy) const {
+  {
+    const Locked locked(engine().monitor());
+    if (const Job& job = members_.job_of(target); !job.is_running()) throw job.error();
+  }
+  if (seats_[target].is_vacated) members_.await_loss();
+  try {
+    copy(Neighbour{target, processes_[target]});
+  } catch (const Error& error) {
+    if (error.failure() == Failure::process_aborted) members_.await_loss();
+    throw;
+  }
 }
 
 bool Direct::hand_over(int target, const Portion& portion, Change change, const Buffer& operand, const Buffer& result) {
@@ -82,11 +89,13 @@ bool Direct::hand_over(int target, const Portion& portion, Change change, const 
 }
 
 void Direct::read(int target, const Portion& portion, std::byte* out) {
-  if (!hand_over(target, portion, {Operator::no_op}, {}, {out, portion.size})) neighbour(target).read(portion, out);
+  if (hand_over(target, portion, {Operator::no_op}, {}, {out, portion.size})) return;
+  reach(target, [&](const Neighbour& other) { other.read(portion, out); });
 }
 
 void Direct::write(int target, const Portion& portion, const std::byte* in) {
-  if (!hand_over(target, portion, {Operator::replace}, {in, portion.size}, {})) neighbour(target).write(portion, in);
+  if (hand_over(target, portion, {Operator::replace}, {in, portion.size}, {})) return;
+  reach(target, [&](const Neighbour& other) { other.write(portion, in); });
 }
 
 void Direct::put(int target, const Place& place, const Buffer& data) {
@@ -124,11 +133,12 @@ void Direct::update(int target, const Place& place, const Update& update) {
     const Guard guard(*this, target);
     if (is_mapped(target)) return update.change.apply(portion, operand, result);
     if (hand_over(target, portion, update.change, {operand, given.size()}, result)) return;
-    const Neighbour other = neighbour(target);
-    std::byte values[largest_update];
-    other.read(portion, values);
-    result.unpack(0, {values, result.size()});
-    if (update.change.apply({values, portion.size}, operand)) other.write(portion, values);
+    reach(target, [&](const Neighbour& other) {
+      std::byte values[largest_update];
+      other.read(portion, values);
+      result.unpack(0, {values, result.size()});
+      if (update.change.apply({values, portion.size}, operand)) other.write(portion, values);
+    });
   });
 }
 
@@ -211,7 +221,7 @@ Regions Direct::regions_of(int target) {
   if (target == members_.rank()) return regions_;
   const Extent where = seats_[target].region_list;
   std::vector<Extent> list(where.size / sizeof(Extent));
-  neighbour(target).read(where, list.data());
+  reach(target, [&](const Neighbour& other) { other.read(where, list.data()); });
   return Regions(std::move(list));
 }
 

@@ -57,8 +57,9 @@ class Direct final : public Passage, private Poller {
 
   Seat& own_seat() { return seats_[members_.rank()]; }
   bool is_mapped(int target) const { return processes_.empty() || target == members_.rank(); }
-  /// Throws unless the process is still the target's, and its memory still the window's.
-  Neighbour neighbour(int target) const;
+  /// Calls `copy` with the target's Neighbour. Throws unless the process is still the target's, and its memory still
+  /// the window's.
+  void reach(int target, auto&& copy) const;
 
   bool poll() override { return own_seat().hatch.serve(); }
   /// Whether the target has done it. `result` is empty or as large as the portion.

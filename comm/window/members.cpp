@@ -2,18 +2,13 @@
 
 #include <algorithm>
 
+#include "comm/run/problem.hpp"
 #include "comm/run/steps.hpp"
 
 namespace libdpm::comm::rma {
 
 void Members::all_try(const std::function<void()>& work) const {
-  std::optional<Error> problem;
-  try {
-    work();
-  } catch (const Error& error) {
-    problem = error;
-  }
-  agree(shape(), scope(), problem).finish(Expecting::data);
+  agree(shape(), scope(), problem_of(work)).finish(Expecting::data);
 }
 
 void Members::check_jobs() const {
@@ -30,6 +25,12 @@ std::optional<Error> Members::loss() const {
     if (!job->is_running()) return job->error();
   }
   return {};
+}
+
+void Members::await_loss() const {
+  wait_until([this] { return loss().has_value(); }, Expecting::processes);
+  check();
+  throw loss().value_or(Error());
 }
 
 void Signals::send(const Members& members, std::span<const int> ranks, Tag tag) {

@@ -40,10 +40,14 @@ class Members {
   /// The end of a member's job, even an orderly one. Not with the lock.
   std::optional<Error> loss() const;
 
+  /// For a caller that has seen a sign of a loss before the engine has: waits until loss() tells of it, and throws
+  /// that. A program that gets the error can then count on MPI_Win_free and DPM_Comm_get_failed to know of it too.
+  [[noreturn]] void await_loss() const;
+
   // These need the lock.
 
-  void send(Operation& operation, int rank, int tag) const {
-    context().send(operation, Lane::collective, rank, tag, PacketKind::message);
+  void send(Operation& operation, int rank, int tag, PacketKind kind = PacketKind::message) const {
+    context().send(operation, Lane::collective, rank, tag, kind);
   }
   void receive(Operation& operation, int rank, int tag) const {
     context().receive(operation, {Lane::collective, rank, tag});

@@ -63,8 +63,9 @@ int Served::next_ticket() { return first_ticket + 2 * static_cast<int>(tickets_+
 void Served::tell(int target, Request request, const Portion& portion, const Buffer& data) {
   request.extent_count = portion.extents.size();
   if (!portion.extents.empty()) request.size = portion.size;
-  Courier::Parcel& parcel = courier_.add(target);
-  std::byte* out = parcel.allocate(sizeof request + portion.extents.size_bytes() + data.size());
+  Courier::Parcel& parcel =
+      courier_.add_with_storage(target, sizeof request + portion.extents.size_bytes() + data.size());
+  std::byte* out = parcel.storage.data();
   out = std::ranges::copy(std::as_bytes(std::span(&request, 1)), out).out;
   out = std::ranges::copy(std::as_bytes(portion.extents), out).out;
   data.pack(0, {out, data.size()});

@@ -1,5 +1,7 @@
 #include "comm/window/server.hpp"
 
+#include "comm/run/problem.hpp"
+
 namespace libdpm::comm::rma {
 
 Server::Server(const Members& members) : members_(members), answers_(members) {
@@ -21,9 +23,10 @@ void Server::run() {
 }
 
 void Server::answer(int origin, int ticket, std::size_t size, auto&& fill) {
-  Courier::Parcel& parcel = answers_.add(origin);
-  fill(parcel.allocate(size));
-  answers_.send(parcel, ticket);
+  Courier::Parcel* parcel = nullptr;
+  if (problem_of([&] { parcel = &answers_.add_with_storage(origin, size); })) return answers_.refuse(origin, ticket);
+  fill(parcel->storage.data());
+  answers_.send(*parcel, ticket);
 }
 
 void Server::grant(const std::vector<LockQueue::Claim>& claims) {

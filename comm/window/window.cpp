@@ -13,7 +13,7 @@ namespace {
 void in_any_case(auto&& first, auto&& last) {
   try {
     first();
-  } catch (const Error&) {
+  } catch (const std::exception&) {
     last();
     throw;
   }
@@ -127,7 +127,7 @@ void Window::lock(int target, Hold hold) {
   if (hold == Hold::unchecked) return;
   try {
     passage_->lock(target, hold);
-  } catch (const Error&) {
+  } catch (const std::exception&) {
     target == any ? epochs_.unlock_all() : epochs_.unlock(target);
     throw;
   }
