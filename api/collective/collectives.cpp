@@ -44,16 +44,17 @@ plan::Setting setting_of(const comm::Communicator& communicator, Attendance atte
   return {communicator.shape(), attendance, communicator.topology ? &communicator.topology->neighbors() : nullptr};
 }
 
-/// A function that makes the schedule. If that fails, the other ranks hear of it.
-auto planner(comm::Communicator& communicator, const comm::Scope& scope, auto plan) {
-  return [&communicator, &scope, plan]() -> comm::Schedule {
-    try {
-      return plan();
-    } catch (const Error& error) {
-      communicator.call_off(scope, error);
-      throw;
-    }
-  };
+/// What `prepare` gives. If it throws, this rank will not take part, and the others hear why.
+auto or_call_off(comm::Communicator& communicator, const comm::Scope& scope, auto&& prepare) {
+  try {
+    return prepare();
+  } catch (const Error& error) {
+    communicator.call_off(scope, error);
+    throw;
+  } catch (const std::bad_alloc&) {
+    communicator.call_off(scope, out_of_memory());
+    throw;
+  }
 }
 
 template <auto Plan>
@@ -63,15 +64,18 @@ struct Forms;
 template <class... Arguments, comm::Schedule (*Plan)(const plan::Setting&, Arguments...)>
 struct Forms<Plan> {
   static void blocking(Arguments... arguments, Spanning& comm) {
-    const comm::Scope scope = comm.communicator().next_scope();
-    const auto plan = planner(comm.communicator(), scope, [&] {
-      return Plan(setting_of(comm.communicator(), Attendance::throughout), arguments...);
-    });
+    comm::Communicator& communicator = comm.communicator();
+    const comm::Scope scope = communicator.next_scope();
+    const auto plan = [&] { return Plan(setting_of(communicator, Attendance::throughout), arguments...); };
     if constexpr ((std::is_same_v<Arguments, plan::Numbers> || ...)) {
-      comm::Collective(plan).perform(scope);
+      or_call_off(communicator, scope, [&] { return comm::Collective(plan); }).perform(scope);
     } else {
-      if (!comm.recent_plans) comm.recent_plans = std::make_shared<RecentPlans>();
-      comm.recent_plans->perform(RecentPlans::Call(reinterpret_cast<const void*>(Plan), arguments...), scope, plan);
+      if (!comm.recent_plans) {
+        comm.recent_plans = or_call_off(communicator, scope, [] { return std::make_shared<RecentPlans>(); });
+      }
+      comm.recent_plans->perform(RecentPlans::Call(reinterpret_cast<const void*>(Plan), arguments...), scope, [&] {
+        return or_call_off(communicator, scope, [&] { return std::make_unique<comm::Collective>(plan); });
+      });
     }
   }
 
@@ -85,11 +89,11 @@ struct Forms<Plan> {
 
   static void publish(Arguments... arguments, Spanning& comm, Persistence persistence, MPI_Request* request) {
     const comm::Scope scope = comm.communicator().next_scope();
-    const auto plan = planner(comm.communicator(), scope, [&] {
+    const auto plan = [&] { return Plan(setting_of(comm.communicator(), Attendance::at_completion), arguments...); };
+    or_call_off(comm.communicator(), scope, [&] {
       require(request, "request");
-      return Plan(setting_of(comm.communicator(), Attendance::at_completion), arguments...);
+      Request::publish(std::make_unique<CollectiveRequest>(plan, scope, comm, persistence), persistence, request);
     });
-    Request::publish(std::make_unique<CollectiveRequest>(plan, scope, comm, persistence), persistence, request);
   }
 };
 

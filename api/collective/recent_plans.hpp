@@ -31,12 +31,12 @@ class RecentPlans {
     std::array<std::uintptr_t, 9> words_{};
   };
 
-  /// Runs the call's schedule, which `plan` gives unless it is known.
-  void perform(const Call& call, const comm::Scope& scope, auto&& plan) {
+  /// Runs the call's Collective, which `make` gives unless it is known.
+  void perform(const Call& call, const comm::Scope& scope, auto&& make) {
     for (Entry& entry : entries_) {
       if (entry.call == call) return entry.collective->perform(scope);
     }
-    auto collective = std::make_unique<comm::Collective>(plan);
+    std::unique_ptr<comm::Collective> collective = make();
     collective->perform(scope);
     if (collective->schedule().is_light()) entries_[added_++ % entries_.size()] = {call, std::move(collective)};
   }

@@ -35,8 +35,9 @@ Schedule allgatherv(Shape shape, const Buffer& send, Blocks receive);
 Schedule alltoall(Shape shape, const Buffer& send, const Buffer& receive);
 Schedule alltoallv(Shape shape, Blocks send, Blocks receive);
 
-/// Whether the caller's thread runs the whole schedule. If not, an operation of the user's is kept to the last round,
-/// which costs memory for every rank's operand.
+/// Whether the caller's thread runs the whole schedule. If not, it may be busy or blocked elsewhere for any time, so no
+/// rank may wait for another to apply an operation of the user's. Each then combines all the operands of its own
+/// result.
 enum class Attendance { throughout, at_completion };
 
 struct Operands {

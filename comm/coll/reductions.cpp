@@ -12,6 +12,10 @@ namespace {
 /// a message for every pair of ranks.
 constexpr std::size_t shared_work_size = 16 << 10;
 
+/// A rank that combines all operands by itself takes them one by one, straight from their owners. Operands up to this
+/// size are gathered along a tree instead: a link to every owner would take more memory than all of them do.
+constexpr std::size_t largest_gathered_operand = 8 << 10;
+
 /// Builds a reduction's schedule. Operations work on contiguous operands, so other buffers go through scratch memory.
 class Reducer {
  public:
@@ -25,7 +29,9 @@ class Reducer {
 
   void reduce(int root) {
     const bool receives = is_root(shape_, root);
-    if (only_at_completion()) {
+    if (streams()) {
+      stream_to(root);
+    } else if (only_at_completion()) {
       const Buffer all = receives ? schedule_.scratch(operands_.receive.size() * shape_.peers()) : Buffer();
       add_gather(schedule_, shape_, input_, all, root);
       if (receives) fold_gathered(all, shape_.peers(), 0);
@@ -41,6 +47,7 @@ class Reducer {
   }
 
   void allreduce() {
+    if (streams()) return stream_everywhere(0);
     if (only_at_completion()) return fold_gathered(gather_everywhere(), shape_.peers(), 0);
     if (shape_.is_inter()) {
       team_.swap_between_leaders(reduce_to_leader(), operands_.receive);
@@ -58,6 +65,9 @@ class Reducer {
   }
 
   void reduce_scatter(const Partition& shares) {
+    // A group does not know how the other shares its result out.
+    if (streams() && shape_.is_inter()) return stream_everywhere(shares.offset(shape_.rank));
+    if (streams() && are_uneven(shares)) return stream_shares(shares);
     if (shape_.is_inter() && only_at_completion()) {
       return fold_gathered(gather_everywhere(), shape_.remote_size, shares.offset(shape_.rank));
     }
@@ -80,6 +90,7 @@ class Reducer {
   void scan(bool inclusive) {
     const int rank = shape_.rank, size = shape_.size;
     const int first = inclusive ? 0 : 1;
+    if (streams()) return stream_upwards(rank + 1 - first);
     if (only_at_completion()) {
       const Buffer all = gather_everywhere();
       if (rank >= first) fold_gathered(all.slice(0, (rank + 1 - first) * input_.size()), rank + 1 - first, 0);
@@ -109,6 +120,10 @@ class Reducer {
   bool only_at_completion() const {
     return operands_.reduction.is_users() && operands_.attendance == Attendance::at_completion;
   }
+  bool streams() const {
+    return only_at_completion() && std::max(input_.size(), operands_.receive.size()) > largest_gathered_operand;
+  }
+  bool is_self(int peer) const { return !shape_.is_inter() && peer == shape_.rank; }
   bool shares_work() const { return shape_.size > 1 && input_.size() >= shared_work_size * shape_.size; }
   Partition even_shares() const { return {input_.size(), shape_.size, operands_.reduction.item_size()}; }
 
@@ -221,6 +236,78 @@ class Reducer {
     // From the right, since a user's function overwrites its right operand.
     const Buffer result = operand(count - 1);
     for (int index = count - 2; index >= 0; --index) schedule_.reduce(operand(index), result, result);
+    deliver(result);
+  }
+
+  // Streaming. A receiver may not get round to an operand for a long time, so the owner sends it from a copy and waits
+  // for nobody. An owner that needs no operand from a receiver still waits for its word that it has started: a loop of
+  // reductions would otherwise run ahead and pile up copies.
+
+  void stream_to(int root) {
+    if (!is_root(shape_, root)) {
+      send_operand(root, root + 1);
+      return team_.receive_across(root, {});
+    }
+    tell_started(shape_.peers());
+    fold_streamed(shape_.peers(), input_, operands_.receive.size(), 0);
+  }
+
+  void stream_everywhere(std::size_t offset) {
+    send_operand(0, shape_.peers());
+    fold_streamed(shape_.peers(), input_, input_.size(), offset);
+  }
+
+  /// For a scan whose result on this rank combines the first `count` operands.
+  void stream_upwards(int count) {
+    send_operand(shape_.rank + 1, shape_.size);
+    tell_started(shape_.rank);
+    for (int peer = shape_.rank + 1; peer < shape_.size; ++peer) team_.receive_across(peer, {});
+    if (count > 0) fold_streamed(count, input_, input_.size(), 0);
+  }
+
+  /// Whether one rank's shares of all operands would take more room than two whole operands.
+  bool are_uneven(const Partition& shares) const {
+    std::size_t largest = 0;
+    for (int rank = 0; rank < shape_.size; ++rank) largest = std::max(largest, shares.size(rank, 1));
+    return largest * shape_.size > 2 * input_.size();
+  }
+
+  void stream_shares(const Partition& shares) {
+    BufferedSends sends{operands_.send};
+    for (int peer = 0; peer < shape_.size; ++peer) {
+      if (!is_self(peer)) sends.parts.push_back({peer, shares.offset(peer), shares.size(peer, 1)});
+    }
+    schedule_.send_buffered(std::move(sends));
+    fold_streamed(shape_.size, shares.block(input_, shape_.rank), operands_.receive.size(), 0);
+  }
+
+  /// To the peers from `first` up to `end`.
+  void send_operand(int first, int end) {
+    BufferedSends sends{operands_.send};
+    for (int peer = first; peer < end; ++peer) {
+      if (!is_self(peer)) sends.parts.push_back({peer, 0, input_.size()});
+    }
+    schedule_.send_buffered(std::move(sends));
+  }
+
+  /// To the first `count` peers.
+  void tell_started(int count) {
+    for (int peer = 0; peer < count; ++peer) {
+      if (!is_self(peer)) team_.send_across(peer, {});
+    }
+  }
+
+  /// Combines the operands of the first `count` peers, from the right as fold_gathered does. Each comes in a message of
+  /// `size` bytes, of which the caller receives those from `offset` on.
+  void fold_streamed(int count, const Buffer& own, std::size_t size, std::size_t offset) {
+    const bool in_place = input_.data() == operands_.receive.data();
+    const Buffer result = in_place ? schedule_.scratch(operands_.receive.size()) : output();
+    const Buffer incoming = schedule_.scratch(size);
+    for (int peer = count - 1; peer >= 0; --peer) {
+      if (!is_self(peer)) team_.receive_across(peer, incoming);
+      const Buffer operand = is_self(peer) ? own : incoming.slice(offset, result.size());
+      peer == count - 1 ? schedule_.copy(operand, result) : schedule_.reduce(operand, result, result);
+    }
     deliver(result);
   }
 

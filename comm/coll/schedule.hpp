@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "comm/data/buffer.hpp"
 #include "comm/data/reduction.hpp"
@@ -18,9 +19,23 @@ struct Transfer {
   Buffer buffer;
 };
 
+/// Sends that nobody waits for, as with MPI_Bsend. They go out from one copy of `data`, before a schedule's first
+/// round.
+struct BufferedSends {
+  struct Part {
+    /// As a point-to-point call would name it.
+    int rank;
+    std::size_t offset;
+    std::size_t size;
+  };
+
+  Buffer data;
+  std::vector<Part> parts;
+};
+
 /// One rank's part in a collective, as data. To run it, take each round in turn: start its transfers in order, wait
 /// for them all, and call finish_round. The transfers share a tag, and must match in order for each pair of ranks.
-/// No schedule needs a send to be buffered.
+/// No round needs its sends to be buffered.
 ///
 /// It reads its inputs when it runs, and can run any number of times. Moving it leaves its buffers valid.
 class Schedule {
@@ -34,6 +49,8 @@ class Schedule {
   std::span<const Transfer> transfers(std::size_t round) const {
     return {transfers_.data() + start_of(round).transfers, transfers_.data() + ends_[round].transfers};
   }
+
+  const BufferedSends& buffered_sends() const { return buffered_sends_; }
 
   /// The round's copies and reductions.
   void finish_round(std::size_t round) {
@@ -49,6 +66,7 @@ class Schedule {
   // Building. What is added happens in the order given, except that transfers with nothing between them overlap.
 
   void add(Transfer::Direction direction, bool local, int rank, const Buffer& buffer);
+  void send_buffered(BufferedSends sends) { buffered_sends_ = std::move(sends); }
   /// What follows waits for the transfers so far.
   void await() { accepts_transfers_ = false; }
   void copy(const Buffer& from, const Buffer& to);
@@ -82,6 +100,7 @@ class Schedule {
   boost::container::small_vector<Position, 4> ends_;
   boost::container::small_vector<std::unique_ptr<std::byte[]>, 2> scratch_;
   std::size_t scratch_size_ = 0;
+  BufferedSends buffered_sends_;
   Reduction reduction_;
   bool accepts_transfers_ = false;
 };

@@ -1,15 +1,85 @@
 #include "comm/run/collective.hpp"
 
+#include "comm/run/problem.hpp"
+
 namespace libdpm::comm {
+namespace {
+
+/// A schedule's buffered sends on their way. Once started, it owns itself. A receiver reports a failure, so this need
+/// not.
+class Outbox final : private Operation::Observer, private Chore {
+ public:
+  explicit Outbox(const BufferedSends& sends)
+      : copy_(std::make_unique_for_overwrite<std::byte[]>(sends.data.size())), operations_(sends.parts.size()) {
+    sends.data.pack(0, {copy_.get(), sends.data.size()});
+  }
+
+  /// With the lock.
+  void start(const BufferedSends& sends, const Scope& scope) {
+    unfinished_ = operations_.size();
+    auto operation = operations_.begin();
+    for (const auto& [rank, offset, size] : sends.parts) {
+      operation->observer = this;
+      operation->buffer = Buffer(copy_.get() + offset, size);
+      scope.context->send(*operation++, scope.lane, scope.member({.rank = rank}), scope.tag, PacketKind::message);
+    }
+  }
+
+ private:
+  void completed(Operation&) override {
+    if (--unfinished_ == 0) engine().monitor().schedule(*this);
+  }
+  void run() override { delete this; }
+
+  std::unique_ptr<std::byte[]> copy_;
+  std::vector<Operation> operations_;
+  std::size_t unfinished_ = 0;
+};
+
+}  // namespace
+
+// Now, since a later round may start on the helper, where no call is there to fail.
+void Collective::make_operations() {
+  std::size_t most = 0;
+  for (std::size_t round = 0; round < schedule_.rounds(); ++round)
+    most = std::max(most, schedule_.transfers(round).size());
+  if (most > few_.size()) many_ = std::make_unique<Operation[]>(many_size_ = most);
+}
 
 void Collective::start(const Scope& scope) {
+  const BufferedSends& buffered = schedule_.buffered_sends();
+  std::unique_ptr<Outbox> outbox;
+  if (!buffered.parts.empty()) [[unlikely]]
+    outbox = std::make_unique<Outbox>(buffered);
+  error_.reset();
+  const Locked locked(engine().monitor());
+  if (outbox) outbox.release()->start(buffered, scope);
+  begin(scope);
+}
+
+void Collective::start(const Scope& scope, Chore& then, std::unique_ptr<Error> error) {
+  then_ = &then;
+  error_ = std::move(error);
+  begin(scope);
+}
+
+void Collective::begin(const Scope& scope) {
   scope_ = scope;
   round_ = 0;
-  error_.reset();
   state_.store(State::running, std::memory_order_relaxed);
-  const Locked locked(engine().monitor());
   scope_.context->hold();
   advance();
+}
+
+void Collective::abandon(const Error& cause) {
+  if (state_.load(std::memory_order_relaxed) == State::complete) return;
+  if (!error_) error_ = std::make_unique<Error>(cause);
+  round_ = schedule_.rounds() - 1;
+  for (const std::span<Operation> operations : {std::span<Operation>(few_), std::span(many_.get(), many_size_)}) {
+    for (Operation& operation : operations) {
+      if (!operation.is_done()) scope_.context->cancel(operation);
+    }
+  }
 }
 
 void Collective::advance() {
@@ -21,14 +91,12 @@ void Collective::advance() {
   }
   scope_.context->release();
   engine().monitor().announce();
+  if (then_ != nullptr) engine().monitor().schedule(*then_);
   state_.store(State::complete, std::memory_order_release);
 }
 
 void Collective::start_round() {
   const std::span<const Transfer> transfers = schedule_.transfers(round_);
-  if (transfers.size() > std::max(few_.size(), many_size_)) {
-    many_ = std::make_unique<Operation[]>(many_size_ = transfers.size());
-  }
   Operation* operation = transfers.size() > few_.size() ? many_.get() : few_.data();
   const bool is_spoilt = error_ != nullptr;
   // The extra one keeps the round open until all have started.
@@ -76,10 +144,8 @@ void Collective::run() {
 bool Collective::apply_user_operation() {
   while (state_.load(std::memory_order_acquire) == State::needs_user) {
     state_.store(State::running, std::memory_order_relaxed);
-    try {
-      schedule_.finish_round(round_);
-    } catch (const Error& error) {
-      error_ = std::make_unique<Error>(error);
+    if (const Problem problem = problem_of([this] { schedule_.finish_round(round_); })) {
+      error_ = std::make_unique<Error>(*problem);
     }
     const Locked locked(engine().monitor());
     ++round_;

@@ -30,17 +30,27 @@ struct Scope {
 /// A rank whose transfer fails still goes through every round, sending spoilt messages, so that nobody waits for it
 /// and nobody takes its data for good.
 ///
-/// It stays where it is from start() until it is complete. No method may be called with the lock.
+/// It stays where it is from start() until it is complete. No method may be called with the lock, unless it
+/// says so.
 class Collective final : private Operation::Observer, private Chore {
  public:
-  explicit Collective(Schedule&& schedule) : schedule_(std::move(schedule)) {}
+  explicit Collective(Schedule&& schedule) : schedule_(std::move(schedule)) { make_operations(); }
   /// Has the schedule built in its place: moving one costs more than sending a message.
-  explicit Collective(std::invocable auto&& plan) : schedule_(plan()) {}
+  explicit Collective(std::invocable auto&& plan) : schedule_(plan()) { make_operations(); }
 
   const Schedule& schedule() const { return schedule_; }
 
-  /// Again too, once it is complete.
+  /// Again too, once it is complete. If it throws for want of memory, nothing has started.
   void start(const Scope& scope);
+
+  // These three need the lock, and are for a schedule without buffered sends or an operation of the user's.
+
+  /// Schedules `then` once it is complete. With an `error`, it is spoilt from its first round on.
+  void start(const Scope& scope, Chore& then, std::unique_ptr<Error> error);
+  /// Cancels its transfers, and leaves out the rounds that remain. Nothing tells the other ranks.
+  void abandon(const Error& cause);
+  /// The first failure of a complete run, or null.
+  const Error* error() const { return error_.get(); }
 
   /// Only on a thread of the user's, and on one at a time.
   bool is_complete() {
@@ -67,6 +77,8 @@ class Collective final : private Operation::Observer, private Chore {
 
   void completed(Operation& operation) override;
   void run() override;
+  void make_operations();
+  void begin(const Scope& scope);
   void advance();
   void start_round();
   bool send_at_once(const Transfer& transfer);
@@ -78,6 +90,7 @@ class Collective final : private Operation::Observer, private Chore {
   int unfinished_ = 0;
   std::atomic<State> state_{State::complete};
   std::unique_ptr<Error> error_;
+  Chore* then_ = nullptr;
   std::array<Operation, 2> few_;
   std::unique_ptr<Operation[]> many_;
   std::size_t many_size_ = 0;

@@ -3,6 +3,7 @@
 #include <deque>
 #include <functional>
 #include <map>
+#include <set>
 
 #include "comm/coll/algorithms.hpp"
 #include "comm/data/layout.hpp"
@@ -14,31 +15,34 @@ namespace {
 
 using Values = std::vector<std::uint64_t>;
 
-/// Runs every rank's schedule in memory. No send is buffered, so a schedule that relies on that gets stuck.
+/// Runs every rank's schedule in memory. No send of a round is buffered, so a schedule that relies on that gets stuck.
 class Simulation {
  public:
+  /// If `is_unattended`, one rank at a time applies the user's operation, and must finish before the next begins.
+  explicit Simulation(bool is_unattended) : is_unattended_(is_unattended) {}
+
   void add(Shape shape, int base, int remote_base, Schedule schedule) {
     ranks_.push_back({base, shape.is_inter() ? remote_base : base, std::move(schedule)});
   }
 
   void run() {
+    attending_ = -1;
     for (Rank& rank : ranks_) rank.round = 0;
+    for (int process = 0; process < std::ssize(ranks_); ++process) send_buffered(process);
     for (int process = 0; process < std::ssize(ranks_); ++process) start(process);
-    for (; !ready_.empty(); ready_.pop_front()) {
-      Rank& rank = ranks_[ready_.front()];
+    while (!ready_.empty() || attend_to_one()) {
+      const int process = ready_.front();
+      ready_.pop_front();
+      Rank& rank = ranks_[process];
+      if (is_unattended_ && process != attending_ && rank.schedule.needs_user_thread(rank.round)) {
+        rank.needs_user = true;
+        continue;
+      }
       rank.schedule.finish_round(rank.round++);
-      start(ready_.front());
+      start(process);
     }
     for (const Rank& rank : ranks_) REQUIRE(rank.round == rank.schedule.rounds());
-  }
-
-  bool calls_user_only_at_the_end() const {
-    return std::ranges::all_of(ranks_, [](const Rank& rank) {
-      for (std::size_t round = 0; round + 1 < rank.schedule.rounds(); ++round) {
-        if (rank.schedule.needs_user_thread(round)) return false;
-      }
-      return true;
-    });
+    REQUIRE(buffered_.empty());
   }
 
  private:
@@ -46,7 +50,34 @@ class Simulation {
     int local_base, peer_base;
     Schedule schedule;
     std::size_t round = 0, pending = 0;
+    bool needs_user = false;
+    std::vector<std::byte> copy;
+    std::deque<Transfer> buffered;
   };
+
+  bool attend_to_one() {
+    // Those that need no operation of their own are done, whoever has attended so far.
+    for (const Rank& rank : ranks_) REQUIRE((rank.needs_user || rank.round == rank.schedule.rounds()));
+    const auto next = std::ranges::find(ranks_, true, &Rank::needs_user);
+    if (next == ranks_.end()) return false;
+    REQUIRE(next - ranks_.begin() != attending_);
+    next->needs_user = false;
+    ready_.push_back(attending_ = next - ranks_.begin());
+    return true;
+  }
+
+  void send_buffered(int process) {
+    Rank& rank = ranks_[process];
+    const BufferedSends& sends = rank.schedule.buffered_sends();
+    rank.copy.resize(sends.data.size());
+    sends.data.pack(0, rank.copy);
+    rank.buffered.clear();
+    for (const auto& [to, offset, size] : sends.parts) {
+      rank.buffered.push_back({Transfer::Direction::send, false, to, {rank.copy.data() + offset, size}});
+      unmatched_[{process, rank.peer_base + to}].push_back(&rank.buffered.back());
+      buffered_.insert(&rank.buffered.back());
+    }
+  }
 
   void start(int process) {
     Rank& rank = ranks_[process];
@@ -64,9 +95,9 @@ class Simulation {
                    &to = (sends ? *waiting.front() : transfer).buffer;
       REQUIRE(from.size() == to.size());
       to.copy_from(from);
+      if (buffered_.erase(waiting.front()) == 0) complete(peer);
       waiting.erase(waiting.begin());
       complete(process);
-      complete(peer);
     }
     complete(process);
   }
@@ -75,6 +106,9 @@ class Simulation {
     if (--ranks_[process].pending == 0) ready_.push_back(process);
   }
 
+  bool is_unattended_;
+  int attending_ = -1;
+  std::set<const Transfer*> buffered_;
   std::vector<Rank> ranks_;
   std::map<std::pair<int, int>, std::vector<const Transfer*>> unmatched_;
   std::deque<int> ready_;
@@ -148,9 +182,9 @@ struct Trial {
 
 using Build = std::function<Schedule(const Process&, const Trial&, Memory&)>;
 
-void try_collective(int size, int remote_size, const Trial& trial, const Build& build, bool user_last) {
+void try_collective(int size, int remote_size, const Trial& trial, const Build& build, bool is_unattended) {
   INFO("sizes ", size, " and ", remote_size, ", count ", trial.count, ", in place ", trial.in_place);
-  Simulation simulation;
+  Simulation simulation(is_unattended);
   std::vector<Memory> memories(size + remote_size);
   for (int id = 0; id < size + remote_size; ++id) {
     const bool first = id < size, is_root = id == trial.root_id, faces_root = remote_size == 0 || !first;
@@ -160,7 +194,6 @@ void try_collective(int size, int remote_size, const Trial& trial, const Build& 
     simulation.add(shape, id - shape.rank, first_peer,
                    build({shape, id, first_peer, root, is_root, faces_root}, trial, memories[id]));
   }
-  if (user_last) CHECK(simulation.calls_user_only_at_the_end());
   const std::vector<Memory> before = memories;
   for (int run = 0; run < 2; ++run) {
     for (std::size_t id = 0; id < memories.size(); ++id) view(memories[id].receive).copy_from(view(before[id].receive));
@@ -174,14 +207,14 @@ void try_collective(int size, int remote_size, const Trial& trial, const Build& 
 }
 
 /// `large` is a count at which the algorithm for large messages takes over.
-void try_everywhere(int large, const Build& build, bool inter = true, bool user_last = false) {
+void try_everywhere(int large, const Build& build, bool inter = true, bool is_unattended = false) {
   Dice dice(1);
   for (const int size : {1, 2, 3, 4, 5, 6, 7, 8, 9, 13, 16, 17, 33}) {
     for (const int count : {0, 1, 5, large}) {
       if (count == large && size > 9) continue;
       for (const bool in_place : {false, true})
-        try_collective(size, 0, {count, dice.below(size), in_place}, build, user_last);
-      if (inter) try_collective(size, dice.pick({1, 2, 6}), {count, dice.below(size), false}, build, user_last);
+        try_collective(size, 0, {count, dice.below(size), in_place}, build, is_unattended);
+      if (inter) try_collective(size, dice.pick({1, 2, 6}), {count, dice.below(size), false}, build, is_unattended);
     }
   }
 }
