@@ -44,6 +44,8 @@ class Communicator {
   void call_off(const Scope& scope, const Error& cause);
 
   std::shared_ptr<const Topology> topology;
+  /// How often MPI_Comm_create_group has been called, by a checksum of its group and tag. It needs the lock.
+  std::map<std::uint64_t, std::uint32_t> group_calls;
 
  private:
   /// Tags go round. While one quarter of them is in use, the opposite one is made ready for its next turn.

@@ -18,7 +18,10 @@ void open(Spanning& comm, const char* name, int mode, MPI_Info info, MPI_File* r
     alone.reserve(comm::private_self());
   });
   comm::CommunicatorPtr own = comm::duplicate(comm.shared_communicator(), problem).finish(comm::Expecting::data);
-  *result = SpanningFile::publish(std::make_unique<comm::File>(std::move(own), alone.get(), name, mode, info));
+  std::unique_ptr<comm::File> file;
+  comm::succeed_together(comm.communicator(),
+                         [&] { file = std::make_unique<comm::File>(own, alone.get(), name, mode, info); });
+  *result = SpanningFile::publish(std::move(file));
 }
 
 void set_view(SpanningFile& file, MPI_Offset displacement, MPI_Datatype unit, MPI_Datatype file_type,
@@ -97,9 +100,17 @@ DPM_ROUTE(MPI_File_get_position, 2, get_position)
 DPM_ROUTE(MPI_File_get_position_shared, 2, get_position_shared)
 DPM_ROUTE(MPI_File_get_amode, 2, get_amode)
 DPM_ROUTE(MPI_File_get_group, 2, get_group)
-DPM_ROUTE(MPI_File_set_errhandler, 2, set_errhandler)
-DPM_ROUTE(MPI_File_get_errhandler, 2, get_errhandler)
 DPM_ROUTE(MPI_File_call_errhandler, 2, call_errhandler)
+
+// While another thread opens a spanning file, MPI_FILE_NULL has a handler of libdpm's choosing.
+#define DPM_ROUTE_HANDLER(name, body)                            \
+  DPM_ENTRY_AS_DECLARED(name, 2) {                               \
+    const auto unswapped = comm::SwappedHandler::exclude();      \
+    return route<decltype(name), #name, body>(DPM_ARGUMENTS(2)); \
+  }
+
+DPM_ROUTE_HANDLER(MPI_File_set_errhandler, set_errhandler)
+DPM_ROUTE_HANDLER(MPI_File_get_errhandler, get_errhandler)
 
 #define DPM_ASK_HOST(name, count) \
   DPM_ENTRY_AS_DECLARED(name, count) { return ask_host(#name, HOST(name), DPM_ARGUMENTS(count)); }

@@ -175,7 +175,7 @@ void lay_distributed(Spanning& comm, MPI_Comm* result, auto check, auto graph_fo
   comm::Communicator& original = require_intra(comm);
   construct(comm, result, check, [&](const Problem& problem) {
     comm::CommunicatorPtr made = comm::first_ranks(original, original.size(), problem);
-    made->topology = std::make_shared<Topology>(graph_for(*made));
+    comm::succeed_together(original, [&] { made->topology = std::make_shared<Topology>(graph_for(*made)); });
     return made;
   });
 }

@@ -9,6 +9,7 @@ namespace libdpm::api {
 namespace {
 
 std::shared_ptr<MPI_Errhandler> handler_of(MPI_File file) {
+  const auto unswapped = comm::SwappedHandler::exclude();
   MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
   HOST_CALL(MPI_File_get_errhandler, file, &handler);
   return {new MPI_Errhandler(handler), [](MPI_Errhandler* reference) {

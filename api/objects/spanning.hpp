@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "api/entry/errors.hpp"
+#include "api/objects/being_freed.hpp"
 #include "comm/construct/derive.hpp"
 #include "comm/host/handle_table.hpp"
 #include "rte/base/info.hpp"
@@ -39,10 +40,7 @@ class Spanning final : public ErrorTarget, public std::enable_shared_from_this<S
  public:
   static Spanning* find(MPI_Comm handle) {
     Spanning* found = table.find(handle);
-    if (found != nullptr && found->is_being_freed_.load(std::memory_order_acquire)) [[unlikely]] {
-      return found->freeing_thread_ == std::this_thread::get_id() ? found : nullptr;
-    }
-    return found;
+    return found != nullptr ? found : BeingFreed<MPI_Comm, Spanning>::find(handle);
   }
 
   /// The program's handle for a new communicator: MPI_COMM_NULL if that is null.
@@ -56,6 +54,10 @@ class Spanning final : public ErrorTarget, public std::enable_shared_from_this<S
   void free();
 
   void handle(int code, const std::string& text) const override;
+
+  /// A call of the host's on the stand-in has failed, so the host has invoked the handler. The error that this thread
+  /// raises for it does not do so again. Setting another handler around such a call would show in other threads.
+  void note_handled_error() const { handled_for_ = std::this_thread::get_id(); }
 
   Info hints;
   /// From MPI_Comm_attach_buffer.
@@ -74,9 +76,7 @@ class Spanning final : public ErrorTarget, public std::enable_shared_from_this<S
   comm::CommunicatorPtr communicator_;
   /// The program's reference.
   std::shared_ptr<Spanning> self_;
-  // Delete callbacks still use the handle, while the host may give it to another thread as soon as they return.
-  std::atomic<bool> is_being_freed_{false};
-  std::thread::id freeing_thread_;
+  mutable std::atomic<std::thread::id> handled_for_{};
   bool was_fatal_ = true;
 };
 

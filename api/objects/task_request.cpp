@@ -2,6 +2,8 @@
 
 #include <list>
 
+#include "comm/run/background.hpp"
+
 namespace libdpm::api {
 namespace {
 
@@ -19,6 +21,7 @@ std::list<TaskRequest*>& live() {
 TaskRequest::TaskRequest(std::shared_ptr<const ErrorTarget> errors, comm::Task<bool> task, std::function<void()> cancel)
     : Pending(std::move(errors)), task_(std::move(task)), cancel_(std::move(cancel)) {
   comm::set_idle_work(poll_all);
+  comm::leave_tasks_to_background();
   const std::lock_guard lock(listing);
   live().push_back(this);
   ++live_count;
@@ -34,6 +37,7 @@ bool TaskRequest::is_complete() {
   if (!is_finished_ && !is_polled_.exchange(true)) {
     is_finished_ = task_.poll();
     is_polled_ = false;
+    if (!is_finished_) comm::leave_tasks_to_background();
   }
   return is_finished_;
 }

@@ -93,7 +93,8 @@ SpanningWindow& SpanningWindow::open(const comm::CommunicatorPtr& communicator, 
     made->reserve_handle();
   });
   try {
-    made->window_ = std::make_unique<comm::rma::Window>(communicator, wished, problem);
+    comm::CommunicatorPtr own = comm::duplicate(communicator, problem).finish(comm::Expecting::data);
+    comm::succeed_together(*communicator, [&] { made->window_ = std::make_unique<comm::rma::Window>(own, wished); });
   } catch (const std::exception&) {
     if (made->handle_ != MPI_WIN_NULL) HOST(MPI_Win_free)(&made->handle_);
     throw;
@@ -111,9 +112,10 @@ void SpanningWindow::free() {
   MPI_Win handle = handle_;
   HOST_CALL(MPI_Win_set_errhandler, handle, MPI_ERRORS_RETURN);
   table.erase(handle, this);
-  SpanningWindow* const outer = std::exchange(being_freed, this);
-  const int code = HOST(MPI_Win_free)(&handle);
-  being_freed = outer;
+  const int code = [&] {
+    const BeingFreed being_freed(handle, *this);
+    return HOST(MPI_Win_free)(&handle);
+  }();
   handle_ = MPI_WIN_NULL;
   window_.reset();
   {

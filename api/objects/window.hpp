@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "api/entry/errors.hpp"
+#include "api/objects/being_freed.hpp"
 #include "comm/host/handle_table.hpp"
 #include "comm/window/window.hpp"
 #include "rte/base/info.hpp"
@@ -26,7 +27,7 @@ class SpanningWindow final : public ErrorTarget, public std::enable_shared_from_
  public:
   static SpanningWindow* find(MPI_Win handle) {
     if (SpanningWindow* found = table.find(handle)) return found;
-    return being_freed != nullptr && being_freed->handle_ == handle ? being_freed : nullptr;
+    return BeingFreed<MPI_Win, SpanningWindow>::find(handle);
   }
 
   /// Collective. `wish` may throw for bad arguments, and all ranks then fail together.
@@ -62,8 +63,6 @@ class SpanningWindow final : public ErrorTarget, public std::enable_shared_from_
   void reserve_handle();
 
   static inline comm::HandleTable<MPI_Win, SpanningWindow> table;
-  // Delete callbacks still use the handle, while the host may give it to another thread as soon as they return.
-  [[gnu::tls_model("initial-exec")]] static inline thread_local constinit SpanningWindow* being_freed = nullptr;
 
   MPI_Win handle_ = MPI_WIN_NULL;
   std::unique_ptr<comm::rma::Window> window_;

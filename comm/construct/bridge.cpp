@@ -54,8 +54,12 @@ CommunicatorPtr join_over_bridge(Task<Side> gathering, int leader, const std::op
     if (bridge) swap_proposals(*bridge, {error});
     throw;
   }
+  // This task never waits, so it is over before another thread could poll it.
   const auto meet = [&](Roster own) { return meet_other_leader(*bridge, std::move(own)); };
-  return join_sides(side, leader, meet).finish(Expecting::data).inter;
+  CommunicatorPtr inter = join_sides(side, leader, meet).finish(Expecting::data).inter;
+  // A rank that a death has left without the communicator never votes, and so fails the call on all.
+  succeed_together(*inter, [] {});
+  return inter;
 }
 
 }  // namespace libdpm::comm

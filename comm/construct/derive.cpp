@@ -1,55 +1,52 @@
 #include "comm/construct/derive.hpp"
 
+#include <boost/crc.hpp>
+
 #include <algorithm>
 
-#include "comm/construct/through_leaders.hpp"
-#include "comm/engine/overlay.hpp"
+#include "comm/construct/vote.hpp"
 #include "comm/run/steps.hpp"
 #include "group/algebra.hpp"
 
 namespace libdpm::comm {
 namespace {
 
-/// What the members of a new communicator settle in one reduction. Each field is zero on all ranks but those that
-/// have something to say.
-struct Terms {
-  ContextId context;
-  std::uint8_t has_problem = 0;
-  /// The `high` of a merge: of the group that comes first among the members, and of the other.
-  std::uint8_t high[2] = {};
-};
-
 /// Whom terms are settled among, and the way that they travel.
 struct Parties {
-  /// All of them, as one group.
-  Shape shape;
+  /// It is not used after the first wait.
+  const Group& voters;
   Scope scope;
-  /// For a large intercommunicator: as two.
-  std::optional<std::pair<Shape, Scope>> inter;
+  /// To share a problem on, which may begin while the vote still uses its own scope.
+  Shape shape;
+  Scope next_scope;
 };
 
 Parties parties_to(Communicator& original) {
-  Parties parties{original.whole_shape(), original.next_whole_scope()};
-  if (original.is_inter() && parties.shape.size > largest_open_side) {
-    parties.inter.emplace(original.shape(), original.next_scope());
-  }
-  return parties;
+  return {original.membership().everyone, original.next_whole_scope(), original.whole_shape(),
+          original.next_whole_scope()};
 }
 
 Task<Terms> settle(Parties parties, Terms terms, Problem problem) {
   if (parties.shape.rank == 0) terms.context = engine().new_context_id();
   terms.has_problem = problem.has_value();
-  if (parties.inter) {
-    co_await run(or_through_leaders(parties.inter->first, buffer_over(terms)), parties.inter->second);
-  } else {
-    co_await run(or_together(parties.shape, buffer_over(terms)), parties.scope);
-  }
-  if (terms.has_problem) co_await agree(parties.shape, parties.scope, problem);
+  terms = co_await vote(parties.voters, parties.scope, terms);
+  if (terms.has_problem) co_await agree(parties.shape, parties.next_scope, problem);
   co_return terms;
 }
 
 Terms settle_now(Communicator& original, const Terms& terms, const Problem& problem) {
   return settle(parties_to(original), terms, problem).finish(Expecting::data);
+}
+
+/// The first of two tags for one call of MPI_Comm_create_group. The program's own tag would not do: a call that a
+/// failure cuts short leaves messages behind, and the survivors may well use the same tag for a smaller group.
+int tag_for(Communicator& original, const Group& group, int tag) {
+  boost::crc_optimal<64, 0x42f0e1eba9ea3693> checksum;
+  checksum.process_bytes(group.runs().data(), group.runs().size() * sizeof(Run));
+  checksum.process_bytes(&tag, sizeof tag);
+  const Locked locked(engine().monitor());
+  const std::uint64_t call = original.group_calls[checksum.checksum()]++;
+  return static_cast<int>((checksum.checksum() + call) % (1U << 30) * 2);
 }
 
 struct Choice {
@@ -83,6 +80,12 @@ Task<CommunicatorPtr> duplicate(CommunicatorPtr original, Problem problem) {
   co_return copy;
 }
 
+void succeed_together(Communicator& communicator, const std::function<void()>& work) {
+  const Problem own = problem_of(work);
+  const Problem shared = problem_of([&] { settle_now(communicator, {}, own); });
+  if (shared) throw own.value_or(*shared);
+}
+
 CommunicatorPtr merge(Communicator& inter, bool high, const Problem& problem) {
   const int side = inter.local_first() == 0 ? 0 : 1;
   Terms terms;
@@ -97,9 +100,12 @@ CommunicatorPtr merge(Communicator& inter, bool high, const Problem& problem) {
 
 // The new communicators have no member in common, so they can share a context id.
 CommunicatorPtr split(Communicator& original, std::optional<std::int64_t> colour, int key, const Problem& problem) {
-  const Terms terms = settle_now(original, {}, problem);
   const Choice own{colour.value_or(0), key, colour.has_value()};
-  const std::vector<Choice> all = gather_from_all(original.whole_shape(), original.next_whole_scope(), own);
+  const Scope scope = original.next_whole_scope();
+  std::vector<Choice> all;
+  const Problem gathering = problem_of([&] { all = gather_from_all(original.whole_shape(), scope, own); });
+  // The vote comes last, since nothing may fail after it.
+  const Terms terms = settle_now(original, {}, problem ? problem : gathering);
   if (!colour) return nullptr;
   const std::span<const Choice> choices(all);
   Group local = with_colour(original.local_group(), choices.subspan(original.local_first()), *colour);
@@ -123,8 +129,9 @@ CommunicatorPtr create_group(Communicator& original, const Group& group, int tag
   if (!rank) return nullptr;
   std::vector<int> ranks(group.size());
   for (int index = 0; index < group.size(); ++index) ranks[index] = *original.local_group().rank_of(group.at(index));
-  const Scope scope{.context = &original.context(), .lane = Lane::subgroup, .tag = tag, .subgroup = ranks};
-  const Terms terms = settle({{*rank, group.size(), 0}, scope}, {}, problem).finish(Expecting::data);
+  const Scope scope{.context = &original.context(), .lane = Lane::subgroup, .tag = tag_for(original, group, tag)};
+  const Scope next{.context = scope.context, .lane = scope.lane, .tag = scope.tag + 1, .subgroup = ranks};
+  const Terms terms = settle({group, scope, {*rank, group.size(), 0}, next}, {}, problem).finish(Expecting::data);
   return std::make_shared<Communicator>(terms.context, group);
 }
 

@@ -3,7 +3,8 @@
 // Communicators made from one other. Each function is collective over it, unless it says otherwise, and gives null to
 // a rank that is left out.
 //
-// A rank that cannot go through with the call still takes part, with its problem, and then all fail together.
+// A rank that cannot go through with the call still takes part, with its problem, and then all fail together. If a job
+// fails during the call, either all survivors succeed or none does: see vote.hpp.
 
 #include <optional>
 
@@ -14,6 +15,10 @@
 namespace libdpm::comm {
 
 Task<CommunicatorPtr> duplicate(CommunicatorPtr original, Problem problem);
+
+/// For a constructor's further steps. If `work` throws on any rank, this throws on all, and gives each its own error if
+/// it has one.
+void succeed_together(Communicator& communicator, const std::function<void()>& work);
 
 /// The order is the same on all ranks even if both groups give the same `high`.
 CommunicatorPtr merge(Communicator& inter, bool high, const Problem& problem);

@@ -32,7 +32,9 @@ CommunicatorPtr create_from_group(const Group& group, std::string_view tag, MPI_
   // A member of another job came into the group from a communicator, with its address. One of this job may not have.
   get_acquainted(neighbours, {}).finish(Expecting::data);
   auto made = std::make_shared<Communicator>(context_for(group, tag), group);
-  agree(made->shape(), made->next_scope(), problem).finish(Expecting::data);
+  succeed_together(*made, [&] {
+    if (problem) throw Error(*problem);
+  });
   return made;
 }
 

@@ -15,7 +15,7 @@
 namespace libdpm::comm {
 namespace {
 
-/// The lane's other tags are the program's own, from MPI_Comm_create_group.
+/// The lane's other tags are those of MPI_Comm_create_group, and not negative.
 constexpr int shrink_tag = any - 1;
 
 // Rounds go on for as long as one leader still hears a job that another has found gone. A launcher ends such a job

@@ -5,8 +5,10 @@
 #include <mutex>
 
 #include "comm/construct/through_leaders.hpp"
+#include "comm/construct/vote.hpp"
 #include "comm/engine/overlay.hpp"
 #include "comm/host/world.hpp"
+#include "comm/run/background.hpp"
 #include "comm/run/steps.hpp"
 #include "rte/base/codec.hpp"
 #include "rte/base/log.hpp"
@@ -85,21 +87,7 @@ Task<Done> find_own_guide(Side side, Roster::Guided& guided) {
   co_return Done();
 }
 
-}  // namespace
-
-Task<Side> gather_side(CommunicatorPtr communicator, Problem problem) {
-  try {
-    require_engine();
-  } catch (const Error& error) {
-    if (!problem) problem = error;
-  }
-  // A communicator of its own keeps the call going if the program frees or uses the original meanwhile.
-  CommunicatorPtr own = co_await duplicate(std::move(communicator), std::move(problem));
-  const Side side{own, own->next_scope()};
-  co_return side;
-}
-
-Task<Joined> join_sides(Side side, int root, std::function<Task<Meeting>(Roster own)> meet) {
+Task<Joined> join(Side side, int root, std::function<Task<Meeting>(Roster own)> meet) {
   const Communicator& local = *side.communicator;
   Verdict verdict;
   if (local.rank() == root) {
@@ -107,6 +95,8 @@ Task<Joined> join_sides(Side side, int root, std::function<Task<Meeting>(Roster 
       verdict.meeting = co_await meet(roster_of(local.local_group()));
     } catch (const Error& error) {
       verdict.problem = error;
+    } catch (const std::bad_alloc&) {
+      verdict.problem = out_of_memory();
     }
   }
   if (local.size() > 1) {
@@ -131,6 +121,27 @@ Task<Joined> join_sides(Side side, int root, std::function<Task<Meeting>(Roster 
   co_return joined;
 }
 
-bool are_all_sides_watching() { return greetings().are_complete(); }
+}  // namespace
+
+Task<Side> gather_side(CommunicatorPtr communicator, Problem problem) {
+  try {
+    require_engine();
+  } catch (const Error& error) {
+    if (!problem) problem = error;
+  }
+  // A communicator of its own keeps the call going if the program frees or uses the original meanwhile.
+  CommunicatorPtr own = co_await duplicate(std::move(communicator), std::move(problem));
+  const Side side{own, own->next_scope()};
+  co_return side;
+}
+
+// The other side's MPI_Finalize waits until this one has its communicator, which must not depend on when the program
+// next looks at a request.
+Task<Joined> join_sides(Side side, int root, std::function<Task<Meeting>(Roster own)> meet) {
+  answer_questions_on_votes();
+  return in_background(join(std::move(side), root, std::move(meet)));
+}
+
+bool are_all_sides_watching() { return greetings().are_complete() && are_all_votes_over(); }
 
 }  // namespace libdpm::comm

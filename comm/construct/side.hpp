@@ -47,10 +47,12 @@ struct Joined {
 };
 
 /// Has the root meet the other side, and gives all ranks the outcome, whether that is a communicator or an Error.
+/// The task of `meet` runs in_background().
 Task<Joined> join_sides(Side side, int root, std::function<Task<Meeting>(Roster own)> meet);
 
 /// Whether each side that this process has joined knows how to notice its end. Until then it must not exit, since a
-/// socket that refuses cannot say whether its owner finalized or died.
+/// socket that refuses cannot say whether its owner finalized or died. Nor must it while another member may still ask
+/// it for the verdict of a vote, which this waits for too.
 bool are_all_sides_watching();
 
 }  // namespace libdpm::comm

@@ -6,7 +6,7 @@ namespace libdpm::comm {
 
 Schedule or_through_leaders(Shape inter, const Buffer& data) {
   Schedule schedule;
-  schedule.reduce_with(Reduction(MPI_BOR, MPI_BYTE));
+  schedule.reduce_with(Reduction::bitwise_or());
   const Buffer incoming = schedule.scratch(data.size());
   Team team(schedule, inter);
   const Tree tree(inter.rank, inter.size, 0);

@@ -132,6 +132,13 @@ Reduction::Reduction(MPI_Op op, MPI_Datatype type) {
   if (kernel_ == nullptr) fail(Failure::op, "{} is not defined for this datatype", name_of(*operation));
 }
 
+Reduction Reduction::bitwise_or() {
+  Reduction reduction;
+  reduction.kernel_ = kernel_for(Operator::bit_or, Element::byte);
+  reduction.item_size_ = 1;
+  return reduction;
+}
+
 void Reduction::apply_users(const Buffer& left, const Buffer& right, const Buffer& result) const {
   const Layout& layout = users_->layout;
   const std::int64_t count = result.size() / item_size_;

@@ -17,6 +17,9 @@ class Reduction {
   /// Throws Failure::op unless a collective may apply the operation to the type. The program may free both afterwards.
   Reduction(MPI_Op op, MPI_Datatype type);
 
+  /// Of bytes. Any thread may make this one, since it asks the host nothing.
+  static Reduction bitwise_or();
+
   /// If so, apply() calls the host, and needs a thread of the user's.
   bool is_users() const { return users_ != nullptr; }
 

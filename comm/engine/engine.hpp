@@ -12,7 +12,7 @@
 namespace libdpm::comm {
 
 /// What a piece of mail is about.
-enum class Topic { exchange, directory, count };
+enum class Topic { exchange, directory, vote, count };
 
 /// Work that the program's threads look for whenever they make progress. Nothing wakes a sleeper for it.
 class Poller : public Hook<Poller> {

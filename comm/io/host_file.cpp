@@ -107,6 +107,8 @@ SwappedHandler::SwappedHandler(MPI_File file, MPI_Errhandler handler) : lock_(sw
   HOST_CALL(MPI_File_set_errhandler, file, handler);
 }
 
+std::unique_lock<std::recursive_mutex> SwappedHandler::exclude() { return std::unique_lock(swapping); }
+
 SwappedHandler::~SwappedHandler() {
   if (!is_dismissed_) HOST(MPI_File_set_errhandler)(file_, original_);
   HOST(MPI_Errhandler_free)(&original_);

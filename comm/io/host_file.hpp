@@ -51,6 +51,9 @@ class SwappedHandler {
   SwappedHandler(const SwappedHandler&) = delete;
   ~SwappedHandler();
 
+  /// While the result lives, no other thread has a handler swapped.
+  [[nodiscard]] static std::unique_lock<std::recursive_mutex> exclude();
+
   /// The file has been closed meanwhile.
   void dismiss() { is_dismissed_ = true; }
 

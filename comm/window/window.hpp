@@ -47,8 +47,8 @@ struct Target {
 /// Any thread of the program's may call it, without the lock.
 class Window {
  public:
-  /// Collective, and all ranks fail together.
-  Window(const CommunicatorPtr& original, const Wish& wish, const Problem& problem);
+  /// Collective. `communicator` is the window's own. Unless a job fails meanwhile, all ranks fail together.
+  Window(CommunicatorPtr communicator, const Wish& wish);
 
   const Members& members() const { return members_; }
   Flavor flavor() const { return flavor_; }

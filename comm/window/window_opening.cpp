@@ -24,8 +24,8 @@ struct Window::Offer {
   Extent sample;
 };
 
-Window::Window(const CommunicatorPtr& original, const Wish& wish, const Problem& problem)
-    : members_(duplicate(original, problem).finish(Expecting::data)), flavor_(wish.flavor), epochs_(members_.size()) {
+Window::Window(CommunicatorPtr communicator, const Wish& wish)
+    : members_(std::move(communicator)), flavor_(wish.flavor), epochs_(members_.size()) {
   const std::vector<Offer> offers =
       gather_from_all(members_.shape(), members_.scope(),
                       Offer{wish, rte::this_host(), getpid(), {address_of(&flavor_), sizeof flavor_}});

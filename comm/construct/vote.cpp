@@ -1,0 +1,341 @@
+#include "comm/construct/vote.hpp"
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+
+#include "comm/coll/team.hpp"
+#include "comm/engine/overlay.hpp"
+#include "comm/run/steps.hpp"
+#include "group/algebra.hpp"
+#include "rte/base/codec.hpp"
+#include "rte/base/log.hpp"
+
+namespace libdpm::comm {
+namespace {
+
+/// The termination waits for this long only if some jobs can reach a job that others take for failed.
+constexpr Seconds patience{30};
+
+struct VoteId {
+  ContextId context;
+  Lane lane = Lane::collective;
+  std::int32_t tag = 0;
+
+  auto operator<=>(const VoteId&) const = default;
+  void serialize(auto& archive) { archive(context, lane, tag); }
+};
+
+using Mail = std::pair<VoteId, Termination::Note>;
+
+void post(ProcessName to, const Mail& mail) {
+  const std::shared_ptr<Job> job = engine().network().known_job(to.job);
+  if (job) engine().mail(job->peer(to.rank), Topic::vote, rte::encode(mail));
+}
+
+bool is_known_to_have_failed(JobId id) {
+  const std::shared_ptr<Job> job = engine().network().known_job(id);
+  return job && job->state == Job::State::failed;
+}
+
+/// Among a few voters each is a leader, which takes the fewest rounds. Among many, only the first of each job is, so
+/// that no rank needs a link to every other. The leaders begin with the one after this process.
+Voter place_among(const Group& voters) {
+  const ProcessName self = engine().self();
+  Voter voter;
+  if (voters.size() <= largest_open_side) {
+    for (int rank = 0; rank < voters.size(); ++rank) voter.leaders.push_back(voters.at(rank));
+  } else {
+    const Group own = members_of_job(voters, self.job);
+    const Tree tree(own.rank_of(self).value(), own.size(), 0);
+    for (const Tree::Range& child : tree.children) voter.children.push_back(own.at(child.first));
+    if (!tree.is_root()) {
+      voter.parent = own.at(tree.parent);
+      return voter;
+    }
+    std::set<JobId> seen;
+    for (const Run& run : voters.runs()) {
+      if (seen.insert(run.job).second) voter.leaders.push_back({run.job, run.first});
+    }
+  }
+  std::ranges::rotate(voter.leaders, std::ranges::find(voter.leaders, self));
+  voter.leaders.erase(voter.leaders.begin());
+  return voter;
+}
+
+/// Builds a vote's schedules, whose ranks are the context's members.
+class Passes {
+ public:
+  Passes(const Voter& voter, const Group& everyone) : voter_(voter), everyone_(everyone) {}
+
+  /// Ends as this voter gets the result.
+  Schedule reduction(const Buffer& terms, const Buffer& incoming) const {
+    Schedule schedule;
+    schedule.reduce_with(Reduction::bitwise_or());
+    combine(schedule, terms, incoming);
+    return schedule;
+  }
+
+  /// Passes the result on to the children, which so never have it unless their parent does. Then it is a barrier.
+  Schedule confirmation(const Buffer& terms) const {
+    Schedule schedule;
+    pass_down(schedule, terms);
+    combine(schedule, {}, {});
+    pass_down(schedule, {});
+    return schedule;
+  }
+
+ private:
+  void add(Schedule& schedule, Transfer::Direction direction, ProcessName other, const Buffer& data) const {
+    schedule.add(direction, false, everyone_.rank_of(other).value(), data);
+  }
+
+  void combine(Schedule& schedule, const Buffer& data, const Buffer& incoming) const {
+    const auto absorb = [&](ProcessName from) {
+      add(schedule, Transfer::Direction::receive, from, incoming);
+      data.size() > 0 ? schedule.reduce(incoming, data, data) : schedule.await();
+    };
+    std::for_each(voter_.children.rbegin(), voter_.children.rend(), absorb);
+    if (voter_.parent) {
+      add(schedule, Transfer::Direction::send, *voter_.parent, data);
+      absorb(*voter_.parent);
+    }
+    // Dissemination, as in a barrier. To count some terms twice does not change a bitwise or.
+    const std::vector<ProcessName>& leaders = voter_.leaders;
+    for (std::size_t distance = 1; distance <= leaders.size(); distance *= 2) {
+      add(schedule, Transfer::Direction::send, leaders[distance - 1], data);
+      absorb(leaders[leaders.size() - distance]);
+    }
+  }
+
+  void pass_down(Schedule& schedule, const Buffer& data) const {
+    for (const ProcessName child : voter_.children) add(schedule, Transfer::Direction::send, child, data);
+    schedule.await();
+  }
+
+  const Voter& voter_;
+  const Group& everyone_;
+};
+
+class Vote;
+
+/// It needs the lock, and is never destroyed: the helper may be at work on a vote when the program exits.
+struct Votes {
+  std::map<VoteId, std::shared_ptr<Vote>> open;
+  /// This process has said no before it entered, and so must not vote.
+  std::set<VoteId> refused;
+};
+
+Votes& votes() {
+  static auto* const instance = new Votes;
+  return *instance;
+}
+
+/// One vote, from its start until no other voter needs it. It needs the lock unless it says otherwise.
+class Vote final : public std::enable_shared_from_this<Vote>, private Chore {
+ public:
+  /// Without the lock.
+  Vote(const Voter& voter, std::vector<JobId> jobs, const Scope& scope, const Terms& own)
+      : id_{scope.context->id(), scope.lane, scope.tag},
+        scope_(scope),
+        jobs_(std::move(jobs)),
+        terms_(own),
+        reduction_([&] { return passes(voter).reduction(buffer_over(terms_), buffer_over(incoming_)); }),
+        confirmation_([&] { return passes(voter).confirmation(buffer_over(terms_)); }),
+        termination_(voter) {}
+
+  void start() {
+    has_voted_ = votes().refused.erase(id_) == 0;
+    if (const Job* failed = failed_job()) throw failed->error();
+    std::unique_ptr<Error> refusal;
+    if (!has_voted_) refusal = std::make_unique<Error>(Failure::other, "the call has failed on another rank");
+    votes().open.emplace(id_, shared_from_this());
+    scope_.context->hold();
+    reduction_.start(scope_, *this, std::move(refusal));
+  }
+
+  void hear(Termination::Letter letter) {
+    termination_.hear(std::move(letter));
+    reconsider();
+  }
+
+  void reconsider() { engine().monitor().schedule(*this); }
+
+  /// If so at MPI_Finalize, the program has left a request incomplete, and the others may never call.
+  bool is_reducing() const { return stage_ == Stage::reducing; }
+
+  /// Ends a termination that has run out of time.
+  void check_deadline() {
+    if (Clock::now() < deadline_ || stage_ == Stage::over) return;
+    give_verdict({});
+    close();
+  }
+
+  // These do without the lock.
+
+  bool has_verdict() {
+    if (is_terminating_.load(std::memory_order_relaxed)) {
+      const Locked locked(engine().monitor());
+      check_deadline();
+    }
+    return has_verdict_.load(std::memory_order_acquire);
+  }
+
+  Terms verdict() const {
+    if (!verdict_) throw Error(failure_);
+    return *verdict_;
+  }
+
+ private:
+  enum class Stage { reducing, confirming, terminating, over };
+
+  Passes passes(const Voter& voter) const { return {voter, scope_.context->membership().everyone}; }
+  const Job& job(JobId id) const { return *scope_.context->jobs().at(id); }
+
+  const Job* failed_job() const {
+    const auto failed = std::ranges::find_if(jobs_, [&](JobId id) { return job(id).state == Job::State::failed; });
+    return failed == jobs_.end() ? nullptr : &job(*failed);
+  }
+
+  void run() override {
+    const std::shared_ptr<Vote> alive = shared_from_this();
+    if (stage_ == Stage::reducing && has_ended(reduction_)) {
+      stage_ = Stage::confirming;
+      const Error* error = reduction_.error();
+      if (error == nullptr) give_verdict(terms_);
+      confirmation_.start(scope_, *this, error == nullptr ? nullptr : std::make_unique<Error>(*error));
+    }
+    if (stage_ == Stage::confirming && has_ended(confirmation_)) {
+      if (confirmation_.error() == nullptr) return close_confirmed();
+      rte::trace("a constructor was cut short; settling its verdict with the survivors");
+      stage_ = Stage::terminating;
+      deadline_ = deadline_after(patience);
+      is_terminating_ = true;
+      termination_.begin(verdict_, has_voted_);
+    }
+    if (stage_ == Stage::terminating) terminate();
+  }
+
+  /// After a failure, a voter may never call. Each that has will learn of the failure itself, and stop waiting too.
+  bool has_ended(Collective& pass) {
+    if (pass.is_complete()) return true;
+    const Job* failed = failed_job();
+    if (failed != nullptr && std::exchange(abandoned_, &pass) != &pass) pass.abandon(failed->error());
+    return false;
+  }
+
+  void terminate() {
+    std::vector<JobId> ended;
+    std::ranges::copy_if(jobs_, std::back_inserter(ended), [&](JobId id) { return !job(id).is_running(); });
+    for (const auto& [to, note] : termination_.advance(ended)) post(to, {id_, note});
+    if (termination_.has_verdict()) give_verdict(termination_.verdict());
+    if (termination_.is_over()) close();
+  }
+
+  /// The first one stands.
+  void give_verdict(const std::optional<Terms>& verdict) {
+    if (has_verdict_) return;
+    verdict_ = verdict;
+    if (!verdict) failure_ = failed_job() != nullptr ? failed_job()->error() : *reduction_.error();
+    has_verdict_.store(true, std::memory_order_release);
+    engine().monitor().announce();
+  }
+
+  /// All have the terms, but a failure may have cut another's barrier short, and that one waits for an answer.
+  void close_confirmed() {
+    for (const ProcessName asker : termination_.askers()) post(asker, {id_, {.is_answer = true}});
+    close();
+  }
+
+  void close() {
+    stage_ = Stage::over;
+    is_terminating_ = false;
+    Chore::unlink();
+    scope_.context->release();
+    engine().monitor().announce();
+    votes().open.erase(id_);
+  }
+
+  const VoteId id_;
+  const Scope scope_;
+  /// In ascending order.
+  const std::vector<JobId> jobs_;
+  Terms terms_;
+  Terms incoming_;
+  Collective reduction_;
+  Collective confirmation_;
+  Termination termination_;
+  Stage stage_ = Stage::reducing;
+  bool has_voted_ = true;
+  const Collective* abandoned_ = nullptr;
+  Deadline deadline_ = never;
+  std::atomic<bool> is_terminating_{false};
+  std::atomic<bool> has_verdict_{false};
+  std::optional<Terms> verdict_;
+  Error failure_;
+};
+
+void take_mail(ProcessName sender, ByteView content) {
+  auto [id, note] = rte::decode<Mail>(content);
+  if (const auto open = votes().open.find(id); open != votes().open.end())
+    return open->second->hear({sender, std::move(note)});
+  if (note.is_answer) return;
+  // Either the vote is over here, or this process has not entered it. One that knows of a failure will not vote anyway.
+  if (!note.terms && std::ranges::none_of(note.ended, is_known_to_have_failed)) votes().refused.insert(id);
+  post(sender, {id, {.is_answer = true}});
+}
+
+Task<Terms> await_verdict(std::shared_ptr<Vote> vote) {
+  {
+    const Locked locked(engine().monitor());
+    vote->start();
+  }
+  co_await until([&] { return vote->has_verdict(); });
+  co_return vote->verdict();
+}
+
+/// Where a failure leaves one survivor or none, a plain reduction will do.
+/// It is done with `voters` before its first wait.
+Task<Terms> reduce(const Group& voters, Scope scope, Terms terms) {
+  std::array<int, largest_open_side> members{};
+  const Group& everyone = scope.context->membership().everyone;
+  for (int rank = 0; rank < voters.size(); ++rank) members[rank] = everyone.rank_of(voters.at(rank)).value();
+  scope.subgroup = std::span(members).first(voters.size());
+  const Shape shape{voters.rank_of(engine().self()).value(), voters.size(), 0};
+  co_await run(or_together(shape, buffer_over(terms)), scope);
+  co_return terms;
+}
+
+}  // namespace
+
+Task<Terms> vote(const Group& voters, Scope scope, Terms own) {
+  if (voters.size() <= 2) return reduce(voters, scope, own);
+  std::vector<JobId> jobs = voters.jobs();
+  if (jobs.size() == 1 && voters.size() <= largest_open_side) return reduce(voters, scope, own);
+  return await_verdict(std::make_shared<Vote>(place_among(voters), std::move(jobs), scope, own));
+}
+
+void answer_questions_on_votes() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    const Locked locked(engine().monitor());
+    Engine::Listeners& listeners = engine().listeners;
+    listeners.mail[static_cast<int>(Topic::vote)] = [](Peer& sender, ByteView content) {
+      take_mail(sender.name, content);
+    };
+    listeners.job_ended.emplace_back([](const Job&) {
+      for (const auto& [id, open] : votes().open) open->reconsider();
+    });
+  });
+}
+
+bool are_all_votes_over() {
+  const Locked locked(engine().monitor());
+  for (auto next = votes().open.begin(); next != votes().open.end();) {
+    const std::shared_ptr<Vote> open = (next++)->second;
+    open->check_deadline();
+  }
+  return std::ranges::all_of(votes().open, [](const auto& entry) { return entry.second->is_reducing(); });
+}
+
+}  // namespace libdpm::comm
