@@ -7,6 +7,7 @@
 #include "api/entry/export.hpp"
 #include "api/objects/requests.hpp"
 #include "comm/engine/wait.hpp"
+#include "comm/host/world.hpp"
 
 /// In a Batch: the host's MPI_Testany, say, or its MPI_Request_get_status_any.
 #if MPI_VERSION * 10 + MPI_SUBVERSION >= 41
@@ -54,6 +55,27 @@ class Batch {
     }
   }
 
+  /// comm::make_progress() often probes the host and yields, which would hold the host's own requests up.
+  void make_progress() const {
+    [[gnu::tls_model("initial-exec")]] static thread_local constinit unsigned calls = 0;
+    if (!has_hosts_ || ++calls % 32 == 0) return comm::make_progress();
+    if (comm::Engine* engine = comm::Engine::running(); engine != nullptr && calls % 2 == 0) engine->poll();
+  }
+
+  /// The host's requests move only while it is called, and nothing wakes a sleeper for them. So for as long as any is
+  /// active, this polls without sleeping, as the host's own wait would.
+  void wait_until(auto&& is_over) {
+    constexpr unsigned polls_until_shown = 1 << 14;
+    std::optional<rte::Waiting> shown;
+    for (unsigned polls = 1; has_hosts_; ++polls) {
+      if (is_over()) return;
+      make_progress();
+      if (polls == polls_until_shown && !shown) shown.emplace();
+    }
+    shown.reset();
+    comm::wait_until(is_over);
+  }
+
   /// MPI_Testany. The host's code is in `code`.
   bool test_any(int& index, MPI_Status* status, int& code) {
     const bool is_stuck = are_all_stuck();
@@ -69,6 +91,7 @@ class Batch {
     if (!has_hosts_ && !ours_.empty()) return false;
     int flag = 0;
     code = HOST_TEST(any, handles_.size(), handles_.data(), &index, &flag, status);
+    if (flag && index == MPI_UNDEFINED) has_hosts_ = false;
     return code != MPI_SUCCESS || (flag && (index != MPI_UNDEFINED || ours_.empty()));
   }
 
@@ -77,7 +100,10 @@ class Batch {
     if (has_hosts_ || ours_.empty())
       code = HOST_TEST(some, handles_.size(), handles_.data(), &count, indices, statuses);
     if (ours_.empty()) return count != 0;
-    if (count == MPI_UNDEFINED) count = 0;
+    if (count == MPI_UNDEFINED) {
+      count = 0;
+      has_hosts_ = false;
+    }
     if (code == MPI_SUCCESS) mark(statuses, 0, count, MPI_SUCCESS);
     const bool is_stuck = are_all_stuck();
     for (const Entry& entry : ours_) {
@@ -89,15 +115,17 @@ class Batch {
     return count > 0 || code != MPI_SUCCESS;
   }
 
+  /// A wait concludes the host's requests as soon as those are all complete. A test must leave them until ours are too.
   bool test_all(MPI_Status* statuses, int& code) {
+    if (is_waiting_ && has_hosts_ && !conclude_hosts(statuses, code)) return false;
     for (; known_complete_ < ours_.size(); ++known_complete_) {
       Pending& pending = *ours_[known_complete_].request->pending();
-      if (!(is_waiting_ ? pending.ends_wait() : pending.is_complete())) return false;
+      if (is_waiting_ ? pending.ends_wait() : pending.is_complete()) continue;
+      if (has_hosts_) comm::make_host_progress();
+      return false;
     }
-    int flag = 1;
-    if (has_hosts_) code = HOST_TEST(all, handles_.size(), handles_.data(), &flag, statuses);
-    if (!flag) return code != MPI_SUCCESS;
-    if (!has_hosts_ && ours_.size() < handles_.size() && statuses != MPI_STATUSES_IGNORE) {
+    if (has_hosts_ && !conclude_hosts(statuses, code)) return false;
+    if (!are_hosts_concluded_ && ours_.size() < handles_.size() && statuses != MPI_STATUSES_IGNORE) {
       std::for_each_n(statuses, handles_.size(), [](MPI_Status& status) { set_empty_status(&status); });
     }
     if (code == MPI_SUCCESS) mark(statuses, 0, handles_.size(), MPI_SUCCESS);
@@ -118,10 +146,15 @@ class Batch {
       return failure && failure->failure() == Failure::process_aborted;
     };
     if (std::ranges::none_of(ours_, has_lost_peer)) return false;
-    for (std::size_t index = 0; index < handles_.size(); ++index) {
-      mark(statuses, index, 1, handles_[index] == MPI_REQUEST_NULL ? MPI_SUCCESS : MPI_ERR_PENDING);
+    if (!are_hosts_concluded_) {
+      for (std::size_t index = 0; index < handles_.size(); ++index) {
+        mark(statuses, index, 1, handles_[index] == MPI_REQUEST_NULL ? MPI_SUCCESS : MPI_ERR_PENDING);
+      }
+    } else if (code == MPI_SUCCESS) {
+      mark(statuses, 0, handles_.size(), MPI_SUCCESS);
     }
     for (const Entry& entry : ours_) {
+      mark(statuses, entry.index, 1, MPI_ERR_PENDING);
       if (entry.request->pending()->is_complete()) conclude_into(entry, statuses, entry.index);
     }
     code = outcome(MPI_SUCCESS);
@@ -133,6 +166,15 @@ class Batch {
     int index;
     Request* request;
   };
+
+  /// Whether the host is done with its requests, or has failed.
+  bool conclude_hosts(MPI_Status* statuses, int& code) {
+    int flag = 0;
+    code = HOST_TEST(all, handles_.size(), handles_.data(), &flag, statuses);
+    are_hosts_concluded_ = flag || code != MPI_SUCCESS;
+    has_hosts_ = !are_hosts_concluded_;
+    return are_hosts_concluded_;
+  }
 
   bool are_all_stuck() const {
     const auto is_stuck = [](const Entry& entry) { return entry.request->pending()->is_stuck(); };
@@ -172,12 +214,32 @@ class Batch {
   bool is_peeking_;
   std::span<MPI_Request> handles_;
   boost::container::small_vector<Entry, 64> ours_;
+  /// Requests of the host's that may still be active.
   bool has_hosts_ = false;
+  bool are_hosts_concluded_ = false;
   std::size_t known_complete_ = 0;
   Deadline next_look_{};
   std::shared_ptr<const ErrorTarget> failed_target_;
   std::string failure_text_;
 };
+
+/// Gives `work` the Batch, and the code to return.
+int with_batch(const char* call, Batch::Call kind, int count, const MPI_Request* handles, auto&& work) {
+  try {
+    Batch batch(call, kind, count, const_cast<MPI_Request*>(handles));
+    if (kind != Batch::Call::waits) batch.make_progress();
+    int code = MPI_SUCCESS;
+    work(batch, code);
+    return code;
+  } catch (const std::bad_alloc&) {
+    for (const MPI_Request handle : std::span(handles, count)) {
+      const Request* request = Request::find(handle);
+      if (request != nullptr && request->pending() != nullptr)
+        return request->pending()->errors->raise_out_of_memory(call);
+    }
+    return CommErrors().raise_out_of_memory(call);
+  }
+}
 
 }  // namespace
 }  // namespace libdpm::api
@@ -213,58 +275,49 @@ DPM_ENTRY(MPI_Request_get_status, (MPI_Request handle, int* flag, MPI_Status* st
 
 DPM_ENTRY(MPI_Waitany, (int count, MPI_Request handles[], int* index, MPI_Status* status)) {
   if (!has_ours(count, handles) || index == nullptr) return HOST(MPI_Waitany)(count, handles, index, status);
-  Batch batch("MPI_Waitany", Batch::Call::waits, count, handles);
-  int code = MPI_SUCCESS;
-  comm::wait_until([&] { return batch.test_any(*index, status, code); });
-  return code;
+  return with_batch("MPI_Waitany", Batch::Call::waits, count, handles, [&](Batch& batch, int& code) {
+    batch.wait_until([&] { return batch.test_any(*index, status, code); });
+  });
 }
 
 DPM_ENTRY(MPI_Testany, (int count, MPI_Request handles[], int* index, int* flag, MPI_Status* status)) {
   if (!has_ours(count, handles) || index == nullptr || flag == nullptr) {
     return HOST(MPI_Testany)(count, handles, index, flag, status);
   }
-  comm::make_progress();
-  int code = MPI_SUCCESS;
-  *flag = Batch("MPI_Testany", Batch::Call::tests, count, handles).test_any(*index, status, code);
-  return code;
+  return with_batch("MPI_Testany", Batch::Call::tests, count, handles,
+                    [&](Batch& batch, int& code) { *flag = batch.test_any(*index, status, code); });
 }
 
 DPM_ENTRY(MPI_Waitsome, (int count, MPI_Request handles[], int* done, int indices[], MPI_Status statuses[])) {
   if (!has_ours(count, handles) || done == nullptr || indices == nullptr) {
     return HOST(MPI_Waitsome)(count, handles, done, indices, statuses);
   }
-  Batch batch("MPI_Waitsome", Batch::Call::waits, count, handles);
-  int code = MPI_SUCCESS;
-  comm::wait_until([&] { return batch.test_some(*done, indices, statuses, code); });
-  return code;
+  return with_batch("MPI_Waitsome", Batch::Call::waits, count, handles, [&](Batch& batch, int& code) {
+    batch.wait_until([&] { return batch.test_some(*done, indices, statuses, code); });
+  });
 }
 
 DPM_ENTRY(MPI_Testsome, (int count, MPI_Request handles[], int* done, int indices[], MPI_Status statuses[])) {
   if (!has_ours(count, handles) || done == nullptr || indices == nullptr) {
     return HOST(MPI_Testsome)(count, handles, done, indices, statuses);
   }
-  comm::make_progress();
-  int code = MPI_SUCCESS;
-  Batch("MPI_Testsome", Batch::Call::tests, count, handles).test_some(*done, indices, statuses, code);
-  return code;
+  return with_batch("MPI_Testsome", Batch::Call::tests, count, handles,
+                    [&](Batch& batch, int& code) { batch.test_some(*done, indices, statuses, code); });
 }
 
 DPM_ENTRY(MPI_Waitall, (int count, MPI_Request handles[], MPI_Status statuses[])) {
   if (!has_ours(count, handles)) return HOST(MPI_Waitall)(count, handles, statuses);
-  Batch batch("MPI_Waitall", Batch::Call::waits, count, handles);
-  int code = MPI_SUCCESS;
-  comm::wait_until([&] { return batch.test_all(statuses, code) || batch.gives_up(statuses, code); });
-  return code;
+  return with_batch("MPI_Waitall", Batch::Call::waits, count, handles, [&](Batch& batch, int& code) {
+    batch.wait_until([&] { return batch.test_all(statuses, code) || batch.gives_up(statuses, code); });
+  });
 }
 
 DPM_ENTRY(MPI_Testall, (int count, MPI_Request handles[], int* flag, MPI_Status statuses[])) {
   if (!has_ours(count, handles) || flag == nullptr) return HOST(MPI_Testall)(count, handles, flag, statuses);
-  comm::make_progress();
-  Batch batch("MPI_Testall", Batch::Call::tests, count, handles);
-  int code = MPI_SUCCESS;
-  *flag = batch.test_all(statuses, code);
-  if (!*flag) batch.gives_up(statuses, code);
-  return code;
+  return with_batch("MPI_Testall", Batch::Call::tests, count, handles, [&](Batch& batch, int& code) {
+    *flag = batch.test_all(statuses, code);
+    if (!*flag) batch.gives_up(statuses, code);
+  });
 }
 
 #if MPI_VERSION * 10 + MPI_SUBVERSION >= 41
@@ -273,37 +326,29 @@ namespace {
 /// The first headers with these calls left the const out.
 using Handles = Parameter<decltype(MPI_Request_get_status_any), 1>;
 
-Batch peek(const char* call, int count, Handles handles) {
-  comm::make_progress();
-  return {call, Batch::Call::peeks, count, const_cast<MPI_Request*>(handles)};
-}
-
 }  // namespace
 
 DPM_ENTRY(MPI_Request_get_status_any, (int count, Handles handles, int* index, int* flag, MPI_Status* status)) {
   if (!has_ours(count, handles) || index == nullptr || flag == nullptr) {
     return HOST(MPI_Request_get_status_any)(count, handles, index, flag, status);
   }
-  int code = MPI_SUCCESS;
-  *flag = peek("MPI_Request_get_status_any", count, handles).test_any(*index, status, code);
-  return code;
+  return with_batch("MPI_Request_get_status_any", Batch::Call::peeks, count, handles,
+                    [&](Batch& batch, int& code) { *flag = batch.test_any(*index, status, code); });
 }
 
 DPM_ENTRY(MPI_Request_get_status_some, (int count, Handles handles, int* done, int indices[], MPI_Status* statuses)) {
   if (!has_ours(count, handles) || done == nullptr || indices == nullptr) {
     return HOST(MPI_Request_get_status_some)(count, handles, done, indices, statuses);
   }
-  int code = MPI_SUCCESS;
-  peek("MPI_Request_get_status_some", count, handles).test_some(*done, indices, statuses, code);
-  return code;
+  return with_batch("MPI_Request_get_status_some", Batch::Call::peeks, count, handles,
+                    [&](Batch& batch, int& code) { batch.test_some(*done, indices, statuses, code); });
 }
 
 DPM_ENTRY(MPI_Request_get_status_all, (int count, Handles handles, int* flag, MPI_Status* statuses)) {
   if (!has_ours(count, handles) || flag == nullptr)
     return HOST(MPI_Request_get_status_all)(count, handles, flag, statuses);
-  int code = MPI_SUCCESS;
-  *flag = peek("MPI_Request_get_status_all", count, handles).test_all(statuses, code);
-  return code;
+  return with_batch("MPI_Request_get_status_all", Batch::Call::peeks, count, handles,
+                    [&](Batch& batch, int& code) { *flag = batch.test_all(statuses, code); });
 }
 #endif
 

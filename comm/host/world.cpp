@@ -88,6 +88,14 @@ MPI_Group host_group_of(const Group& group) {
   return result;
 }
 
+void make_host_progress() {
+  if (!is_world_open()) return;
+  // MPICH makes no progress in a probe on a communicator of one rank, nor in one that finds a message.
+  constexpr int unlikely_tag = 32761;
+  int has_message = 0;
+  HOST(MPI_Iprobe)(the_world.self.rank, unlikely_tag, MPI_COMM_WORLD, &has_message, MPI_STATUS_IGNORE);
+}
+
 void require_engine() {
   const ProcessName self = world().self;
   require_spare_descriptors();

@@ -30,6 +30,9 @@ Group members_of_communicator(MPI_Comm comm);
 /// A new group of the host's. All members are in this job.
 MPI_Group host_group_of(const Group& group);
 
+/// Lets the host move its own requests along, without completing any.
+void make_host_progress();
+
 /// Starts the engine unless it runs.
 void require_engine();
 
