@@ -33,40 +33,63 @@ Bridge checked_bridge(MPI_Comm peer, int other_leader, int tag) {
   return {peer, other_leader, tag};
 }
 
-/// Whether any of the three communicators is ours. Collective over both groups, since a leader alone may know.
-bool spans(MPI_Comm local, int leader, bool is_peer_ours, const std::optional<Bridge>& bridge) {
-  const bool is_local_ours = Spanning::find(local) != nullptr;
-  int verdict = is_local_ours || is_peer_ours;
-  if (bridge && !is_peer_ours) {
-    int theirs = 0;
-    bridge->swap(comm::buffer_over(verdict), comm::buffer_over(theirs));
-    verdict |= theirs;
+/// A communicator of the host's, for the length of one call.
+struct Temporary {
+  Temporary() = default;
+  Temporary(const Temporary&) = delete;
+  ~Temporary() {
+    if (handle != MPI_COMM_NULL) HOST(MPI_Comm_free)(&handle);
   }
-  if (!is_local_ours) HOST_CALL(MPI_Bcast, &verdict, 1, MPI_INT, leader, local);
-  return verdict != 0;
+
+  MPI_Comm handle = MPI_COMM_NULL;
+};
+
+/// Leaders that share a communicator of the host's meet through the host's own MPI_Intercomm_create, since any message
+/// of ours on it could match a receive of the program's. A leader whose group spans jobs comes to that call alone. This
+/// is the next step on the result: it tells each group about the other.
+struct Introduction {
+  int leader = 0;
+  int spans = 0;
+
+  Introduction swap(MPI_Comm inter) const {
+    Introduction theirs;
+    HOST_CALL(MPI_Allreduce, this, &theirs, 2, MPI_INT, MPI_MAX, inter);
+    return theirs;
+  }
+};
+
+/// Only at the leader of a spanning group.
+Bridge bridge_through_host(const Bridge& asked, Temporary& inter) {
+  StandIn alone;
+  alone.reserve(comm::private_self());
+  MPI_Comm made = MPI_COMM_NULL;
+  HOST_CALL(MPI_Intercomm_create, alone.get(), 0, std::get<MPI_Comm>(asked.communicator), asked.other_leader, asked.tag,
+            &made);
+  inter.handle = made;
+  return {made, Introduction{.spans = 1}.swap(made).leader};
 }
 
-/// False if the call is the host's to make.
-bool create_inter(MPI_Comm local, int leader, MPI_Comm peer, int other_leader, int tag, MPI_Comm* result) {
+/// `find_bridge` is for the leader, and throws for bad arguments.
+void create_spanning(MPI_Comm local, int leader, MPI_Comm* result, auto&& find_bridge) {
   const int size = intra_size(local);
   if (leader < 0 || leader >= size) fail(Failure::rank, "the local leader {} is not in a group of {}", leader, size);
-  const bool leads = rank_in(local) == leader;
   std::optional<Bridge> bridge;
-  Problem problem = problem_of([&] {
-    if (leads) bridge = checked_bridge(peer, other_leader, tag);
-  });
-  if (!spans(local, leader, leads && Spanning::find(peer) != nullptr, bridge)) return false;
-
   StandIn stand_in;
-  if (!problem) {
-    problem = problem_of([&] {
-      require(result, "newintercomm") = MPI_COMM_NULL;
-      stand_in.reserve(local);
-    });
-  }
+  const Problem problem = problem_of([&] {
+    if (rank_in(local) == leader) bridge = find_bridge();
+    require(result, "newintercomm") = MPI_COMM_NULL;
+    stand_in.reserve(local);
+  });
   comm::CommunicatorPtr inter = comm::join_over_bridge(gather_side(local, problem), leader, bridge);
   *result = Spanning::publish(std::move(stand_in), std::move(inter));
-  return true;
+}
+
+/// Whether the host would take these two arguments. It is left to report them in its own words.
+bool is_valid_host_side(MPI_Comm local, int leader) {
+  int is_inter = 0;
+  int size = 0;
+  return local != MPI_COMM_NULL && HOST(MPI_Comm_test_inter)(local, &is_inter) == MPI_SUCCESS && !is_inter &&
+         HOST(MPI_Comm_size)(local, &size) == MPI_SUCCESS && leader >= 0 && leader < size;
 }
 
 #if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
@@ -76,17 +99,15 @@ class Neighbours {
  public:
   Neighbours(const Group& group, const char* tag) {
     MPI_Group members = comm::host_group_of(members_of_job(group, comm::world().self.job));
-    const int code = HOST(MPI_Comm_create_from_group)(members, tag, MPI_INFO_NULL, MPI_ERRORS_RETURN, &handle_);
+    const int code = HOST(MPI_Comm_create_from_group)(members, tag, MPI_INFO_NULL, MPI_ERRORS_RETURN, &comm_.handle);
     HOST_CALL(MPI_Group_free, &members);
     comm::check_host(code, "MPI_Comm_create_from_group");
   }
-  Neighbours(const Neighbours&) = delete;
-  ~Neighbours() { HOST(MPI_Comm_free)(&handle_); }
 
-  MPI_Comm get() const { return handle_; }
+  MPI_Comm get() const { return comm_.handle; }
 
  private:
-  MPI_Comm handle_ = MPI_COMM_NULL;
+  Temporary comm_;
 };
 
 /// Errors go to the handler that the new communicator was to have.
@@ -123,8 +144,22 @@ Bridge bridge_to(const Group& remote, int other_leader, const char* tag) {
   return {from_group(Group::of(leaders), tag, {}), leaders[1] == other};
 }
 
-/// False if the call is the host's to make.
-bool create_from_groups(MPI_Group local, int leader, MPI_Group remote, int other_leader, const char* tag, MPI_Info info,
+/// For a local group of the host's: whether the remote one, which only the leader knows, is ours. Bad arguments give
+/// false, and are left for the host to report.
+bool is_remote_ours(MPI_Group local, int leader, MPI_Group remote, const char* tag) {
+  int size = 0;
+  int rank = MPI_UNDEFINED;
+  if (local == MPI_GROUP_NULL || tag == nullptr || HOST(MPI_Group_size)(local, &size) != MPI_SUCCESS) return false;
+  HOST(MPI_Group_rank)(local, &rank);
+  if (rank == MPI_UNDEFINED || leader < 0 || leader >= size) return false;
+  Temporary members;
+  int is_ours = SpanningGroup::find(remote) != nullptr;
+  return HOST(MPI_Comm_create_from_group)(local, tag, MPI_INFO_NULL, MPI_ERRORS_RETURN, &members.handle) ==
+             MPI_SUCCESS &&
+         HOST(MPI_Bcast)(&is_ours, 1, MPI_INT, leader, members.handle) == MPI_SUCCESS && is_ours;
+}
+
+void create_from_groups(MPI_Group local, int leader, MPI_Group remote, int other_leader, const char* tag, MPI_Info info,
                         MPI_Comm model, MPI_Comm* result) {
   require(tag, "stringtag");
   const Group members = group_of(local);
@@ -133,13 +168,7 @@ bool create_from_groups(MPI_Group local, int leader, MPI_Group remote, int other
     fail(Failure::rank, "the local leader {} is not in a group of {}", leader, members.size());
   }
   const bool leads = members.at(leader) == comm::world().self;
-  const bool is_local_ours = SpanningGroup::find(local) != nullptr;
-  const Neighbours neighbours(members, tag);
-  int is_ours = is_local_ours || (leads && SpanningGroup::find(remote) != nullptr);
-  if (!is_local_ours) HOST_CALL(MPI_Bcast, &is_ours, 1, MPI_INT, leader, neighbours.get());
-  if (!is_ours) return false;
-
-  const comm::CommunicatorPtr side = comm::create_from_group(members, tag, neighbours.get(), {});
+  const comm::CommunicatorPtr side = from_group(members, tag, {});
   std::optional<Bridge> bridge;
   StandIn stand_in;
   const Problem problem = problem_of([&] {
@@ -149,7 +178,6 @@ bool create_from_groups(MPI_Group local, int leader, MPI_Group remote, int other
   });
   comm::CommunicatorPtr inter = comm::join_over_bridge(comm::gather_side(side, problem), leader, bridge);
   *result = Spanning::publish(std::move(stand_in), std::move(inter), read_info(info));
-  return true;
 }
 
 #endif
@@ -158,13 +186,33 @@ bool create_from_groups(MPI_Group local, int leader, MPI_Group remote, int other
 
 DPM_ENTRY(MPI_Intercomm_create,
           (MPI_Comm local, int leader, MPI_Comm peer, int other_leader, int tag, MPI_Comm* result)) {
-  bool is_done = false;
-  if (comm::is_world_open()) {
-    const int code = guard("MPI_Intercomm_create", CommErrors(local),
-                           [&] { is_done = create_inter(local, leader, peer, other_leader, tag, result); });
-    if (is_done || code != MPI_SUCCESS) return code;
+  const auto leave_to_host = [&] { return HOST(MPI_Intercomm_create)(local, leader, peer, other_leader, tag, result); };
+  const auto serve = [&](auto&& work) { return guard("MPI_Intercomm_create", CommErrors(local), work); };
+  if (!comm::is_world_open()) return leave_to_host();
+
+  Temporary hosts;
+  int is_ours = Spanning::find(local) != nullptr;
+  if (!is_ours) {
+    if (!is_valid_host_side(local, leader)) return leave_to_host();
+    // Only the leader knows the peer communicator.
+    is_ours = Spanning::find(peer) != nullptr;
+    if (const int code = HOST(MPI_Bcast)(&is_ours, 1, MPI_INT, leader, local); code != MPI_SUCCESS) return code;
   }
-  return HOST(MPI_Intercomm_create)(local, leader, peer, other_leader, tag, result);
+  if (is_ours) {
+    return serve([&] {
+      create_spanning(local, leader, result, [&] {
+        const Bridge asked = checked_bridge(peer, other_leader, tag);
+        return Spanning::find(peer) != nullptr ? asked : bridge_through_host(asked, hosts);
+      });
+    });
+  }
+
+  if (const int code = leave_to_host(); code != MPI_SUCCESS || *result == MPI_COMM_NULL) return code;
+  return serve([&] {
+    if (!Introduction{.leader = leader}.swap(*result).spans) return;
+    hosts.handle = *result;
+    create_spanning(local, leader, result, [&] { return Bridge{hosts.handle}; });
+  });
 }
 
 #if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
@@ -180,14 +228,13 @@ DPM_ENTRY(MPI_Comm_create_from_group,
 DPM_ENTRY(MPI_Intercomm_create_from_groups,
           (MPI_Group local, int leader, MPI_Group remote, int other_leader, const char* tag, MPI_Info info,
            MPI_Errhandler handler, MPI_Comm* result)) {
-  bool is_done = false;
-  if (comm::is_world_open() && local != MPI_GROUP_EMPTY) {
-    const int code = guard_with("MPI_Intercomm_create_from_groups", handler, [&](MPI_Comm model) {
-      is_done = create_from_groups(local, leader, remote, other_leader, tag, info, model, result);
-    });
-    if (is_done || code != MPI_SUCCESS) return code;
+  if (!comm::is_world_open() ||
+      (SpanningGroup::find(local) == nullptr && !is_remote_ours(local, leader, remote, tag))) {
+    return HOST(MPI_Intercomm_create_from_groups)(local, leader, remote, other_leader, tag, info, handler, result);
   }
-  return HOST(MPI_Intercomm_create_from_groups)(local, leader, remote, other_leader, tag, info, handler, result);
+  return guard_with("MPI_Intercomm_create_from_groups", handler, [&](MPI_Comm model) {
+    create_from_groups(local, leader, remote, other_leader, tag, info, model, result);
+  });
 }
 
 #endif
