@@ -6,3 +6,7 @@ set_property(SOURCE launch/installation.cpp PROPERTY COMPILE_DEFINITIONS
 # Tells the build for the other MPI which launcher starts this one's programs.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/dpm)
 file(CREATE_LINK ${MPIEXEC_EXECUTABLE} ${PROJECT_BINARY_DIR}/libexec/dpm/mpiexec SYMBOLIC)
+
+# It uses OpenPMIx's internal headers, which name the public ones from the installation's prefix.
+target_sources(dpm_rte PRIVATE bootstrap/pmix_clients.c)
+set_property(SOURCE bootstrap/pmix_clients.c PROPERTY COMPILE_OPTIONS -idirafter ${PMIX_PREFIX})

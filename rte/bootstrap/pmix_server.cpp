@@ -4,8 +4,10 @@
 #include <hwloc.h>
 
 #include <cstdlib>
+#include <future>
 #include <numeric>
 
+#include "rte/bootstrap/pmix_clients.h"
 #include "rte/bootstrap/pmix_info.hpp"
 #include "rte/bootstrap/pmix_upcalls.hpp"
 #include "rte/launch/pmix_socket.hpp"
@@ -98,7 +100,15 @@ class Namespace final : public BootstrapServer {
 
   ~Namespace() override {
     pmix_host().jobs.erase(name_);
-    PMIx_server_deregister_nspace(pmix_process(name_, 0).nspace, nullptr, nullptr);
+    // The server's thread frees the promise, which it may still be using when the wait ends.
+    auto* const gone = new std::promise<void>;
+    const std::future<void> is_gone = gone->get_future();
+    const auto deregistered = [](pmix_status_t, void* promise) {
+      free_departed_pmix_clients();
+      std::unique_ptr<std::promise<void>>(static_cast<std::promise<void>*>(promise))->set_value();
+    };
+    PMIx_server_deregister_nspace(pmix_process(name_, 0).nspace, deregistered, gone);
+    is_gone.wait();
   }
 
   Descriptor admit(int rank, Environment& environment) override {

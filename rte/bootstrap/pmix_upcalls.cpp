@@ -62,16 +62,16 @@ pmix_status_t connect_or_disconnect(const pmix_proc_t*, std::size_t, const pmix_
 pmix_status_t group(pmix_group_operation_t operation, char*, const pmix_proc_t* members, std::size_t member_count,
                     const pmix_info_t* directives, std::size_t directive_count, pmix_info_cbfunc_t done,
                     void* context) {
-  // From the top down, as PRRTE gives them: Open MPI numbers its predefined communicators from 0.
+  // OpenPMIx 5.0.8 asks a second time, and frees the request twice, if the end of a group is answered by callback.
+  if (operation != PMIX_GROUP_CONSTRUCT) return PMIX_OPERATION_SUCCEEDED;
+  // From the top down, since Open MPI numbers its predefined communicators from 0.
   static std::size_t next_context_id = UINT32_MAX;
   auto results = std::make_unique<PmixInfo>();
-  if (operation == PMIX_GROUP_CONSTRUCT) {
-    const pmix_value_t* wants_id = find_value({directives, directive_count}, PMIX_GROUP_ASSIGN_CONTEXT_ID);
-    if (wants_id != nullptr && to_text(*wants_id) == "true")
-      results->add(PMIX_GROUP_CONTEXT_ID, next_context_id--, PMIX_SIZE);
-    results->add(PMIX_GROUP_MEMBERSHIP, pmix_data_array_t{PMIX_PROC, member_count, const_cast<pmix_proc_t*>(members)},
-                 PMIX_DATA_ARRAY);
-  }
+  const pmix_value_t* wants_id = find_value({directives, directive_count}, PMIX_GROUP_ASSIGN_CONTEXT_ID);
+  if (wants_id != nullptr && to_text(*wants_id) == "true")
+    results->add(PMIX_GROUP_CONTEXT_ID, next_context_id--, PMIX_SIZE);
+  results->add(PMIX_GROUP_MEMBERSHIP, pmix_data_array_t{PMIX_PROC, member_count, const_cast<pmix_proc_t*>(members)},
+               PMIX_DATA_ARRAY);
   PmixInfo* const handed_over = results.release();
   done(
       PMIX_SUCCESS, handed_over->data(), handed_over->size(), context,

@@ -211,6 +211,26 @@ def test_a_worker_costs_the_manager_one_descriptor_and_a_shortage_fails_only_the
     assert go_on(site, job).count("a worker is done") == hired and "libdpm:" not in job.output
 
 
+@pytest.mark.full
+def test_the_manager_keeps_nothing_of_jobs_that_have_ended(site):
+    site.skip_if_sanitized()
+    job = site.start("family", "turnover", ranks=0, stdin=subprocess.PIPE)
+
+    def use_after(round_number, spawns):
+        """Its heap in KiB, and its descriptors."""
+        os.write(job.process.stdin.fileno(), b"%d\n" % spawns)
+        job.await_output(f"round {round_number}", 200)
+        manager, tree = manager_of(site)
+        assert wait_until(lambda: not list(Path("/dev/shm").glob(f"dpm-{tree}-*/job-*")))
+        status = Path(f"/proc/{manager}/status").read_text()
+        return int(re.search(r"RssAnon:\s*(\d+)", status)[1]), len(os.listdir(f"/proc/{manager}/fd"))
+
+    (heap, descriptors), (later_heap, later_descriptors) = use_after(1, 20), use_after(2, 100)
+    job.process.stdin.close()
+    job.succeed()
+    assert later_heap - heap < 100 and later_descriptors - descriptors < 10
+
+
 @pytest.mark.parametrize("when", ["first", "later"])
 def test_a_parent_that_is_short_of_descriptors_is_told_so(site, when):
     site.skip_if_sanitized()

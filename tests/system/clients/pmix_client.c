@@ -64,6 +64,30 @@ static void names(void) {
   CHECK(PMIx_Lookup(found + 1, 1, NULL, 0) == PMIX_ERR_NOT_FOUND);
 }
 
+/* As Open MPI 5 makes a communicator from a group. Gives the number that the server has assigned. */
+static size_t make_group(const char* name) {
+  const pmix_proc_t members[2] = {member(self.nspace, 0), member(self.nspace, 1)};
+  const pmix_info_t wish = {PMIX_GROUP_ASSIGN_CONTEXT_ID, 0, {PMIX_BOOL, {.flag = true}}};
+  pmix_info_t* results = NULL;
+  size_t count = 0;
+  size_t id = 0;
+  OK(PMIx_Group_construct(name, members, 2, &wish, 1, &results, &count));
+  for (size_t index = 0; index < count; ++index) {
+    if (strcmp(results[index].key, PMIX_GROUP_CONTEXT_ID) == 0) id = results[index].value.data.size;
+  }
+  PMIX_INFO_FREE(results, count);
+  OK(PMIx_Group_destruct(name, NULL, 0));
+  return id;
+}
+
+static void groups(void) {
+  const size_t id = make_group("first");
+  CHECK(id != 0 && make_group("second") != id);
+  put("group", (uint32_t)id);
+  fence();
+  CHECK(get(member(self.nspace, 1 - self.rank), "group").data.uint32 == (uint32_t)id);
+}
+
 /* Connects one rank of the parent job with all of the child job. */
 static void meet(pmix_proc_t parent, const char* child, pmix_proc_t peer, uint32_t peers_number) {
   const pmix_proc_t both[2] = {parent, member(child, PMIX_RANK_WILDCARD)};
@@ -115,6 +139,7 @@ int main(int argc, char** argv) {
   if (strcmp(role, "parent") == 0) {
     exchange();
     names();
+    groups();
     if (self.rank == 0) spawn(argv[0]);
   }
   printf("%s %u is done\n", role, self.rank);
