@@ -12,6 +12,7 @@
 #include "rte/base/settings.hpp"
 #include "rte/base/text.hpp"
 #include "rte/names/record_file.hpp"
+#include "rte/names/shared_folder.hpp"
 #include "rte/placement/hosts.hpp"
 
 namespace libdpm::rte {
@@ -102,12 +103,13 @@ Persistence persistence_in(const Info& info) {
 /// The file's record if it is live. If not, the file is cleared away.
 std::optional<NameRecord> read_or_clear(const RecordFile& file) {
   std::optional<NameRecord> record = file.live_record();
-  if (!record) file.remove();
+  if (!record) file.clear_away();
   return record;
 }
 
 void for_each_record(auto visit) {
   const fs::path folder = name_folder();
+  refresh_path(folder / "");
   std::error_code problem;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, problem)) {
     if (entry.path().extension() != record_extension) continue;

@@ -12,6 +12,7 @@ namespace libdpm::rte {
 ///
 /// Two bytes of the file serve as locks. The first is this exclusion. The second is held by the publisher, so the
 /// kernel, or the file server, tells of its death. Taking a lock also makes NFS drop what it has cached.
+/// On a mount whose locks stay on their host, another host's record lasts until somebody removes it.
 class RecordFile {
  public:
   /// Nothing if there is no such file.
@@ -25,6 +26,8 @@ class RecordFile {
   /// Replaces the contents, and ends the exclusive use. The publisher counts as alive while the result is open.
   Descriptor publish(const NameRecord& record) &&;
   void remove() const;
+  /// Removes a file that has no live record.
+  void clear_away() const;
 
   /// Whether `descriptor` is open on this very file.
   bool is(const Descriptor& descriptor) const;

@@ -8,3 +8,7 @@ target_link_libraries(pmix_client PRIVATE PkgConfig::PMIX)
 list(GET MPI_C_LIBRARIES 0 mpi_library)
 cmake_path(GET mpi_library PARENT_PATH mpi_folder)
 target_link_options(pmix_client BEFORE PRIVATE LINKER:-rpath,${mpi_folder})
+
+add_library(network_folder MODULE network_folder.c)
+target_link_libraries(network_folder PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(network_folder PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

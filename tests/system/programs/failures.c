@@ -178,7 +178,19 @@ static void publisher(void) {
   char port[MPI_MAX_PORT_NAME];
   MPI_Open_port(MPI_INFO_NULL, port);
   MPI_Publish_name("oracle", MPI_INFO_NULL, port);
+  announce("published");
+  if (has_role("lives")) await_file("finish");
   die_as("kill");
+}
+
+static void seeker(void) {
+  return_errors();
+  char port[MPI_MAX_PORT_NAME];
+  char text[MPI_MAX_ERROR_STRING];
+  int length = 0;
+  const int code = MPI_Lookup_name("oracle", MPI_INFO_NULL, port);
+  MPI_Error_string(code, text, &length);
+  printf("%s %s\n", code == MPI_SUCCESS ? "found" : "error", code == MPI_SUCCESS ? port : text);
 }
 
 static void heir(void) {
@@ -226,9 +238,19 @@ static void out_of_communicators(void) {
 
 int main(int argc, char** argv) {
   static const Scenario scenarios[] = {
-      SCENARIO(peer_dies), SCENARIO(sender_dies), SCENARIO(idle_server),        SCENARIO(server),
-      SCENARIO(client),    SCENARIO(deadlines),   SCENARIO(abort_merged),       SCENARIO(abort_past_a_stopped_rank),
-      SCENARIO(publisher), SCENARIO(heir),        SCENARIO(out_of_descriptors), SCENARIO(out_of_communicators),
+      SCENARIO(peer_dies),
+      SCENARIO(sender_dies),
+      SCENARIO(idle_server),
+      SCENARIO(server),
+      SCENARIO(client),
+      SCENARIO(deadlines),
+      SCENARIO(abort_merged),
+      SCENARIO(abort_past_a_stopped_rank),
+      SCENARIO(publisher),
+      SCENARIO(heir),
+      SCENARIO(seeker),
+      SCENARIO(out_of_descriptors),
+      SCENARIO(out_of_communicators),
       {NULL, NULL},
   };
   return run_scenario(argc, argv, scenarios);
