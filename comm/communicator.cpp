@@ -4,11 +4,14 @@
 
 namespace libdpm::comm {
 
-Communicator::Communicator(ContextId id, Group local, Group remote)
-    : local_(std::move(local)), remote_(std::move(remote)), rank_(local_.rank_of(engine().self()).value()) {
+Communicator::Communicator(ContextId id, Group local, Group remote, bool is_inter)
+    : local_(std::move(local)),
+      remote_(std::move(remote)),
+      is_inter_(is_inter),
+      rank_(local_.rank_of(engine().self()).value()) {
   Membership membership{local_, rank_, 0, remote_group().size()};
-  if (is_inter()) {
-    const bool is_first = local_.at(0) < remote_.at(0);
+  if (is_inter) {
+    const bool is_first = remote_.empty() || local_.at(0) < remote_.at(0);
     membership.everyone = is_first ? concatenate(local_, remote_) : concatenate(remote_, local_);
     if (is_first) {
       membership.remote_first = local_.size();

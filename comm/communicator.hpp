@@ -15,13 +15,18 @@ class Topology;
 class Communicator {
  public:
   /// An empty remote group makes an intracommunicator. Throws an Error if the groups overlap.
-  Communicator(ContextId id, Group local, Group remote = {});
+  Communicator(ContextId id, Group local, const Group& remote = {})
+      : Communicator(id, std::move(local), remote, !remote.empty()) {}
+  /// An intercommunicator with an empty remote group, as a spawn of no processes gives.
+  struct ToNobody {};
+  Communicator(ContextId id, Group local, ToNobody) : Communicator(id, std::move(local), Group(), true) {}
   Communicator(const Communicator&) = delete;
   ~Communicator();
 
   int rank() const { return rank_; }
   int size() const { return local_.size(); }
-  bool is_inter() const { return !remote_.empty(); }
+  bool is_inter() const { return is_inter_; }
+  bool leads_to_nobody() const { return is_inter_ && remote_.empty(); }
   const Group& local_group() const { return local_; }
   /// The group that point-to-point ranks refer to: the local one on an intracommunicator.
   const Group& remote_group() const { return is_inter() ? remote_ : local_; }
@@ -48,6 +53,8 @@ class Communicator {
   std::map<std::uint64_t, std::uint32_t> group_calls;
 
  private:
+  Communicator(ContextId id, Group local, Group remote, bool is_inter);
+
   /// Tags go round. While one quarter of them is in use, the opposite one is made ready for its next turn.
   static constexpr std::uint32_t tag_count = 1U << 31, tags_per_quarter = tag_count / 4;
 
@@ -61,6 +68,7 @@ class Communicator {
 
   Group local_;
   Group remote_;
+  bool is_inter_;
   int rank_;
   std::shared_ptr<Context> context_;
   /// The standard has one thread at a time start collectives on a communicator.

@@ -39,7 +39,7 @@ comm::Task<comm::CommunicatorPtr> meet_at_port(comm::Task<comm::Side> gathering,
 }
 
 void start_disconnect(comm::Communicator& communicator) {
-  rte::trace("disconnecting from a group led by {}", to_string(communicator.remote_group().at(0)));
+  rte::trace("disconnecting from a group of {}", communicator.remote_group().size());
   const comm::Locked locked(comm::engine().monitor());
   for (const auto& [id, job] : communicator.context().jobs()) job->was_disconnected = true;
   communicator.context().retire();

@@ -64,7 +64,7 @@ comm::CommunicatorPtr join(int socket, comm::Problem problem) {
   const PortCall call{.role = accepts ? Role::accept : Role::connect,
                       .port = accepts ? port->name() : theirs,
                       .info = {{"timeout", rte::settings::timeout.text()}}};
-  return meet_at_port(comm::gather_side(MPI_COMM_SELF, {}), call).finish(comm::Expecting::processes);
+  return meet_at_port(comm::gather_side(comm::world().self_comm, {}), call).finish(comm::Expecting::processes);
 }
 
 }  // namespace libdpm::dpm

@@ -23,7 +23,7 @@ using comm::Locked;
 void await_own_job() {
   if (comm::world().size == 1) return;
   MPI_Request request = MPI_REQUEST_NULL;
-  HOST_CALL(MPI_Ibarrier, MPI_COMM_WORLD, &request);
+  HOST_CALL(MPI_Ibarrier, comm::world().comm, &request);
   comm::host_request(request).finish(Expecting::processes);
 }
 

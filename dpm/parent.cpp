@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <thread>
 
+#include "comm/host/world.hpp"
+#include "dpm/polling.hpp"
 #include "dpm/runtime.hpp"
 #include "rte/base/log.hpp"
 
@@ -45,9 +47,11 @@ void tie_to(const comm::Communicator& parents) {
 
 comm::CommunicatorPtr connect_to_parent(const rte::Birth& birth) {
   runtime().manager.report_arrival();
-  const comm::Side side = comm::gather_side(MPI_COMM_WORLD, {}).finish(comm::Expecting::processes);
+  const comm::Side side = comm::gather_side(comm::world().comm, {}).finish(comm::Expecting::processes);
   comm::CommunicatorPtr parents = comm::join_sides(side, 0, meet_parent).finish(comm::Expecting::only_news).inter;
-  if (!birth.detached) tie_to(*parents);
+  if (birth.detached) return parents;
+  tie_to(*parents);
+  note_parents(parents->remote_group());
   return parents;
 }
 

@@ -2,6 +2,7 @@
 
 #include "comm/run/steps.hpp"
 #include "dpm/runtime.hpp"
+#include "rte/base/codec.hpp"
 #include "rte/base/log.hpp"
 #include "rte/base/settings.hpp"
 
@@ -32,7 +33,7 @@ comm::Task<comm::Meeting> meet_children(std::shared_ptr<rte::LaunchedJob> job, s
   if (failure && !(status = job->status())->started) throw Error(*failure);
 
   comm::Meeting meeting;
-  if (status->connects_back) {
+  if (status->connects_back && !status->ranks.empty()) {
     meeting = co_await runtime().ports.meet(port, Role::accept, std::move(side), deadline, interruption);
   }
   meeting.notes = status->counts;
@@ -54,6 +55,13 @@ comm::Task<comm::Meeting> launch(const std::vector<rte::ProgramRequest>& program
     if (job) job->cancel();
     throw as_spawn_error(error);
   }
+}
+
+comm::Task<comm::CommunicatorPtr> join_nobody(comm::Side side, int root) {
+  const Bytes own_id = rte::encode(comm::engine().new_context_id());
+  const Bytes id = co_await comm::broadcast(side.communicator->shape(), side.scope, root, own_id);
+  co_return std::make_shared<comm::Communicator>(rte::decode<comm::ContextId>(id), side.communicator->local_group(),
+                                                 comm::Communicator::ToNobody());
 }
 
 comm::Task<comm::Side> gather_parents(comm::Task<comm::Side>& gathering) {
@@ -83,6 +91,8 @@ comm::Task<Spawned> spawn(comm::Task<comm::Side> gathering, int root, std::vecto
   comm::Joined joined = co_await comm::join_sides(side, root, meet);
   counts.started = std::move(joined.notes);
   spawned.children = std::move(joined.inter);
+  if (std::ranges::all_of(counts.started, [](int count) { return count == 0; }))
+    spawned.children = co_await join_nobody(side, root);
   co_return spawned;
 }
 

@@ -17,7 +17,7 @@ struct SpawnCounts {
 };
 
 struct Spawned {
-  /// Null for programs that cannot connect back.
+  /// Null for programs that cannot connect back. If no process was started, its remote group is empty.
   comm::CommunicatorPtr children;
   /// At the root only.
   std::shared_ptr<rte::LaunchedJob> job;

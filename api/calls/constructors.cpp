@@ -5,7 +5,6 @@
 #include "api/objects/groups.hpp"
 #include "api/objects/info.hpp"
 #include "api/objects/task_request.hpp"
-#include "rte/net/address.hpp"
 
 namespace libdpm::api {
 namespace {
@@ -66,31 +65,6 @@ void split(Spanning& comm, int colour, int key, MPI_Comm* result) {
   });
 }
 
-/// libdpm knows one kind of hardware, the host. The standard lets any finer split give MPI_COMM_NULL.
-bool splits_by_host([[maybe_unused]] int kind, [[maybe_unused]] MPI_Info info) {
-#if MPI_VERSION >= 4
-  if (kind == MPI_COMM_TYPE_HW_UNGUIDED) return false;
-  if (kind == MPI_COMM_TYPE_HW_GUIDED) return read_info(info)["mpi_hw_resource_type"] == "mpi_shared_memory";
-#endif
-#ifdef OPEN_MPI
-  if (kind > MPI_COMM_TYPE_SHARED && kind <= OMPI_COMM_TYPE_CLUSTER) {
-    if (kind == OMPI_COMM_TYPE_HOST) return true;
-    fail(Failure::unsupported_operation, "libdpm splits by host alone, not by Open MPI's own type {}", kind);
-  }
-#endif
-  if (kind != MPI_COMM_TYPE_SHARED && kind != MPI_UNDEFINED) fail(Failure::argument, "{} is no split type", kind);
-  return kind == MPI_COMM_TYPE_SHARED;
-}
-
-void split_type(Spanning& comm, int kind, int key, MPI_Info info, MPI_Comm* result) {
-  std::optional<std::int64_t> colour;
-  const auto check = [&] {
-    if (splits_by_host(kind, info)) colour = static_cast<std::int64_t>(rte::this_host());
-  };
-  construct(comm, result, check,
-            [&](const Problem& problem) { return comm::split(comm.communicator(), colour, key, problem); });
-}
-
 void create(Spanning& comm, MPI_Group group, MPI_Comm* result) {
   Group members;
   construct(
@@ -122,7 +96,6 @@ DPM_ROUTE(MPI_Comm_idup_with_info, 4, idup_with_info)
 #endif
 DPM_ROUTE(MPI_Intercomm_merge, 3, merge)
 DPM_ROUTE(MPI_Comm_split, 4, split)
-DPM_ROUTE(MPI_Comm_split_type, 5, split_type)
 
 DPM_ENTRY(MPI_Comm_create, (MPI_Comm comm, MPI_Group group, MPI_Comm* result)) {
   if (SpanningGroup::find(group) && !Spanning::find(comm)) return refuse_foreign_group("MPI_Comm_create", comm);

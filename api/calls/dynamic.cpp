@@ -1,7 +1,10 @@
 #include "api/calls/dynamic.hpp"
 
+#include <dlfcn.h>
+
 #include <cstring>
 
+#include "api/calls/sessions.hpp"
 #include "api/entry/export.hpp"
 #include "api/objects/info.hpp"
 #include "api/objects/requests.hpp"
@@ -9,6 +12,7 @@
 #include "dpm/names.hpp"
 #include "dpm/port_name.hpp"
 #include "dpm/runtime.hpp"
+#include "rte/base/text.hpp"
 
 namespace libdpm::api {
 namespace {
@@ -19,6 +23,20 @@ using comm::Problem;
 std::string port_text(const char* port) {
   if (port == nullptr) fail(Failure::port, "the port name is a null pointer");
   return {port, strnlen(port, MPI_MAX_PORT_NAME)};
+}
+
+std::string_view service_text(const char* service) {
+  require_service();
+  return &require(service, "service_name");
+}
+
+/// A Fortran string loses the blanks at both ends. MPICH's mpi_f08 leaves the leading ones on the strings of an array.
+bool is_fortran_binding(const void* caller) {
+  Dl_info found{};
+  if (dladdr(caller, &found) == 0) return false;
+  const std::string_view path = found.dli_fname;
+  const std::string_view library = path.substr(path.rfind('/') + 1);
+  return library.starts_with("libmpi") && library.find("fort") != std::string_view::npos;
 }
 
 void write_port(const std::string& port, char* out) {
@@ -39,6 +57,9 @@ std::vector<rte::ProgramRequest> read_programs(const SpawnArguments& given) {
     if (given.infos != nullptr) program.info = read_info(given.infos[index]);
     char* const* word = given.arguments == MPI_ARGVS_NULL ? MPI_ARGV_NULL : given.arguments[index];
     for (; word != MPI_ARGV_NULL && *word != nullptr; ++word) program.arguments.emplace_back(*word);
+    if (!given.are_blank_padded) continue;
+    program.command = std::string(rte::trim(program.command));
+    for (std::string& argument : program.arguments) argument.erase(0, argument.find_first_not_of(' '));
   }
   return programs;
 }
@@ -62,7 +83,7 @@ void free_handle(Spanning& comm, MPI_Comm& handle) {
 }  // namespace
 
 int intra_size(MPI_Comm comm) {
-  comm::world();
+  require_service();
   if (const Spanning* ours = Spanning::find(comm)) return require_intra(*ours).size();
   if (comm == MPI_COMM_NULL) fail(Failure::comm, "the communicator is MPI_COMM_NULL");
   int answer = 0;
@@ -145,6 +166,7 @@ comm::Task<bool> disconnect(Spanning& comm, MPI_Comm& handle) {
 DPM_ENTRY(MPI_Open_port, (MPI_Info, char* port)) {
   return guard("MPI_Open_port", CommErrors(), [&] {
     require(port, "port_name");
+    require_service();
     write_port(dpm::runtime().ports.open(), port);
   });
 }
@@ -168,8 +190,8 @@ DPM_ENTRY(MPI_Comm_join, (int socket, MPI_Comm* result)) {
     StandIn stand_in;
     const Problem problem = problem_of([&] {
       require(result, "intercomm") = MPI_COMM_NULL;
-      comm::world();
-      stand_in.reserve(MPI_COMM_SELF);
+      require_service();
+      stand_in.reserve(comm::world().self_comm);
     });
     comm::CommunicatorPtr inter = dpm::join(socket, problem);
     *result = Spanning::publish(std::move(stand_in), std::move(inter));
@@ -178,49 +200,56 @@ DPM_ENTRY(MPI_Comm_join, (int socket, MPI_Comm* result)) {
 
 DPM_ENTRY(MPI_Comm_spawn, (const char* command, char* arguments[], int max_processes, MPI_Info info, int root,
                            MPI_Comm comm, MPI_Comm* result, int codes[])) {
+  const bool is_fortran = is_fortran_binding(__builtin_return_address(0));
   return guard("MPI_Comm_spawn", CommErrors(comm), [&] {
-    spawn({1, &command, &arguments, &max_processes, &info}, root, comm, result, codes, "MPI_Comm_spawn")
+    spawn({1, &command, &arguments, &max_processes, &info, is_fortran}, root, comm, result, codes, "MPI_Comm_spawn")
         .finish(Expecting::processes);
   });
 }
 
 DPM_ENTRY(MPI_Comm_spawn_multiple, (int count, char* commands[], char** arguments[], const int max_processes[],
                                     const MPI_Info infos[], int root, MPI_Comm comm, MPI_Comm* result, int codes[])) {
+  const bool is_fortran = is_fortran_binding(__builtin_return_address(0));
   return guard("MPI_Comm_spawn_multiple", CommErrors(comm), [&] {
-    spawn({count, commands, arguments, max_processes, infos}, root, comm, result, codes, "MPI_Comm_spawn_multiple")
+    spawn({count, commands, arguments, max_processes, infos, is_fortran}, root, comm, result, codes,
+          "MPI_Comm_spawn_multiple")
         .finish(Expecting::processes);
   });
 }
 
 DPM_ENTRY(MPI_Comm_get_parent, (MPI_Comm * parent)) {
-  return guard("MPI_Comm_get_parent", CommErrors(), [&] { require(parent, "parent") = parent_handle; });
+  return guard("MPI_Comm_get_parent", CommErrors(), [&] {
+    require_parents();
+    require(parent, "parent") = parent_handle;
+  });
 }
 
 DPM_ENTRY(MPI_Comm_free, (MPI_Comm * comm)) {
   Spanning* ours = comm == nullptr ? nullptr : Spanning::find(*comm);
   if (ours == nullptr) return HOST(MPI_Comm_free)(comm);
-  return guard("MPI_Comm_free", *ours, [&] { free_handle(*ours, *comm); });
+  return guard("MPI_Comm_free", *ours->shared_from_this(), [&] { free_handle(*ours, *comm); });
 }
 
 DPM_ENTRY(MPI_Comm_disconnect, (MPI_Comm * comm)) {
   Spanning* ours = comm == nullptr ? nullptr : Spanning::find(*comm);
   if (ours == nullptr) return HOST(MPI_Comm_disconnect)(comm);
-  return guard("MPI_Comm_disconnect", *ours, [&] { disconnect(*ours, *comm).finish(Expecting::processes); });
+  return guard("MPI_Comm_disconnect", *ours->shared_from_this(),
+               [&] { disconnect(*ours, *comm).finish(Expecting::processes); });
 }
 
 DPM_ENTRY(MPI_Publish_name, (const char* service, MPI_Info info, const char* port)) {
   return guard("MPI_Publish_name", CommErrors(),
-               [&] { dpm::publish_name(&require(service, "service_name"), port_text(port), read_info(info)); });
+               [&] { dpm::publish_name(service_text(service), port_text(port), read_info(info)); });
 }
 
 DPM_ENTRY(MPI_Unpublish_name, (const char* service, MPI_Info info, const char* port)) {
   return guard("MPI_Unpublish_name", CommErrors(),
-               [&] { dpm::unpublish_name(&require(service, "service_name"), port_text(port), read_info(info)); });
+               [&] { dpm::unpublish_name(service_text(service), port_text(port), read_info(info)); });
 }
 
 DPM_ENTRY(MPI_Lookup_name, (const char* service, MPI_Info info, char* port)) {
   return guard("MPI_Lookup_name", CommErrors(),
-               [&] { write_port(dpm::lookup_name(&require(service, "service_name"), read_info(info)), port); });
+               [&] { write_port(dpm::lookup_name(service_text(service), read_info(info)), port); });
 }
 
 }  // namespace libdpm::api

@@ -19,6 +19,8 @@ struct SpawnArguments {
   char** const* arguments = nullptr;
   const int* max_processes = nullptr;
   const MPI_Info* infos = nullptr;
+  /// The commands and arguments come from Fortran.
+  bool are_blank_padded = false;
 };
 
 comm::Task<bool> spawn(const SpawnArguments& programs, int root, MPI_Comm comm, MPI_Comm* result, int* codes,

@@ -2,6 +2,7 @@
 
 #include "api/calls/dynamic.hpp"
 #include "api/calls/messages.hpp"
+#include "api/calls/sessions.hpp"
 #include "api/entry/export.hpp"
 #include "api/objects/groups.hpp"
 #include "api/objects/info.hpp"
@@ -220,7 +221,10 @@ DPM_ENTRY(MPI_Intercomm_create,
 DPM_ENTRY(MPI_Comm_create_from_group,
           (MPI_Group group, const char* tag, MPI_Info info, MPI_Errhandler handler, MPI_Comm* result)) {
   const SpanningGroup* ours = SpanningGroup::find(group);
-  if (ours == nullptr) return HOST(MPI_Comm_create_from_group)(group, tag, info, handler, result);
+  if (ours == nullptr) {
+    const int code = notice_group(group);
+    return code != MPI_SUCCESS ? code : HOST(MPI_Comm_create_from_group)(group, tag, info, handler, result);
+  }
   return guard_with("MPI_Comm_create_from_group", handler,
                     [&](MPI_Comm model) { create_from_group(ours->members(), tag, info, model, result); });
 }

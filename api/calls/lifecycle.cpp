@@ -1,10 +1,15 @@
 // libdpm's part in MPI_Init, MPI_Finalize and MPI_Abort.
 
+#include "api/calls/lifecycle.hpp"
+
 #include <unistd.h>
+
+#include <mutex>
 
 #include "api/calls/dynamic.hpp"
 #include "api/calls/info_env.hpp"
 #include "api/calls/messages.hpp"
+#include "api/calls/sessions.hpp"
 #include "api/entry/export.hpp"
 #include "api/objects/window.hpp"
 #include "comm/host/world.hpp"
@@ -21,20 +26,7 @@ namespace {
 
 /// MPI_Finalize deletes the attributes of MPI_COMM_SELF first, and the last of those is the first that was set: ours.
 /// So the program's own callbacks still have their spanning communicators.
-int finalize(MPI_Comm, int, void*, void*) {
-  return guard("MPI_Finalize", CommErrors(), [] {
-    SpanningWindow::release_all_locks();
-    dpm::finalize();
-    Request::sweep_orphans();
-    comm::free_postponed();
-    Request::drain_pool();
-    drain_message_pool();
-    restore_info_env();
-    comm::close_world();
-    rte::check_out();
-    rte::stretch_sleeps();
-  });
-}
+int finalize(MPI_Comm, int, void*, void*) { return guard("MPI_Finalize", CommErrors(), end_service); }
 
 void hook_into_finalize() {
   int key = MPI_KEYVAL_INVALID;
@@ -46,14 +38,14 @@ void hook_into_finalize() {
 void read_tag_upper_bound() {
   int* bound = nullptr;
   int is_set = 0;
-  HOST_CALL(MPI_Comm_get_attr, MPI_COMM_WORLD, MPI_TAG_UB, static_cast<void*>(&bound), &is_set);
+  HOST_CALL(MPI_Comm_get_attr, comm::world().comm, MPI_TAG_UB, static_cast<void*>(&bound), &is_set);
   if (is_set) tag_upper_bound = *bound;
 }
 
 void read_thread_level() {
   int level = MPI_THREAD_MULTIPLE;
   HOST_CALL(MPI_Query_thread, &level);
-  Request::has_concurrent_callers = level == MPI_THREAD_MULTIPLE;
+  Request::has_concurrent_callers = level == MPI_THREAD_MULTIPLE || has_sessions();
 }
 
 void set_initial_errhandler(const std::string& name) {
@@ -70,35 +62,28 @@ void describe_birth(const rte::Birth& birth) {
   extend_info_env(keys);
 }
 
-void meet_parents(const rte::Birth& birth) {
-  StandIn stand_in;
-  stand_in.reserve(MPI_COMM_WORLD);
-  HOST_CALL(MPI_Comm_set_name, stand_in.get(), "MPI_COMM_PARENT");
-  parent_handle = Spanning::publish(std::move(stand_in), dpm::connect_to_parent(birth));
-}
-
 int initialize(const char* call, auto&& start_host) {
   // One of a host's two initializers may call the other.
   static std::atomic<bool> has_begun{false};
   if (has_begun.exchange(true)) return start_host();
   rte::current_call = call;
   try {
-    comm::check_host_kind();
-    const std::optional<rte::Birth> birth = rte::take_birth();
-    rte::check_in();
+    prepare_process();
     rte::stretch_sleeps();
     const int code = start_host();
     rte::restore_sleeps();
     if (code != MPI_SUCCESS) return code;
-    comm::open_world(birth ? std::optional(birth->job) : std::nullopt);
-    rte::start_log(to_string(comm::world().self));
-    rte::settings::check_all();
-    read_tag_upper_bound();
-    read_thread_level();
-    hook_into_finalize();
+    const std::optional<rte::Birth>& birth = rte::own_birth();
+    const bool has_begun_in_a_session = adopt_service();
     if (birth) describe_birth(*birth);
+    if (!has_begun_in_a_session) {
+      begin_service(birth ? std::optional(birth->job) : std::nullopt, MPI_COMM_WORLD, MPI_COMM_SELF);
+      hook_into_finalize();
+    }
     if (birth && !birth->initial_errhandler.empty()) set_initial_errhandler(birth->initial_errhandler);
-    if (birth && birth->has_parent) meet_parents(*birth);
+    if (has_begun_in_a_session) return MPI_SUCCESS;
+    read_thread_level();
+    meet_parents();
     return MPI_SUCCESS;
   } catch (const Error& error) {
     die(MPI_ERR_OTHER, fmt::format("{}: {}", call, error.what()));
@@ -115,6 +100,44 @@ int abort_host(MPI_Comm comm, int code) {
 
 }  // namespace
 
+void prepare_process() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    comm::check_host_kind();
+    rte::take_birth();
+    rte::check_in();
+  });
+}
+
+void begin_service(std::optional<JobId> job, MPI_Comm world, MPI_Comm self) {
+  comm::open_world(job, world, self);
+  rte::start_log(to_string(comm::world().self));
+  rte::settings::check_all();
+  read_tag_upper_bound();
+}
+
+void meet_parents() {
+  const std::optional<rte::Birth>& birth = rte::own_birth();
+  if (!birth || !birth->has_parent) return;
+  StandIn stand_in;
+  stand_in.reserve(comm::world().comm);
+  HOST_CALL(MPI_Comm_set_name, stand_in.get(), "MPI_COMM_PARENT");
+  parent_handle = Spanning::publish(std::move(stand_in), dpm::connect_to_parent(*birth));
+}
+
+void end_service() {
+  SpanningWindow::release_all_locks();
+  dpm::finalize();
+  Request::sweep_orphans();
+  comm::free_postponed();
+  Request::drain_pool();
+  drain_message_pool();
+  restore_info_env();
+  comm::close_world();
+  rte::check_out();
+  rte::stretch_sleeps();
+}
+
 DPM_ENTRY(MPI_Init, (int* argc, char*** argv)) {
   return initialize("MPI_Init", [&] { return HOST(MPI_Init)(argc, argv); });
 }
@@ -126,8 +149,9 @@ DPM_ENTRY(MPI_Init_thread, (int* argc, char*** argv, int required, int* provided
 DPM_ENTRY(MPI_Abort, (MPI_Comm comm, int code)) {
   const Spanning* ours = Spanning::find(comm);
   if (ours == nullptr) return abort_host(comm, code);
-  if (comm::is_world_open()) dpm::abort_jobs(ours->communicator().local_group(), code);
-  return abort_host(MPI_COMM_WORLD, code);
+  if (!comm::is_world_open()) return abort_host(MPI_COMM_WORLD, code);
+  dpm::abort_jobs(ours->communicator().local_group(), code);
+  return abort_host(comm::world().comm, code);
 }
 
 }  // namespace libdpm::api

@@ -65,6 +65,7 @@ class Leg {
     if (!operation_.is_done()) context_.cancel(operation_);
   }
 
+  const Address& address() const { return address_; }
   bool is_done() const { return operation_.is_done(); }
   bool is_rendezvous() const { return operation_.is_rendezvous; }
   /// For a receive: all that could have sent its message have finalized.

@@ -1,5 +1,6 @@
 #include "api/calls/messages.hpp"
 #include "api/entry/route.hpp"
+#include "dpm/polling.hpp"
 
 namespace libdpm::api {
 
@@ -72,12 +73,19 @@ class ReceiveRequest final : public LegRequest {
     leg_.receive();
   }
 
-  bool is_complete() override { return leg_.is_done() && !leg_.is_forsaken(); }
+  bool is_complete() override { return leg_.is_done() && (!leg_.is_forsaken() || is_polled_in_vain()); }
   bool is_stuck() const override { return leg_.is_forsaken(); }
 
   void cancel() override {
     leg_.cancel();
     if (leg_.is_forsaken()) leg_.set_cancelled();
+  }
+
+ private:
+  bool is_polled_in_vain() const {
+    const comm::CommunicatorPtr& communicator = static_cast<const Spanning&>(*errors).shared_communicator();
+    const Address& from = leg_.address();
+    return communicator && from && dpm::polls_parents_in_vain(*communicator, from->source);
   }
 };
 

@@ -4,6 +4,7 @@
 
 #include "api/calls/messages.hpp"
 #include "api/entry/route.hpp"
+#include "dpm/polling.hpp"
 
 namespace libdpm::api {
 namespace {
@@ -66,6 +67,9 @@ bool look(const Address& from, Spanning& comm, MPI_Message* handle, MPI_Status* 
     return true;
   }
   comm::Context& context = comm.communicator().context();
+  // Taken first, so that a failure to get one loses no message.
+  const auto give_back = [](Matched* unused) { unused->return_to_pool(); };
+  std::unique_ptr<Matched, decltype(give_back)> spare(handle == nullptr ? nullptr : &Matched::take_from_pool());
   std::unique_lock lock(engine().monitor());
   comm::Message* message = context.probe(*from);
   if (message == nullptr) return false;
@@ -76,7 +80,7 @@ bool look(const Address& from, Spanning& comm, MPI_Message* handle, MPI_Status* 
 
   set_status(status, envelope.source - context.membership().remote_first, envelope.tag, size);
   if (handle == nullptr) return true;
-  Matched& matched = Matched::take_from_pool();
+  Matched& matched = *spare.release();
   matched.message.reset(claimed);
   matched.comm = comm.shared_from_this();
   matched.communicator = comm.shared_communicator();
@@ -94,8 +98,9 @@ void check_for_message(int rank, int tag, Spanning& comm, int* flag, MPI_Message
   require(flag, "flag") = 0;
   comm::make_progress();
   const comm::Problem problem = problem_of([&] { *flag = look(from, comm, handle, status); });
-  // To look for a message from a process that has finalized is no mistake, though to wait for one is.
-  if (problem && problem->failure() != Failure::other) throw Error(*problem);
+  if (!problem) return;
+  const bool has_finalized = problem->failure() == Failure::other;
+  if (!has_finalized || (from && dpm::polls_parents_in_vain(comm.communicator(), from->source))) throw Error(*problem);
 }
 
 void probe(int rank, int tag, Spanning& comm, MPI_Status* status) { await_message(rank, tag, comm, nullptr, status); }

@@ -29,7 +29,13 @@ void remote_group(Spanning& comm, MPI_Group* result) {
   require(result, "group") = SpanningGroup::publish(require_inter(comm).remote_group());
 }
 
-void get_info(Spanning& comm, MPI_Info* result) { require(result, "info_used") = make_info(comm.hints); }
+/// Whatever the program has asked for, and whatever the MPI library can do, libdpm moves only the processor's memory.
+void get_info(Spanning& comm, MPI_Info* result) {
+  Info used = comm.hints;
+  used["mpi_memory_alloc_kinds"] = "mpi,system";
+  used.erase("mpi_assert_memory_alloc_kinds");
+  require(result, "info_used") = make_info(used);
+}
 
 void set_info(Spanning& comm, MPI_Info info) {
   for (auto& [key, value] : read_info(info)) comm.hints[key] = std::move(value);
@@ -68,7 +74,7 @@ int launchers_universe_size() {
   int* size = nullptr;
   int is_set = 0;
   if (std::getenv("PMI_RANK") != nullptr) {
-    HOST(MPI_Comm_get_attr)(MPI_COMM_WORLD, MPI_UNIVERSE_SIZE, static_cast<void*>(&size), &is_set);
+    HOST(MPI_Comm_get_attr)(comm::world().comm, MPI_UNIVERSE_SIZE, static_cast<void*>(&size), &is_set);
   }
   return is_set ? *size : 0;
 }
@@ -85,8 +91,10 @@ const int* own_attribute(int key) {
 
 /// A program that uses a merged communicator as its world asks that for the world's attributes.
 int get_attribute(auto* host, MPI_Comm comm, int key, void* value, int* flag) {
-  if (is_predefined_key(key) && Spanning::find(comm) != nullptr) comm = MPI_COMM_WORLD;
-  const bool may_be_ours = comm == MPI_COMM_WORLD && value != nullptr && flag != nullptr && comm::is_world_open();
+  if (!comm::is_world_open()) return host(comm, key, value, flag);
+  const bool spans = is_predefined_key(key) && Spanning::find(comm) != nullptr;
+  if (spans) comm = comm::world().comm;
+  const bool may_be_ours = (spans || comm == MPI_COMM_WORLD) && value != nullptr && flag != nullptr;
   const int* answer = may_be_ours ? own_attribute(key) : nullptr;
   if (answer == nullptr) return host(comm, key, value, flag);
   *static_cast<const int**>(value) = answer;

@@ -63,10 +63,16 @@ struct Forms;
 /// Each takes its scope before it checks the arguments, so a rank that made a mistake stays in step with the others.
 template <class... Arguments, comm::Schedule (*Plan)(const plan::Setting&, Arguments...)>
 struct Forms<Plan> {
+  static comm::Schedule schedule_for(const comm::Communicator& communicator, Attendance attendance,
+                                     Arguments... arguments) {
+    if (communicator.leads_to_nobody()) return {};  // all data would pass between the two groups
+    return Plan(setting_of(communicator, attendance), arguments...);
+  }
+
   static void blocking(Arguments... arguments, Spanning& comm) {
     comm::Communicator& communicator = comm.communicator();
     const comm::Scope scope = communicator.next_scope();
-    const auto plan = [&] { return Plan(setting_of(communicator, Attendance::throughout), arguments...); };
+    const auto plan = [&] { return schedule_for(communicator, Attendance::throughout, arguments...); };
     if constexpr ((std::is_same_v<Arguments, plan::Numbers> || ...)) {
       or_call_off(communicator, scope, [&] { return comm::Collective(plan); }).perform(scope);
     } else {
@@ -89,7 +95,7 @@ struct Forms<Plan> {
 
   static void publish(Arguments... arguments, Spanning& comm, Persistence persistence, MPI_Request* request) {
     const comm::Scope scope = comm.communicator().next_scope();
-    const auto plan = [&] { return Plan(setting_of(comm.communicator(), Attendance::at_completion), arguments...); };
+    const auto plan = [&] { return schedule_for(comm.communicator(), Attendance::at_completion, arguments...); };
     or_call_off(comm.communicator(), scope, [&] {
       require(request, "request");
       Request::publish(std::make_unique<CollectiveRequest>(plan, scope, comm, persistence), persistence, request);

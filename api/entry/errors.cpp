@@ -60,8 +60,9 @@ Codes& codes() {
 
 /// MPI 4 moved errors without a communicator to MPI_COMM_SELF. MPICH still honours a handler set on the world alone.
 MPI_Comm default_communicator() {
-  const bool is_self = MPI_VERSION >= 4 && Handler::of_comm(MPI_COMM_SELF).get() != MPI_ERRORS_ARE_FATAL;
-  return is_self ? MPI_COMM_SELF : MPI_COMM_WORLD;
+  const comm::World& world = comm::world();
+  const bool is_self = MPI_VERSION >= 4 && Handler::of_comm(world.self_comm).get() != MPI_ERRORS_ARE_FATAL;
+  return is_self ? world.self_comm : world.comm;
 }
 
 std::string describe(const char* call, const Error& error) { return fmt::format("{}: {}", call, error.what()); }
@@ -83,7 +84,7 @@ bool is_fatal(MPI_Errhandler handler) {
 
 void die(int code, const std::string& text) {
   rte::report(text);
-  if (comm::is_world_open()) HOST(MPI_Abort)(MPI_COMM_WORLD, comm::class_of(code));
+  if (comm::is_world_open()) HOST(MPI_Abort)(comm::world().comm, comm::class_of(code));
   std::_Exit(EXIT_FAILURE);
 }
 

@@ -74,6 +74,8 @@ Problem check_subset(const Group& group, const Communicator& original) {
 
 Task<CommunicatorPtr> duplicate(CommunicatorPtr original, Problem problem) {
   const Terms terms = co_await settle(parties_to(*original), Terms(), problem);
+  if (original->leads_to_nobody())
+    co_return std::make_shared<Communicator>(terms.context, original->local_group(), Communicator::ToNobody());
   auto copy = std::make_shared<Communicator>(terms.context, original->local_group(),
                                              original->is_inter() ? original->remote_group() : Group());
   copy->topology = original->topology;

@@ -46,7 +46,7 @@ void nudge_host() {
   // MPICH makes no progress in a probe on a communicator of one rank, nor in one that finds a message.
   constexpr int unlikely_tag = 32761;
   int has_message = 0;
-  HOST(MPI_Iprobe)(world().self.rank, unlikely_tag, MPI_COMM_WORLD, &has_message, MPI_STATUS_IGNORE);
+  HOST(MPI_Iprobe)(world().self.rank, unlikely_tag, world().comm, &has_message, MPI_STATUS_IGNORE);
   if (const auto work = idle_work.load(std::memory_order_relaxed)) work();
 }
 

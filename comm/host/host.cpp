@@ -134,8 +134,8 @@ int host_error_class(Failure failure) {
 
 MPI_Comm private_self() { return self_copy; }
 
-void open_private_self() {
-  HOST_CALL(MPI_Comm_dup, MPI_COMM_SELF, &self_copy);
+void open_private_self(MPI_Comm self) {
+  HOST_CALL(MPI_Comm_dup, self, &self_copy);
   HOST_CALL(MPI_Comm_set_errhandler, self_copy, MPI_ERRORS_RETURN);
 }
 

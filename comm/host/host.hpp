@@ -64,7 +64,7 @@ int host_error_class(Failure failure);
 /// A duplicate of MPI_COMM_SELF that the program never sees. It has no attributes, and returns its errors.
 /// It exists between open_private_self() and close_private_self().
 MPI_Comm private_self();
-void open_private_self();
+void open_private_self(MPI_Comm self = MPI_COMM_SELF);
 void close_private_self();
 
 }  // namespace libdpm::comm

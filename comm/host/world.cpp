@@ -34,14 +34,16 @@ void require_spare_descriptors() {
 
 }  // namespace
 
-void open_world(std::optional<JobId> job) {
-  open_private_self();
-  HOST_CALL(MPI_Comm_rank, MPI_COMM_WORLD, &the_world.self.rank);
-  HOST_CALL(MPI_Comm_size, MPI_COMM_WORLD, &the_world.size);
-  HOST_CALL(MPI_Comm_group, MPI_COMM_WORLD, &the_world.group);
-  if (the_world.size > largest_open_side) HOST_CALL(MPI_Comm_dup, MPI_COMM_WORLD, &the_world.copy);
+void open_world(std::optional<JobId> job, MPI_Comm comm, MPI_Comm self_comm) {
+  open_private_self(self_comm);
+  the_world.comm = comm;
+  the_world.self_comm = self_comm;
+  HOST_CALL(MPI_Comm_rank, comm, &the_world.self.rank);
+  HOST_CALL(MPI_Comm_size, comm, &the_world.size);
+  HOST_CALL(MPI_Comm_group, comm, &the_world.group);
+  if (the_world.size > largest_open_side) HOST_CALL(MPI_Comm_dup, comm, &the_world.copy);
   the_world.self.job = job ? *job : new_job_id();
-  if (!job) HOST_CALL(MPI_Bcast, &the_world.self.job, sizeof(JobId), MPI_BYTE, 0, MPI_COMM_WORLD);
+  if (!job) HOST_CALL(MPI_Bcast, &the_world.self.job, sizeof(JobId), MPI_BYTE, 0, comm);
 }
 
 void close_world() {
@@ -53,7 +55,8 @@ void close_world() {
 bool is_world_open() { return the_world.group != MPI_GROUP_NULL; }
 
 const World& world() {
-  if (!is_world_open()) fail(Failure::other, "libdpm serves this call only between MPI_Init and MPI_Finalize");
+  if (!is_world_open())
+    fail(Failure::other, "libdpm serves this call only between MPI_Init and MPI_Finalize, or in a session");
   return the_world;
 }
 
@@ -64,6 +67,11 @@ Group members_of(MPI_Group group) {
   std::iota(ranks.begin(), ranks.end(), 0);
   std::vector<int> world_ranks(size);
   if (size > 0) HOST_CALL(MPI_Group_translate_ranks, group, size, ranks.data(), world().group, world_ranks.data());
+  if (std::ranges::count(world_ranks, MPI_UNDEFINED) > 0) {
+    fail(Failure::other,
+         "without MPI_Init, several processes can make this call only if a communicator was made from "
+         "all of mpi://WORLD before any made a dynamic process call");
+  }
   return select(Group(Run{world().self.job, 0, world().size}), world_ranks);
 }
 
@@ -93,7 +101,7 @@ void make_host_progress() {
   // MPICH makes no progress in a probe on a communicator of one rank, nor in one that finds a message.
   constexpr int unlikely_tag = 32761;
   int has_message = 0;
-  HOST(MPI_Iprobe)(the_world.self.rank, unlikely_tag, MPI_COMM_WORLD, &has_message, MPI_STATUS_IGNORE);
+  HOST(MPI_Iprobe)(the_world.self.rank, unlikely_tag, the_world.comm, &has_message, MPI_STATUS_IGNORE);
 }
 
 void require_engine() {

@@ -10,13 +10,16 @@ namespace libdpm::comm {
 struct World {
   ProcessName self;
   int size = 0;
+  /// MPI_COMM_WORLD and MPI_COMM_SELF, or what stands for them in a program that has only sessions.
+  MPI_Comm comm = MPI_COMM_NULL;
+  MPI_Comm self_comm = MPI_COMM_NULL;
   MPI_Group group = MPI_GROUP_NULL;
   /// A duplicate of MPI_COMM_WORLD that the program never sees, if the job is large enough to form rings.
   MPI_Comm copy = MPI_COMM_NULL;
 };
 
-/// Collective over MPI_COMM_WORLD, unless the job's name is given.
-void open_world(std::optional<JobId> job);
+/// Collective over `comm`, unless the job's name is given.
+void open_world(std::optional<JobId> job, MPI_Comm comm = MPI_COMM_WORLD, MPI_Comm self_comm = MPI_COMM_SELF);
 void close_world();
 bool is_world_open();
 

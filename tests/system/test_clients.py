@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from harness import TESTS, wait_until
+from harness import TESTS, local_and_remote, wait_until
 from mpi_header import compile_with, declared_calls
 
 CLIENTS = TESTS / "system/clients"
@@ -38,6 +38,8 @@ def test_fortran(site, interface):
     compile_with(site, "mpifort", f"-D{interface}", "-fallow-argument-mismatch", "-ffree-line-length-none",
                  CLIENTS / "fortran.F90", "handles.o", "-o", "fortran")
     assert run(site, site.folder / "fortran", ranks=0, env={"MPIEXEC_UNIVERSE_SIZE": "7"}).count("finished") == 3
+    assert sorted(path.name for path in site.folder.glob("got *")) == [
+        "got 0 0 .", "got 0 2 two words.", "got 1 0 .", "got 1 1 second."]
 
 
 @pytest.mark.parametrize("scenario, ranks, finishers", [
@@ -66,8 +68,20 @@ def test_children_of_a_malleable_job_run_on_after_their_parent(site):
     assert run(site, "clients", "malleable").count("ran on") == 2
 
 
-def test_a_program_that_uses_only_sessions_runs_untouched(site):
-    assert run_if_the_host_can(site, "sessions", ranks=2, env={"DPM_LOG": "debug"}).split() == ["sum", "2"] * 2
+def test_a_program_that_uses_only_sessions_and_no_dynamic_call_runs_as_it_would_without_libdpm(site):
+    output = run_if_the_host_can(site, "sessions", "static", ranks=2, env={"DPM_LOG": "debug"})
+    assert output.split() == ["static", "sum", "2"] * 2
+
+
+@local_and_remote
+@pytest.mark.parametrize("model", ["only", "init_first", "init_later"])
+def test_a_session_s_communicator_spawns_and_connects(site, model):
+    output = run_if_the_host_can(site, "sessions", model, ranks=2)
+    assert sorted(output.splitlines()) == ["child sum 2"] * 2 + [f"{model} sum 2"] * 2
+
+
+def test_processes_with_sessions_spawn_each_by_itself(site):
+    assert run_if_the_host_can(site, "sessions", "alone", ranks=2).count("child sum 2") == 4
 
 
 def test_a_profiler_ahead_of_libdpm_sees_each_call_once(site):

@@ -1,4 +1,5 @@
 """Spawn, ports, names, join and leaving, when nobody fails."""
+import os
 import socket
 
 import pytest
@@ -109,6 +110,27 @@ def test_children_start_through_a_wrapper(site, kind):
     job.succeed()
     assert wait_until(lambda: not site.processes())
     assert job.output.replace("\n", "") == "the child is done" * 2
+
+
+@local_and_remote
+def test_children_that_keep_polling_a_finalized_parent_get_an_error(site):
+    assert site.run("dynamic", "polling").count("the child has given up") == 3
+
+
+@pytest.mark.parametrize("ranks", [0, 2])
+def test_a_spawn_of_no_processes_gives_an_empty_remote_group(site, ranks):
+    site.run("dynamic", "spawn_nobody", ranks=ranks)
+
+
+def test_unknown_keys_fail_no_call_and_no_device_memory_is_promised(site):
+    site.run("dynamic", "strange_keys", ranks=0)
+
+
+def test_a_spanning_communicator_is_split_by_hardware(site):
+    processors = sorted(os.sched_getaffinity(0))
+    if len(processors) < 2:
+        pytest.skip("needs two processors")
+    site.run("dynamic", "hardware", processors[0], processors[-1], ranks=0)
 
 
 @pytest.mark.parametrize("ranks", [0, 3])

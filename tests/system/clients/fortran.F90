@@ -62,8 +62,10 @@ program client
   is_child = inter /= MPI_COMM_NULL
   if (is_child) then
     call get_command_argument(1, argument)
+    if (argument /= 'two words' .or. command_argument_count() /= 1) call report_arguments
     EXPECT(argument == 'two words')
   else
+    call spawn_padded
     call spawn
   end if
   call MPI_Intercomm_merge(inter, is_child, whole, code)
@@ -95,8 +97,40 @@ contains
   subroutine spawn
     integer :: codes(2)
     codes = -1
-    call MPI_Comm_spawn(self, ['two words', '         '], 2, MPI_INFO_NULL, 0, MPI_COMM_SELF, inter, codes, code)
+    call MPI_Comm_spawn(self, [' two words', '          '], 2, MPI_INFO_NULL, 0, MPI_COMM_SELF, inter, codes, code)
     EXPECT(all(codes == MPI_SUCCESS))
+  end subroutine
+
+  ! Fortran's strings lose the blanks at both ends.
+  subroutine spawn_padded
+    character(len=4100) :: commands(2)
+    character(len=20) :: words(2, 3)
+    HANDLE(MPI_Info) :: infos(2)
+    commands = '  ' // self
+    infos = MPI_INFO_NULL
+    words = ' '
+    words(1, 1) = '  two words'
+    words(1, 2) = 'more'
+    words(2, 1) = 'second'
+    call MPI_Comm_spawn_multiple(2, commands, words, [1, 1], infos, 0, MPI_COMM_SELF, inter, MPI_ERRCODES_IGNORE, code)
+    call MPI_Comm_disconnect(inter, code)
+    call MPI_Comm_spawn_multiple(2, commands, MPI_ARGVS_NULL, [1, 1], infos, 0, MPI_COMM_SELF, inter, &
+                                 MPI_ERRCODES_IGNORE, code)
+    call MPI_Comm_disconnect(inter, code)
+    call MPI_Comm_spawn(commands(1), MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, MPI_COMM_SELF, inter, MPI_ERRCODES_IGNORE, code)
+    call MPI_Comm_disconnect(inter, code)
+  end subroutine
+
+  ! In the name of a file.
+  subroutine report_arguments
+    character(len=100) :: name
+    call MPI_Comm_rank(MPI_COMM_WORLD, rank, code)
+    write (name, '(a,2(i0,1x),2a)') 'got ', rank, command_argument_count(), trim(argument), '.'
+    open (20, file=name)
+    close (20)
+    call MPI_Comm_disconnect(inter, code)
+    call MPI_Finalize(code)
+    stop
   end subroutine
 
   subroutine messages
@@ -248,7 +282,7 @@ contains
     character(len=MPI_MAX_PORT_NAME) :: port
     if (.not. is_child) then
       call MPI_Open_port(MPI_INFO_NULL, port, code)
-      call MPI_Publish_name('from Fortran', MPI_INFO_NULL, port, code)
+      call MPI_Publish_name('  from Fortran  ', MPI_INFO_NULL, port, code)
     end if
     call MPI_Barrier(whole, code)
     if (is_child) then

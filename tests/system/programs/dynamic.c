@@ -1,6 +1,8 @@
 /* The dynamic process calls when all goes well, and their answers to bad input. */
+#define _GNU_SOURCE
 #include <dirent.h>
 #include <pthread.h>
+#include <sched.h>
 #include <sys/socket.h>
 
 #include "scenario.h"
@@ -357,6 +359,142 @@ static void wrapped(void) {
   exit(0);
 }
 
+/* The children poll a parent that has finalized, each in another way. */
+static void polling(void) {
+  if (!is_child()) {
+    spawn_self(3, "", MPI_INFO_NULL, MPI_COMM_SELF);
+    return;
+  }
+  MPI_Comm_set_errhandler(parent, MPI_ERRORS_RETURN);
+  const int way = rank_in(parent);
+  int code = MPI_SUCCESS;
+  int flag = 0;
+  MPI_Request request;
+  MPI_Message message;
+  EXPECT_ERROR(MPI_Probe(0, 0, parent, MPI_STATUS_IGNORE), MPI_ERR_OTHER, "inalize");
+  if (way == 2) MPI_Irecv(NULL, 0, MPI_INT, 0, 0, parent, &request);
+  int polls = 0;
+  for (; code == MPI_SUCCESS; ++polls) {
+    EXPECT(!flag);
+    nap(10);
+    code = way == 0   ? MPI_Iprobe(0, 0, parent, &flag, MPI_STATUS_IGNORE)
+           : way == 1 ? MPI_Improbe(MPI_ANY_SOURCE, MPI_ANY_TAG, parent, &flag, &message, MPI_STATUS_IGNORE)
+                      : MPI_Test(&request, &flag, MPI_STATUS_IGNORE);
+  }
+  EXPECT_ERROR(code, MPI_ERR_OTHER, "inalize");
+  EXPECT(polls > 1);
+  announce("the child has given up");
+}
+
+static void expect_nobody(MPI_Comm inter) {
+  int flag = 0;
+  MPI_Comm other;
+  EXPECT(MPI_Comm_test_inter(inter, &flag) == MPI_SUCCESS && flag && remote_size_of(inter) == 0);
+  EXPECT(rank_in(inter) == rank_in(MPI_COMM_WORLD) && size_of(inter) == size_of(MPI_COMM_WORLD));
+  EXPECT(MPI_Barrier(inter) == MPI_SUCCESS);
+  EXPECT(MPI_Bcast(&flag, 1, MPI_INT, rank_in(inter) == 0 ? MPI_ROOT : MPI_PROC_NULL, inter) == MPI_SUCCESS);
+  EXPECT_ERROR(MPI_Send(&flag, 1, MPI_INT, 0, 0, inter), MPI_ERR_RANK, "remote group of 0");
+  EXPECT(MPI_Comm_split(inter, 0, 0, &other) == MPI_SUCCESS && other == MPI_COMM_NULL);
+  EXPECT(MPI_Comm_dup(inter, &other) == MPI_SUCCESS && remote_size_of(other) == 0);
+  MPI_Comm merged = merged_with(other, 1);
+  EXPECT(rank_in(merged) == rank_in(inter) && total(1, merged) == size_of(inter));
+  EXPECT(MPI_Comm_disconnect(&inter) == MPI_SUCCESS && MPI_Comm_free(&other) == MPI_SUCCESS);
+}
+
+static void spawn_nobody(void) {
+  if (is_child()) return converse_and_part(parent, 1);
+  return_errors();
+  expect_nobody(spawn_self(0, "", MPI_INFO_NULL, MPI_COMM_WORLD));
+
+  MPI_Info no_room = info_with("soft", "0:2");
+  MPI_Info_set(no_room, "host", "localhost:0");
+  int codes[2] = {0, 0};
+  MPI_Comm inter;
+  const int last = size_of(MPI_COMM_WORLD) - 1;
+  EXPECT(MPI_Comm_spawn(self, NULL, 2, no_room, last, MPI_COMM_WORLD, &inter, codes) == MPI_SUCCESS);
+  EXPECT(class_of(codes[0]) == MPI_ERR_SPAWN && class_of(codes[1]) == MPI_ERR_SPAWN);
+  expect_nobody(inter);
+
+  char* words[] = {scenario_name, NULL};
+  EXPECT(MPI_Comm_spawn_multiple(2, (char*[]){self, self}, (char**[]){words, words}, (int[]){0, 2},
+                                 (MPI_Info[]){MPI_INFO_NULL, MPI_INFO_NULL}, 0, MPI_COMM_WORLD, &inter,
+                                 codes) == MPI_SUCCESS);
+  EXPECT(remote_size_of(inter) == 2 && codes[0] == MPI_SUCCESS && codes[1] == MPI_SUCCESS);
+  converse_and_part(inter, 0);
+  for (const int* root = (int[]){MPI_ROOT, MPI_PROC_NULL, last + 1, 0}; *root != 0; ++root)
+    EXPECT_ERROR(MPI_Comm_spawn(self, NULL, 1, MPI_INFO_NULL, *root, MPI_COMM_WORLD, &inter, codes), MPI_ERR_ROOT, "");
+}
+
+static int has_value(MPI_Info info, const char* key, const char* expected) {
+  char value[64] = "";
+  int is_set = 0;
+  MPI_Info_get(info, key, sizeof value - 1, value, &is_set);
+  return strcmp(value, expected) == 0;
+}
+
+/* Every call gets keys that mean nothing to it, and a wish for device memory. Errors are fatal. */
+static void strange_keys(void) {
+  MPI_Info info = info_with("no such key", "\t;$");
+  MPI_Info_set(info, "dpm_unheard_of", "1");
+  MPI_Info_set(info, "mpi_memory_alloc_kinds", "mpi,system,cuda:device");
+  MPI_Info_set(info, "mpi_assert_memory_alloc_kinds", "cuda:device");
+  MPI_Comm inter = is_child() ? parent : spawn_self(1, "", info, MPI_COMM_SELF);
+  char port[MPI_MAX_PORT_NAME];
+  if (!is_child()) MPI_Open_port(info, port);
+  if (!is_child()) MPI_Publish_name("strange", info, port);
+  MPI_Barrier(inter);
+  MPI_Lookup_name("strange", info, port);
+  MPI_Comm made[3];
+  (is_child() ? MPI_Comm_connect : MPI_Comm_accept)(port, info, 0, MPI_COMM_SELF, &made[0]);
+  if (!is_child()) MPI_Unpublish_name("strange", info, port);
+  MPI_Comm_set_info(made[0], info);
+  MPI_Comm_dup_with_info(inter, info, &made[1]);
+  MPI_Comm_split_type(merged_with(inter, 0), MPI_COMM_TYPE_SHARED, 0, info, &made[2]);
+  for (int index = 0; index < 3; ++index) {
+    MPI_Comm_get_info(made[index], &info);
+    EXPECT(has_value(info, "mpi_memory_alloc_kinds", "mpi,system"));
+    EXPECT(has_value(info, "mpi_assert_memory_alloc_kinds", ""));
+  }
+}
+
+static int size_of_part(MPI_Comm comm, int kind, MPI_Info info) {
+  MPI_Comm part;
+  EXPECT(MPI_Comm_split_type(comm, kind, 0, info, &part) == MPI_SUCCESS);
+  return part == MPI_COMM_NULL ? 0 : size_of(part);
+}
+
+/* Of four ranks, 0 and 2 are bound to the first argument's processor, 1 to the second's, and 3 to both. */
+static void hardware(void) {
+  MPI_Comm inter = parent;
+  if (!is_child()) {
+    MPI_Comm_spawn(self, (char*[]){scenario_name, arguments[0], arguments[1], NULL}, 3, MPI_INFO_NULL, 0, MPI_COMM_SELF,
+                   &inter, MPI_ERRCODES_IGNORE);
+  }
+  MPI_Comm all = merged_with(inter, is_child());
+  const int rank = rank_in(all);
+  cpu_set_t processors;
+  CPU_ZERO(&processors);
+  CPU_SET(atoi(arguments[rank % 2]), &processors);
+  if (rank == 3) CPU_SET(atoi(arguments[0]), &processors);
+  EXPECT(sched_setaffinity(0, sizeof processors, &processors) == 0);
+  const int sharers = (int[]){2, 1, 2, 0}[rank];
+#ifdef OPEN_MPI
+  EXPECT(size_of_part(all, OMPI_COMM_TYPE_HWTHREAD, MPI_INFO_NULL) == (rank == 3 ? 1 : sharers));
+  EXPECT(size_of_part(all, OMPI_COMM_TYPE_CLUSTER, MPI_INFO_NULL) == 4);
+#endif
+#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
+  const char* key = "mpi_hw_resource_type";
+  EXPECT(size_of_part(all, MPI_COMM_TYPE_HW_GUIDED, info_with(key, "hwloc://PU")) == sharers);
+  EXPECT(size_of_part(all, MPI_COMM_TYPE_HW_GUIDED, info_with(key, "mpi_shared_memory")) == 4);
+  EXPECT(size_of_part(all, MPI_COMM_TYPE_HW_GUIDED, info_with(key, "abacus")) == 0);
+  EXPECT(size_of_part(all, MPI_COMM_TYPE_HW_GUIDED, MPI_INFO_NULL) == 0);
+  MPI_Info found = info_with(key, "unset");
+  EXPECT(size_of_part(all, MPI_COMM_TYPE_HW_UNGUIDED, found) == sharers);
+  EXPECT(has_value(found, key, "unset") == (rank == 3));
+  EXPECT(size_of_part(all, rank == 0 ? MPI_UNDEFINED : MPI_COMM_TYPE_HW_UNGUIDED, MPI_INFO_NULL) == (rank ? 3 : 0));
+#endif
+}
+
 static int handler_calls;
 static void count_call(MPI_Comm* comm, int* code, ...) { handler_calls += *comm != MPI_COMM_NULL && *code != 0; }
 
@@ -431,6 +569,10 @@ int main(int argc, char** argv) {
       SCENARIO(intercomm_create),
       SCENARIO(from_groups),
       SCENARIO(outlive),
+      SCENARIO(polling),
+      SCENARIO(spawn_nobody),
+      SCENARIO(strange_keys),
+      SCENARIO(hardware),
       SCENARIO(work_after_finalize),
       SCENARIO(wrapped),
       SCENARIO(host_progress),
