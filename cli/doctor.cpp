@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <functional>
 
+#include "cli/allocation.hpp"
 #include "cli/commands.hpp"
 #include "cli/display.hpp"
 #include "cli/json.hpp"
@@ -114,6 +115,8 @@ class Examination {
     can_run &= add("shared memory", check_shared_memory,
                    "Make /dev/shm writable and give it room. A container takes --shm-size.");
     add("names", check_names, "Set DPM_NAME_DIR to a folder of your own, on a file system with locks.");
+    can_run &= add("allocation", describe_allocation, "Correct that file or variable.");
+    add("slots", describe_taken_slots, "Mount /proc.");
     add_trials(can_run);
     if (!add("mpiexec", check_default_mpiexec,
              fmt::format("Start jobs with {} or with dpm run.", rte::built_mpiexec())))

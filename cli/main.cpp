@@ -2,11 +2,15 @@
 
 #include <CLI/CLI.hpp>
 
+#include <cstring>
+
 #include "cli/commands.hpp"
 #include "cli/display.hpp"
 #include "cli/run_options.hpp"
 #include "rte/base/error.hpp"
 #include "rte/launch/installation.hpp"
+#include "rte/remote/agent.hpp"
+#include "rte/remote/remote_shell.hpp"
 #include "rte/remote/shim.hpp"
 
 namespace libdpm::cli {
@@ -29,7 +33,6 @@ class CommandLine {
     add_kill();
     add_names();
     add_doctor();
-    add("shim", "Stands in for the process manager beside a rank on another host", "", rte::run_shim).group("");
   }
 
   int execute(const Words& words) {
@@ -140,8 +143,12 @@ class CommandLine {
 int main(int argc, char** argv) {
   using namespace libdpm;
   try {
-    // libdpm runs this, not users, and a spawn is waiting: building the command line would take 3 ms.
+    // libdpm runs these, not users, and a spawn is waiting: building the command line would take 3 ms.
     if (argc == 3 && argv[1] == std::string_view("manage")) return cli::manage(argv[2]);
+    if (argc == 2 && argv[1] == std::string_view("shim")) return rte::run_shim();
+    if (argc == 2 && argv[1] == std::string_view("agent")) return rte::run_agent();
+    if (argc > 1 && basename(argv[0]) == rte::RemoteShell::name)
+      rte::run_remote_shell(cli::Words(argv + 1, argv + argc));
     return cli::CommandLine().execute({argv + 1, argv + argc});
   } catch (const Error& error) {
     fmt::print(stderr, "dpm: {}\n", error.what());

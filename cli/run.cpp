@@ -10,6 +10,8 @@
 #include "rte/launch/manager_client.hpp"
 #include "rte/launch/manager_socket.hpp"
 #include "rte/manager/manager.hpp"
+#include "rte/placement/first_launcher.hpp"
+#include "rte/placement/sources.hpp"
 
 namespace libdpm::cli {
 namespace {
@@ -56,6 +58,23 @@ class Launcher {
   bool asked_to_end_ = false;
 };
 
+/// What the job's descendants find when they ask what its launcher was told.
+rte::LauncherOptions options_for_descendants(const rte::JobSpec& spec) {
+  rte::LauncherOptions options = rte::launcher_options();
+  std::vector<rte::Host> hosts;
+  std::int64_t ranks = 0;
+  for (auto program = spec.programs.begin(); program != spec.programs.end(); ++program) {
+    ranks += program->processes;
+    const auto has_same_hosts = [&](const rte::ProgramSpec& other) { return other.hosts == program->hosts; };
+    if (std::any_of(spec.programs.begin(), program, has_same_hosts)) continue;
+    std::ranges::remove_copy_if(program->hosts, std::back_inserter(hosts), &rte::Host::is_relative);
+  }
+  if (!hosts.empty()) options = {.hosts = rte::merge_hosts(hosts), .source = "dpm run"};
+  options.oversubscribe |= spec.layout.oversubscribe;
+  options.ranks = static_cast<int>(std::min<std::int64_t>(ranks, rte::job_size_limit));
+  return options;
+}
+
 }  // namespace
 
 int run(const std::vector<rte::ProgramRequest>& programs, bool oversubscribe) {
@@ -63,6 +82,9 @@ int run(const std::vector<rte::ProgramRequest>& programs, bool oversubscribe) {
   rte::JobSpec spec = rte::describe_job(programs);
   spec.layout.oversubscribe |= oversubscribe;
   spec.is_root = true;
+  spec.allocation.has_other_requesters = false;
+  rte::set_launcher_options(options_for_descendants(spec));
+  spec.descendants_allocation = rte::find_allocation();
   const auto chooses_input = [](const rte::ProgramRequest& program) {
     return program.info.contains("ompi_stdin_target");
   };

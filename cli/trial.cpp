@@ -7,7 +7,7 @@
 #include "rte/launch/job_status.hpp"
 #include "rte/launch/limits.hpp"
 #include "rte/manager/process.hpp"
-#include "rte/remote/launcher.hpp"
+#include "rte/remote/launcher_process.hpp"
 
 namespace libdpm::cli {
 namespace {

@@ -2,6 +2,7 @@
 
 #include "comm/run/steps.hpp"
 #include "dpm/runtime.hpp"
+#include "dpm/slots.hpp"
 #include "rte/base/codec.hpp"
 #include "rte/base/log.hpp"
 #include "rte/base/settings.hpp"
@@ -89,6 +90,7 @@ comm::Task<Spawned> spawn(comm::Task<comm::Side> gathering, int root, std::vecto
   Spawned spawned;
   const std::function meet = [&](comm::Roster own) { return launch(programs, std::move(own), spawned.job); };
   comm::Joined joined = co_await comm::join_sides(side, root, meet);
+  note_spawn();
   counts.started = std::move(joined.notes);
   spawned.children = std::move(joined.inter);
   if (std::ranges::all_of(counts.started, [](int count) { return count == 0; }))

@@ -12,6 +12,7 @@
 #include "dpm/names.hpp"
 #include "dpm/port_name.hpp"
 #include "dpm/runtime.hpp"
+#include "dpm/slots.hpp"
 #include "rte/base/text.hpp"
 
 namespace libdpm::api {
@@ -160,6 +161,7 @@ comm::Task<bool> disconnect(Spanning& comm, MPI_Comm& handle) {
     Request::sweep_orphans();
     return communicator->context().is_closed();
   });
+  dpm::release_slots(*communicator);
   co_return false;
 }
 

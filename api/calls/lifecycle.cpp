@@ -15,10 +15,12 @@
 #include "comm/host/world.hpp"
 #include "dpm/leaving.hpp"
 #include "dpm/parent.hpp"
+#include "dpm/slots.hpp"
 #include "rte/base/log.hpp"
 #include "rte/base/settings.hpp"
 #include "rte/launch/check_in.hpp"
 #include "rte/launch/crowding.hpp"
+#include "rte/launch/slot_requests.hpp"
 #include "rte/placement/hosts.hpp"
 
 namespace libdpm::api {
@@ -113,6 +115,7 @@ void begin_service(std::optional<JobId> job, MPI_Comm world, MPI_Comm self) {
   comm::open_world(job, world, self);
   rte::start_log(to_string(comm::world().self));
   rte::settings::check_all();
+  dpm::share_launcher_options();
   read_tag_upper_bound();
 }
 
@@ -128,6 +131,7 @@ void meet_parents() {
 void end_service() {
   SpanningWindow::release_all_locks();
   dpm::finalize();
+  rte::outlast_children_in_slurm_step(comm::world().self.job);
   Request::sweep_orphans();
   comm::free_postponed();
   Request::drain_pool();

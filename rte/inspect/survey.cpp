@@ -121,6 +121,7 @@ void ask_managers(Survey& found) {
     const JobId tree{parse_integer<std::uint64_t>(name, 16).value_or(0)};
     asked.emplace_back(tree, inquiry.ask_manager(tree, request::List{}, [&found, tree](notice::Listing& listing) {
       for (const ListedJob& listed : listing.jobs) found.jobs[listed.status.id] = seen_by_manager(tree, listed);
+      found.slots[tree] = std::move(listing.slots);
     }));
   }
   inquiry.wait();
@@ -176,6 +177,12 @@ Survey survey() {
   Survey found;
   ask_managers(found);
   ask_processes(found);
+  return found;
+}
+
+Survey survey_managers() {
+  Survey found;
+  ask_managers(found);
   return found;
 }
 

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "rte/inspect/reporter.hpp"
+#include "rte/placement/allocation.hpp"
 
 namespace libdpm::rte {
 
@@ -39,12 +40,17 @@ struct SeenJob {
 
 struct Survey {
   std::map<JobId, SeenJob> jobs;
+  /// By tree.
+  std::map<JobId, Account> slots;
   /// The trees whose managers gave no answer, so that their jobs may be missing.
   std::vector<JobId> silent_managers;
 };
 
 /// Asks all at once, and waits a few seconds at most.
 Survey survey();
+
+/// Asks the process managers alone.
+Survey survey_managers();
 
 /// Sends each rank that is known a signal. With none, it ends the job. Throws an Error if it can reach no rank.
 void kill_job(JobId id, const SeenJob& job, std::optional<int> signal);

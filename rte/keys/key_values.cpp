@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <utility>
 
 #include "rte/base/text_file.hpp"
 #include "rte/launch/installation.hpp"
@@ -79,6 +80,7 @@ Info parse_key_file(std::string_view text) {
 
 void add_hosts(Draft& draft, const std::vector<Host>& hosts, std::string_view key) {
   ProgramSpec& program = draft.program;
+  if (std::ranges::any_of(hosts, &Host::is_relative)) fail(Failure::spawn, "+n and +e name no new host");
   program.added_hosts.insert(program.added_hosts.end(), hosts.begin(), hosts.end());
   program.hosts.insert(program.hosts.end(), hosts.begin(), hosts.end());
   program.hosts_key = key;
@@ -87,19 +89,24 @@ void add_hosts(Draft& draft, const std::vector<Host>& hosts, std::string_view ke
 void use_hosts(Draft& draft, const std::vector<Host>& hosts, std::string_view key) {
   ProgramSpec& program = draft.program;
   std::map<std::string, Host> listed;
-  for (const Host& host : merge_hosts(program.hosts)) listed.emplace(host_identity(host.name), host);
-  program.hosts.clear();
-  for (const Host& host : hosts) {
+  const std::vector<Host> filed = merge_hosts(std::exchange(program.hosts, {}));
+  for (const Host& host : filed) listed.emplace(host_identity(host.name), host);
+  for (Host host : program.hosts_key == "hostfile" ? resolve_relative_hosts(hosts, filed, filed) : hosts) {
     const auto entry = listed.find(host_identity(host.name));
     if (entry == listed.end() && program.hosts_key == "hostfile") {
       fail(Failure::spawn, "{} is not in the hostfile", host.name);
     }
+    if (entry != listed.end() && host.login == Login{}) host.login = entry->second.login;
     program.hosts.push_back(entry == listed.end() || host.limited ? host : entry->second);
   }
   program.hosts_key = key;
 }
 
-std::vector<Host> hosts_in_file(std::string_view path) { return parse_host_file(read_text_file(absolute_path(path))); }
+std::vector<Host> hosts_in_file(std::string_view path) {
+  std::vector<Host> hosts = read_hosts(absolute_path(path));
+  if (hosts.empty()) fail(Failure::spawn, "{} names no host", quote(path));
+  return hosts;
+}
 
 void set_search_path(Draft& draft, std::string_view value) {
   for (const std::string_view folder : split(value, ':')) {

@@ -10,7 +10,7 @@
 #include "rte/keys/command.hpp"
 #include "rte/keys/key_values.hpp"
 #include "rte/launch/installation.hpp"
-#include "rte/placement/universe.hpp"
+#include "rte/placement/sources.hpp"
 
 namespace libdpm::rte {
 namespace {

@@ -61,12 +61,29 @@ constexpr struct {
     {"SLURM_GTIDS", false},
     {"SLURM_TASK_PID", false},
     {"SLURM_CPU_BIND*", false},
+    // A Flux task's. Open MPI 4's mpiexec crashes if it takes itself for one.
+    {"FLUX_JOB_ID", false},
+    {"FLUX_JOB_SIZE", false},
+    {"FLUX_TASK_*", false},
+    {"FLUX_PMI_*", false},
 };
+
+/// Slurm sets these for each node or step, as other batch systems do for GPUs. See srun(1) and gres.conf(5).
+constexpr std::string_view node_variables[]{
+    "CUDA_VISIBLE_DEVICES", "CUDA_MPS_*",         "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES",
+    "ZE_AFFINITY_MASK",     "GPU_DEVICE_ORDINAL", "SLINGSHOT_*",          "PALS_*",
+    "SLURM_STEP*",          "SLURM_JOB_GPUS",     "SLURM_GPUS_ON_NODE",   "SLURM_SHARDS_ON_NODE",
+    "SLURM_CPUS_ON_NODE",   "SLURM_MEM_BIND*",    "SLURM_NODEID",         "SLURM_TOPOLOGY_*",
+    "SLURMD_NODENAME",
+};
+
+bool matches(std::string_view pattern, std::string_view name) {
+  return pattern.ends_with('*') ? name.starts_with(pattern.substr(0, pattern.size() - 1)) : name == pattern;
+}
 
 bool is_inherited(std::string_view name) {
   for (const auto& [pattern, inherited] : inheritance) {
-    if (pattern.ends_with('*') ? name.starts_with(pattern.substr(0, pattern.size() - 1)) : name == pattern)
-      return inherited;
+    if (matches(pattern, name)) return inherited;
   }
   return true;
 }
@@ -134,6 +151,21 @@ Environment inheritable_environment() {
   anchor_paths(environment);
   std::erase_if(environment, [](const auto& variable) { return !is_inherited(variable.first); });
   return environment;
+}
+
+void erase_matching(Environment& environment, std::span<const std::string_view> patterns) {
+  std::erase_if(environment, [&](const auto& variable) {
+    return std::ranges::any_of(patterns, [&](std::string_view pattern) { return matches(pattern, variable.first); });
+  });
+}
+
+void erase_node_variables(Environment& environment, const std::vector<std::string>& chosen) {
+  const Environment before = environment;
+  erase_matching(environment, node_variables);
+  for (const std::string& assignment : chosen) {
+    if (const auto kept = before.find(assignment.substr(0, assignment.find('='))); kept != before.end())
+      environment.insert(*kept);
+  }
 }
 
 void add_defaults(Environment& environment, const Environment& defaults) {

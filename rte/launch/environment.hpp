@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,6 +18,13 @@ void assign(Environment& environment, std::string_view assignment);
 /// This process's variables as a job that it starts should get them: without what its launcher and its host MPI set
 /// to identify it, what libdpm added for it, and libdpm's entry in LD_PRELOAD.
 Environment inheritable_environment();
+
+/// A pattern is a name, or the start of names and a `*`.
+void erase_matching(Environment& environment, std::span<const std::string_view> patterns);
+
+/// Removes what a batch system has set for one node or step, and is wrong on another: GPUs and network keys above all.
+/// The variables that `chosen` assigns stay.
+void erase_node_variables(Environment& environment, const std::vector<std::string>& chosen = {});
 
 /// Sets each variable that the user has not, and records that, so that the process's own children do not take it for
 /// the user's wish.

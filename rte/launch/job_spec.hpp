@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "rte/placement/hosts.hpp"
+#include "rte/placement/allocation.hpp"
 #include "rte/placement/layout.hpp"
 #include "rte/placement/soft.hpp"
 
@@ -80,6 +80,8 @@ struct JobSpec {
   Layout layout;
   /// What the batch system or the user has granted to the job's tree, as the requester sees it.
   Allocation allocation;
+  /// For the first job of a tree: what is granted to the later ones, which depends on its own hosts and size.
+  std::optional<Allocation> descendants_allocation;
   StreamSpec streams;
 
   /// The MPI that the programs were built for.
@@ -105,8 +107,8 @@ struct JobSpec {
 
   bool operator==(const JobSpec&) const = default;
   void serialize(auto& archive) {
-    archive(programs, detached, is_root, layout, allocation, streams, mpi, library, mpi_prefix, protocol, non_mpi,
-            standby, timeout_seconds, initial_errhandler);
+    archive(programs, detached, is_root, layout, allocation, descendants_allocation, streams, mpi, library, mpi_prefix,
+            protocol, non_mpi, standby, timeout_seconds, initial_errhandler);
   }
 };
 

@@ -8,6 +8,7 @@
 #include "rte/launch/environment.hpp"
 #include "rte/launch/job_spec.hpp"
 #include "rte/launch/job_status.hpp"
+#include "rte/launch/slot_requests.hpp"
 
 namespace libdpm::rte {
 
@@ -111,13 +112,15 @@ struct Parent {
 
 struct Listing {
   std::vector<ListedJob> jobs;
-  void serialize(auto& archive) { archive(jobs); }
+  Account slots;
+  void serialize(auto& archive) { archive(jobs, slots); }
 };
 
 }  // namespace notice
 
-using ManagerRequest = std::variant<request::Launch, request::Confirm, request::Cancel, request::Signal,
-                                    request::Arrive, request::Dismiss, request::List, request::Kill>;
+using ManagerRequest =
+    std::variant<request::Launch, request::Confirm, request::Cancel, request::Signal, request::Arrive, request::Dismiss,
+                 request::List, request::Kill, request::Release, request::Outlast>;
 using ManagerNotice = std::variant<notice::Welcome, notice::Update, notice::Parent, notice::Listing>;
 
 Bytes to_frame(const ManagerRequest& request);

@@ -49,10 +49,7 @@ std::shared_ptr<const StandardStreams> Client::take_streams() {
   return streams;
 }
 
-Job& Client::start_or_unpark(request::Launch& launch) {
-  const auto streams = take_streams();
-  if (!welcomed_) tell(*channel_, notice::Welcome{tree_.folder()});
-  welcomed_ = true;
+Job& Client::start_or_unpark(request::Launch& launch, const std::shared_ptr<const StandardStreams>& streams) {
   Placement placement = tree_.ledger.place(launch.order.spec);
   if (launch.order.spec.layout.display) write_text((*streams)[STDERR_FILENO], describe(launch.order.spec, placement));
   if (Job* parked = standby_.take(launch.order, placement, *streams)) {
@@ -60,6 +57,7 @@ Job& Client::start_or_unpark(request::Launch& launch) {
     parked->assign_parent(std::move(launch.parent_port), std::move(placement.lease));
     return *parked;
   }
+  if (!placement.is_local) tree_.shared_ledger.pass_on(launch.order.environment);
   const auto lease = placement.lease;
   auto job = std::make_unique<Job>(tree_, std::move(launch.order), std::move(placement), streams);
   job->assign_parent(std::move(launch.parent_port), lease);
@@ -68,17 +66,38 @@ Job& Client::start_or_unpark(request::Launch& launch) {
 
 void Client::serve(request::Launch& launch) {
   if (tree_.is_closing) return;  // unanswered, it is sent again once the connection closes
-  const auto update = [this, ticket = launch.ticket](const JobStatus& status) {
-    tell(*channel_, notice::Update{ticket, status});
-    if (status.ended) jobs_.erase(ticket);
-  };
+  const Ticket ticket = launch.ticket;
   try {
-    Job& job = start_or_unpark(launch);
-    jobs_[launch.ticket] = job.model().id;
-    job.observe(update);
+    auto streams = take_streams();
+    if (!welcomed_) tell(*channel_, notice::Welcome{tree_.folder()});
+    welcomed_ = true;
+    tree_.shared_ledger.find_keeper(launch.order);
+    queued_[ticket] = {std::move(launch), std::move(streams)};
   } catch (const Error& error) {
-    update({.failure = Error(Failure::spawn, error.what()), .exit_code = 1, .ended = true});
+    return refuse(ticket, error.what());
   }
+  tree_.shared_ledger.in_turn([this, alive = std::weak_ptr(channel_), ticket] {
+    if (!alive.expired()) launch_queued(ticket);
+  });
+}
+
+void Client::launch_queued(Ticket ticket) {
+  const auto queued = queued_.extract(ticket);
+  if (!queued || gone_ || tree_.is_closing) return;
+  try {
+    Job& job = start_or_unpark(queued.mapped().launch, queued.mapped().streams);
+    jobs_[ticket] = job.model().id;
+    job.observe([this, ticket](const JobStatus& status) {
+      tell(*channel_, notice::Update{ticket, status});
+      if (status.ended) jobs_.erase(ticket);
+    });
+  } catch (const Error& error) {
+    refuse(ticket, error.what());
+  }
+}
+
+void Client::refuse(Ticket ticket, const std::string& cause) {
+  tell(*channel_, notice::Update{ticket, {.failure = Error(Failure::spawn, cause), .exit_code = 1, .ended = true}});
 }
 
 Job* Client::job_for(Ticket ticket) const {
@@ -94,6 +113,7 @@ void Client::serve(const request::Confirm& confirm) {
 }
 
 void Client::serve(const request::Cancel& cancel) {
+  if (queued_.erase(cancel.ticket) > 0) refuse(cancel.ticket, "the job was cancelled");
   if (Job* job = job_for(cancel.ticket)) job->cancel("the job was cancelled");
 }
 
@@ -115,7 +135,7 @@ void Client::serve(const request::Dismiss&) {
 }
 
 void Client::serve(const request::List&) {
-  notice::Listing listing;
+  notice::Listing listing{.slots = tree_.ledger.account(true)};
   for (const auto& [id, job] : tree_.jobs()) {
     if (job->status().ended) continue;
     ListedJob& listed = listing.jobs.emplace_back(
@@ -130,6 +150,22 @@ void Client::serve(const request::Kill& kill) {
   if (job != nullptr && kill.signal) job->signal(*kill.signal);
   if (job != nullptr && !kill.signal) job->fail("it was ended by dpm kill", 128 + SIGKILL);
   serve(request::List{});
+}
+
+void Client::serve(const request::Release& release) {
+  for (const JobId id : release.children) {
+    const Job* job = tree_.find(id);
+    if (job == nullptr) continue;
+    const std::optional<ProcessName>& parent = job->order().parent;
+    if (parent && parent->job == release.parent) tree_.ledger.release(job->placement().lease);
+  }
+  tell(*channel_, notice::Listing{});
+}
+
+void Client::serve(const request::Outlast&) {
+  tree_.when_idle([weak = std::weak_ptr(channel_)] {
+    if (const auto channel = weak.lock()) tell(*channel, notice::Listing{});
+  });
 }
 
 }  // namespace libdpm::rte

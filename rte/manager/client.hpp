@@ -29,15 +29,26 @@ class Client {
   void serve(const request::Dismiss&);
   void serve(const request::List&);
   void serve(const request::Kill& kill);
+  void serve(const request::Release& release);
+  void serve(const request::Outlast&);
+
+  /// A launch that waits for its turn at the ledger.
+  struct Queued {
+    request::Launch launch;
+    std::shared_ptr<const StandardStreams> streams;
+  };
 
   std::shared_ptr<const StandardStreams> take_streams();
-  Job& start_or_unpark(request::Launch& launch);
+  void launch_queued(Ticket ticket);
+  Job& start_or_unpark(request::Launch& launch, const std::shared_ptr<const StandardStreams>& streams);
+  void refuse(Ticket ticket, const std::string& cause);
   Job* job_for(Ticket ticket) const;
 
   Tree& tree_;
   Callback changed_;
   /// Jobs hold it weakly, to tell a rank its parent's port.
   std::shared_ptr<Channel> channel_;
+  std::map<Ticket, Queued> queued_;
   std::map<Ticket, JobId> jobs_;
   Standby standby_;
   bool welcomed_ = false;

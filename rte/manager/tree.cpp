@@ -36,6 +36,8 @@ void Tree::require_descriptors() const {
 
 PmixServer& Tree::pmix() { return pmix_ ? *pmix_ : pmix_.emplace(loop, folder()); }
 
+Agents& Tree::agents() { return agents_ ? *agents_ : agents_.emplace(loop, reaper, folder()); }
+
 Job& Tree::start(std::unique_ptr<Job> job) {
   Job& added = *job;
   jobs_[added.model().id] = std::move(job);
@@ -46,8 +48,20 @@ Job& Tree::start(std::unique_ptr<Job> job) {
 void Tree::remove_soon(JobId job) {
   loop.post([this, job] {
     jobs_.erase(job);
+    tell_if_idle();
     job_gone_();
   });
+}
+
+void Tree::when_idle(Callback idle) {
+  awaiting_idle_.push_back(std::move(idle));
+  tell_if_idle();
+}
+
+void Tree::tell_if_idle() {
+  const auto is_parked = [](const auto& entry) { return entry.second->is_parked(); };
+  if (awaiting_idle_.empty() || !std::ranges::all_of(jobs_, is_parked)) return;
+  for (const Callback& idle : std::exchange(awaiting_idle_, {})) idle();
 }
 
 Job* Tree::find(JobId job) const {

@@ -7,6 +7,8 @@
 #include "rte/bootstrap/pmix_server.hpp"
 #include "rte/manager/folder.hpp"
 #include "rte/manager/job.hpp"
+#include "rte/manager/shared_ledger.hpp"
+#include "rte/remote/agents.hpp"
 
 namespace libdpm::rte {
 
@@ -22,6 +24,7 @@ class Tree {
   const int processors;
   Reaper reaper;
   Ledger ledger;
+  SharedLedger shared_ledger{loop, id, ledger};
 
   /// The manager is on its way out, and leaves new jobs to the next one.
   bool is_closing = false;
@@ -30,6 +33,7 @@ class Tree {
   /// In shared memory, as it holds the ranks' segments.
   const std::string& folder();
   PmixServer& pmix();
+  Agents& agents();
 
   /// Throws Error(Failure::spawn) unless there are descriptors for the connections that all ranks have yet to make.
   /// A PMIx server that once runs out of them never accepts again.
@@ -38,15 +42,21 @@ class Tree {
   /// Takes the job and starts it. It stays until a turn of the loop after it has ended.
   Job& start(std::unique_ptr<Job> job);
   void remove_soon(JobId job);
+  /// Calls back, now or later, when there is no job but parked ones.
+  void when_idle(Callback idle);
 
   /// Null if there is none.
   Job* find(JobId job) const;
   const std::map<JobId, std::unique_ptr<Job>>& jobs() const { return jobs_; }
 
  private:
+  void tell_if_idle();
+
   Callback job_gone_;
+  std::vector<Callback> awaiting_idle_;
   std::optional<ScratchFolder> folder_;
   std::optional<PmixServer> pmix_;
+  std::optional<Agents> agents_;
   std::map<JobId, std::unique_ptr<Job>> jobs_;
 };
 

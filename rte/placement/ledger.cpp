@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "rte/base/error.hpp"
@@ -10,8 +11,14 @@
 namespace libdpm::rte {
 namespace {
 
-/// Ranks by host_identity().
-using Tally = std::map<std::string, int>;
+/// What gives way, in turn, for a job that does not fit an allocation that is no limit.
+enum class Strictness { slots, max_slots, none };
+
+/// What one job holds.
+struct Holding {
+  Tally ranks;
+  CpuLoad load;
+};
 
 int count_in(const Tally& tally, const std::string& host) {
   const auto found = tally.find(host);
@@ -39,35 +46,101 @@ std::string limiting_key(const ProgramSpec& program, const Layout& layout) {
        program.soft.empty() ? "needs" : "by its soft key needs", fewest_wanted(program));
 }
 
+/// How many of a program's processes start where there is room for `most`. Nothing if they do not fit.
+std::optional<int> count_for(const ProgramSpec& program, int most) {
+  const auto count = program.soft.empty() ? program.processes : largest_allowed(program.soft, most);
+  return count >= 0 && count <= most ? count : std::nullopt;
+}
+
+Tally by_identity(const Tally& portable) {
+  Tally tally;
+  for (const auto& [name, ranks] : portable) tally[host_identity(name)] += ranks;
+  return tally;
+}
+
+/// Finds hosts by name. A batch system often gives the domain and a user does not, or the other way round.
+class HostIndex {
+ public:
+  explicit HostIndex(const std::vector<Host>& hosts) {
+    for (const Host& host : hosts) {
+      const std::string identity = host_identity(host.name);
+      exact_[identity] = &host;
+      const auto [entry, is_new] = without_domain_.emplace(first_label(identity), &host);
+      if (!is_new) entry->second = nullptr;
+    }
+  }
+
+  /// Null if there is none, or several.
+  const Host* find(const std::string& name) const {
+    const std::string identity = host_identity(name);
+    if (const auto entry = exact_.find(identity); entry != exact_.end()) return entry->second;
+    const auto entry = without_domain_.find(first_label(identity));
+    if (entry == without_domain_.end() || entry->second == nullptr) return nullptr;
+    return identity == entry->first || host_identity(entry->second->name) == entry->first ? entry->second : nullptr;
+  }
+
+ private:
+  static std::string first_label(const std::string& name) { return name.substr(0, name.find('.')); }
+
+  std::map<std::string, const Host*> exact_;
+  std::map<std::string, const Host*> without_domain_;
+};
+
 }  // namespace
 
+/// Tallies go by host_identity().
 struct Ledger::Books {
+  Allocation allocation;
   /// The tree's first job, which counts against the allocation's slots but not against those that a key gives.
   std::optional<Tally> first;
-  /// All later jobs that still run.
+  /// The later jobs that hold slots: those that were placed here, and on other hosts.
   Tally spawned;
+  Tally elsewhere;
+  /// By lease.
+  std::map<const void*, std::shared_ptr<Holding>> holdings;
   std::vector<Host> added;
   CpuLoad load;
   std::optional<Topology> loaded_topology;
+  std::function<void()> freed;
 
   const Topology& topology() {
     if (!loaded_topology) loaded_topology = load_topology();
     return *loaded_topology;
   }
 
-  /// Where programs that name no host run, this host first.
-  std::vector<Host> pool(const Allocation& allocation, const Tally& root_job) const {
+  int first_on(const std::string& identity) const { return first ? count_in(*first, identity) : 0; }
+  int spawned_on(const std::string& identity) const {
+    return count_in(spawned, identity) + count_in(elsewhere, identity);
+  }
+
+  /// Where programs that name no host run, in the order in which they were granted.
+  std::vector<Host> pool(Strictness strictness) const {
     std::vector<Host> hosts = allocation.hosts;
-    // Most jobs ask Slurm for just their own ranks. Such an allocation says nothing about children, who share it.
-    const auto is_full = [&](const Host& host) { return count_in(root_job, host_identity(host.name)) >= host.slots; };
-    if (allocation.from_slurm && std::ranges::all_of(hosts, is_full)) {
-      for (Host& host : hosts) host.limited = false;
+    for (Host& host : hosts) {
+      if (strictness != Strictness::slots) host.limited = false;
+      if (strictness == Strictness::none) host.max_slots.reset();
     }
     if (hosts.empty()) hosts.push_back({.name = this_host_name()});
     hosts.insert(hosts.end(), added.begin(), added.end());
-    hosts = merge_hosts(hosts);
-    std::stable_partition(hosts.begin(), hosts.end(), [](const Host& host) { return is_this_host(host.name); });
-    return hosts;
+    return merge_hosts(hosts);
+  }
+
+  /// The entries of a program's host list, with names in place of "+n" and "+e".
+  std::vector<Host> named_hosts(const ProgramSpec& program, const std::vector<Host>& granted, const Tally& own) const {
+    if (std::ranges::none_of(program.hosts, &Host::is_relative)) return program.hosts;
+    std::vector<Host> empty;
+    for (const Host& host : granted) {
+      const std::string identity = host_identity(host.name);
+      const bool has_requester = first && is_this_host(host.name);
+      if (!has_requester && first_on(identity) + spawned_on(identity) + count_in(own, identity) == 0) {
+        empty.push_back(host);
+      }
+    }
+    try {
+      return resolve_relative_hosts(program.hosts, granted, empty);
+    } catch (const Error& error) {
+      fail(Failure::spawn, "the info key {}: {}", program.hosts_key, error.what());
+    }
   }
 
   /// How many of one job's ranks the layout lets a host have. Other hosts are taken to be built like this one.
@@ -84,47 +157,72 @@ struct Ledger::Books {
   }
 
   /// `own` holds the ranks of the job's earlier programs.
-  std::vector<Vacancy> vacancies(const JobSpec& job, const ProgramSpec& program, const Tally& own) {
-    const Tally root_job = first.value_or(Tally{});
-    const std::vector<Host> granted = pool(job.allocation, root_job);
-    std::map<std::string, const Host*> grants;
-    for (const Host& host : granted) grants[host_identity(host.name)] = &host;
+  std::vector<Vacancy> vacancies(const JobSpec& job, const ProgramSpec& program, const Tally& own,
+                                 Strictness strictness) {
+    std::vector<Host> granted = pool(strictness);
+    std::vector<Host> entries = named_hosts(program, granted, own);
+    std::stable_partition(granted.begin(), granted.end(), [](const Host& host) { return is_this_host(host.name); });
+    const HostIndex grants(granted);
+    for (Host& entry : entries) {
+      if (const Host* grant = grants.find(entry.name)) entry.name = grant->name;
+    }
 
     std::vector<Vacancy> found;
-    for (const Host& named : program.hosts.empty() ? granted : merge_hosts(program.hosts)) {
+    for (const Host& named : entries.empty() ? granted : merge_hosts(entries)) {
       const std::string identity = host_identity(named.name);
       const bool is_local = is_this_host(named.name);
       if (is_local && !program.architecture.empty() && !has_architecture(program.architecture)) continue;
-      const auto grant = grants.find(identity);
-      if (grant == grants.end() && job.allocation.from_slurm && !is_local) {
+      const Host* grant = grants.find(named.name);
+      if (grant == nullptr && job.allocation.batch_system == BatchSystem::slurm && !is_local) {
         fail(Failure::spawn, "the info key {}: {} is not in the Slurm allocation", program.hosts_key, named.name);
       }
-      const bool by_grant =
-          grant != grants.end() && (program.hosts.empty() || (!named.limited && grant->second->limited));
-      const Host& host = by_grant ? *grant->second : named;
-      const int busy =
-          count_in(spawned, identity) + count_in(own, identity) + (by_grant ? count_in(root_job, identity) : 0);
+      const bool by_grant = grant != nullptr && (entries.empty() || (!named.limited && grant->limited));
+      const Host& host = by_grant ? *grant : named;
+      const int busy = spawned_on(identity) + count_in(own, identity) + (by_grant ? first_on(identity) : 0);
       const int limit = host.limited && !job.layout.oversubscribe ? host.slots : host.max_slots.value_or(unlimited);
       const int room = std::min(limit - busy, layout_room(job.layout, is_local) - count_in(own, identity));
-      found.push_back({grant != grants.end() ? grant->second->name : named.name, host.slots, busy, std::max(room, 0)});
+      const Login& login = grant != nullptr && named.login == Login{} ? grant->login : named.login;
+      found.push_back({named.name, host.slots, busy, std::max(room, 0), login});
     }
     if (found.empty()) {
       fail(Failure::spawn, "the info key arch: this host is {}, not {}", this_architecture(),
            quote(program.architecture));
     }
-    return job.layout.sequential && !program.hosts.empty() ? in_sequence(program.hosts, found) : found;
+    return job.layout.sequential && !entries.empty() ? in_sequence(entries, found) : found;
   }
 
   /// One vacancy for each entry of a host list, for as long as its host has room.
   static std::vector<Vacancy> in_sequence(const std::vector<Host>& entries, std::vector<Vacancy> hosts) {
-    std::map<std::string, Vacancy*> by_identity;
-    for (Vacancy& host : hosts) by_identity[host_identity(host.name)] = &host;
+    std::map<std::string, Vacancy*> vacancy_of;
+    for (Vacancy& host : hosts) vacancy_of[host_identity(host.name)] = &host;
     std::vector<Vacancy> sequence;
     for (const Host& entry : entries) {
-      Vacancy* host = by_identity[host_identity(entry.name)];
-      if (host != nullptr && host->room-- > 0) sequence.push_back({.name = host->name, .room = 1});
+      Vacancy* host = vacancy_of[host_identity(entry.name)];
+      if (host != nullptr && host->room-- > 0)
+        sequence.push_back({.name = host->name, .room = 1, .login = host->login});
     }
     return sequence;
+  }
+
+  /// How many processes one program of a job gets, and among which hosts. `placed` counts those of earlier programs.
+  std::pair<int, std::vector<Vacancy>> fit(const JobSpec& job, int index, const Tally& own, std::int64_t placed) {
+    const ProgramSpec& program = job.programs[index];
+    // A soft program leaves what later ones on the same hosts cannot do without.
+    std::int64_t reserved = 0;
+    for (int later = index + 1; later < std::ssize(job.programs) && !program.soft.empty(); ++later) {
+      if (job.programs[later].hosts == program.hosts) reserved += fewest_wanted(job.programs[later]);
+    }
+    int most = 0;
+    for (const Strictness strictness : {Strictness::slots, Strictness::max_slots, Strictness::none}) {
+      std::vector<Vacancy> hosts = vacancies(job, program, own, strictness);
+      const std::int64_t room = std::min(room_in(hosts), job_size_limit - placed) - reserved;
+      most = static_cast<int>(std::min<std::int64_t>(std::max<std::int64_t>(room, 0), program.processes));
+      const std::optional<int> count = count_for(program, most);
+      const bool is_last = allocation.is_limit || strictness == Strictness::none;
+      if (count && (*count > 0 || is_last)) return {*count, std::move(hosts)};
+      if (is_last) break;
+    }
+    refuse(program, job.layout, most);
   }
 
   /// Decides everything, and writes nothing down.
@@ -132,23 +230,15 @@ struct Ledger::Books {
     Placement placement;
     std::map<std::string, int> positions;
     for (int index = 0; index < std::ssize(job.programs); ++index) {
-      const ProgramSpec& program = job.programs[index];
-      const std::vector<Vacancy> hosts = vacancies(job, program, own);
-      const std::int64_t room = std::min<std::int64_t>(room_in(hosts), job_size_limit - std::ssize(placement.ranks));
-      // A soft program leaves what later ones on the same hosts cannot do without.
-      std::int64_t spare = room;
-      for (int later = index + 1; later < std::ssize(job.programs) && !program.soft.empty(); ++later) {
-        if (job.programs[later].hosts == program.hosts) spare -= fewest_wanted(job.programs[later]);
-      }
-      const int most = static_cast<int>(std::min<std::int64_t>(std::max<std::int64_t>(spare, 0), program.processes));
-      const auto count = program.soft.empty() ? program.processes : largest_allowed(program.soft, most);
-      if (!count || *count < 0 || *count > most) refuse(program, job.layout, most);
-
-      placement.counts.push_back(*count);
-      for (const int at : map_ranks(hosts, job.layout, *count)) {
+      const auto [count, hosts] = fit(job, index, own, std::ssize(placement.ranks));
+      placement.counts.push_back(count);
+      for (const int at : map_ranks(hosts, job.layout, count)) {
         const std::string identity = host_identity(hosts[at].name);
         const auto [position, is_new] = positions.emplace(identity, placement.hosts.size());
-        if (is_new) placement.hosts.push_back(hosts[at].name);
+        if (is_new) {
+          placement.hosts.push_back(hosts[at].name);
+          placement.logins.push_back(hosts[at].login);
+        }
         ++own[identity];
         placement.ranks.push_back({.program = index, .host = position->second});
       }
@@ -162,41 +252,95 @@ struct Ledger::Books {
     return placement;
   }
 
-  void admit_hosts(const JobSpec& job) {
-    for (const ProgramSpec& program : job.programs) {
-      for (const Host& host : merge_hosts(program.added_hosts)) {
-        std::erase_if(added, [&](const Host& old) { return host_identity(old.name) == host_identity(host.name); });
-        if (!is_this_host(host.name)) added.push_back(host);
-      }
+  void admit_hosts(const std::vector<Host>& hosts) {
+    std::set<std::string> identities;
+    for (const Host& host : hosts) identities.insert(host_identity(host.name));
+    std::erase_if(added, [&](const Host& old) { return identities.contains(host_identity(old.name)); });
+    for (const Host& host : merge_hosts(hosts)) {
+      if (!is_this_host(host.name)) added.push_back(host);
     }
+  }
+
+  /// Only the tree's first job can tell what its launcher was told, and only on some hosts.
+  void note_allocation(const JobSpec& job) {
+    const Allocation& seen = job.allocation;
+    if (allocation.hosts.empty() || (!seen.is_fallback && !seen.hosts.empty())) {
+      Info variables = std::move(allocation.launcher_variables);
+      allocation = seen;
+      allocation.launcher_variables.merge(variables);
+    }
+    if (first || job.is_root) return;
+    first.emplace();
+    for (std::size_t at = 0; at < std::min(seen.hosts.size(), seen.taken.size()); ++at) {
+      (*first)[host_identity(seen.hosts[at].name)] = seen.taken[at];
+    }
+  }
+
+  void enter(const Holding& holding, int sign) {
+    for (const auto& [host, ranks] : holding.ranks) spawned[host] += sign * ranks;
+    for (const auto& [cpu, share] : holding.load) load[cpu] += sign * share;
+  }
+
+  void release(const void* lease) {
+    const auto holding = holdings.extract(lease);
+    if (!holding) return;
+    enter(*holding.mapped(), -1);
+    if (freed) freed();
+  }
+
+  /// This host goes by its name in the allocation, which is what the other hosts know it by.
+  Tally portable(Tally tally) const {
+    std::erase_if(tally, [](const auto& entry) { return entry.second == 0; });
+    const auto own = std::ranges::find_if(allocation.hosts, is_this_host, &Host::name);
+    if (const auto here = tally.extract(host_identity(this_host_name()))) {
+      tally[own == allocation.hosts.end() ? this_host_name() : portable_name(own->name)] = here.mapped();
+    }
+    return tally;
   }
 };
 
 Ledger::Ledger() : books_(std::make_shared<Books>()) {}
 
 Placement Ledger::place(const JobSpec& job) {
-  if (!books_->first && !job.is_root) {
-    Tally& first = books_->first.emplace();
-    const Allocation& allocation = job.allocation;
-    for (std::size_t at = 0; at < std::min(allocation.hosts.size(), allocation.taken.size()); ++at) {
-      first[host_identity(allocation.hosts[at].name)] = allocation.taken[at];
-    }
-  }
-  Tally own;
-  Placement placement = books_->plan(job, own);
-  books_->admit_hosts(job);
+  books_->note_allocation(job);
+  const auto holding = std::make_shared<Holding>();
+  Placement placement = books_->plan(job, holding->ranks);
+  for (const ProgramSpec& program : job.programs) books_->admit_hosts(program.added_hosts);
+  if (job.descendants_allocation) books_->allocation = *job.descendants_allocation;
 
-  CpuLoad load;
-  for (const RankPlace& rank : placement.ranks) add_load(load, rank.binding.cpus, 1);
-  if (job.is_root) books_->first = std::exchange(own, {});
-  const auto enter = [books = books_, own, load](int sign) {
-    for (const auto& [host, ranks] : own) books->spawned[host] += sign * ranks;
-    for (const auto& [cpu, share] : load) books->load[cpu] += sign * share;
-  };
-  enter(1);
-  placement.lease = std::shared_ptr<void>(books_.get(), [enter](void*) { enter(-1); });
+  for (const RankPlace& rank : placement.ranks) add_load(holding->load, rank.binding.cpus, 1);
+  if (job.is_root) books_->first = std::exchange(holding->ranks, {});
+  books_->enter(*holding, 1);
+  books_->holdings[holding.get()] = holding;
+  // The lease keeps its Holding, so that no other takes that address.
+  placement.lease =
+      std::shared_ptr<void>(holding.get(), [books = books_, holding](void* lease) { books->release(lease); });
   return placement;
 }
+
+void Ledger::release(const std::shared_ptr<void>& lease) { books_->release(lease.get()); }
+
+const Allocation& Ledger::allocation() const { return books_->allocation; }
+
+Account Ledger::account(bool with_others) const {
+  Tally spawned = books_->spawned;
+  if (with_others) {
+    for (const auto& [host, ranks] : books_->elsewhere) spawned[host] += ranks;
+  }
+  Account account{.allocation = books_->allocation, .added = books_->added, .spawned = books_->portable(spawned)};
+  for (Host& host : account.allocation.hosts) host.name = portable_name(host.name);
+  if (books_->first) account.first = books_->portable(*books_->first);
+  return account;
+}
+
+void Ledger::learn(const Account& others) {
+  if (books_->allocation.hosts.empty() && others.first) books_->allocation = others.allocation;
+  if (!books_->first && others.first) books_->first = by_identity(*others.first);
+  books_->admit_hosts(others.added);
+  books_->elsewhere = by_identity(others.spawned);
+}
+
+void Ledger::observe(std::function<void()> freed) { books_->freed = std::move(freed); }
 
 std::string describe(const JobSpec& job, const Placement& placement) {
   std::string lines;

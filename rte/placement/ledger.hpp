@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -23,6 +24,8 @@ struct Placement {
   std::vector<int> counts;
   /// The hosts that get ranks.
   std::vector<std::string> hosts;
+  /// For each of those.
+  std::vector<Login> logins;
   /// By rank.
   std::vector<RankPlace> ranks;
   /// No rank is on another host.
@@ -39,6 +42,21 @@ class Ledger {
   /// Takes slots for a job. hwloc is loaded only if the job's layout needs it. Throws Error(Failure::spawn), naming
   /// the key, and takes nothing, if the job does not fit.
   Placement place(const JobSpec& job);
+
+  /// Takes a Placement's slots back before its lease is dropped.
+  void release(const std::shared_ptr<void>& lease);
+
+  /// The tree's allocation, as the last job saw it.
+  const Allocation& allocation() const;
+
+  // A tree has a ledger on each host where it spawns.
+
+  /// `spawned` holds the jobs that this ledger has placed, and those of the others if asked.
+  Account account(bool with_others) const;
+  /// Takes in the other ledgers' news. Their `spawned` replaces what was last learnt of it.
+  void learn(const Account& others);
+  /// `freed` runs whenever slots have come back.
+  void observe(std::function<void()> freed);
 
  private:
   struct Books;

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "rte/placement/hosts.hpp"
 #include "rte/placement/layout.hpp"
 
 namespace libdpm::rte {
@@ -21,6 +22,7 @@ struct Vacancy {
   int busy = 0;
   /// How many more it may get.
   int room = unlimited;
+  Login login;
 };
 
 std::int64_t room_in(std::span<const Vacancy> hosts);

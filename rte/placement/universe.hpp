@@ -1,12 +1,6 @@
 #pragma once
 
-#include "rte/placement/hosts.hpp"
-
 namespace libdpm::rte {
-
-/// The hosts of DPM_HOSTFILE, else those of the Slurm allocation that this process runs in, else none.
-/// Throws an Error that names the setting or variable if it is malformed.
-Allocation find_allocation();
 
 /// How many processes can usefully run in all. The first of these decides: MPIEXEC_UNIVERSE_SIZE, the parent's number,
 /// the allocation's slots, the launcher's number, the processors that this process's control group may use.

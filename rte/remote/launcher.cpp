@@ -6,8 +6,11 @@
 #include "rte/base/error.hpp"
 #include "rte/base/text.hpp"
 #include "rte/keys/command.hpp"
+#include "rte/launch/command_output.hpp"
 #include "rte/launch/installation.hpp"
 #include "rte/manager/rank_environment.hpp"
+#include "rte/manager/tree.hpp"
+#include "rte/remote/remote_shell.hpp"
 #include "rte/remote/shim_protocol.hpp"
 
 namespace libdpm::rte {
@@ -15,35 +18,158 @@ namespace {
 
 using Words = std::vector<std::string>;
 
+/// How the parent's own ranks were to be chosen, mapped and bound. The ledger has done all that for this job, and a
+/// launcher that was told both would refuse.
+constexpr std::string_view parents_layout[]{
+    "OMPI_MCA_rmaps*",
+    "OMPI_MCA_hwloc_base_bind*",
+    "OMPI_MCA_hwloc_base_cpu_*",
+    "OMPI_MCA_hwloc_base_use_*",
+    "OMPI_MCA_hwloc_base_slot_*",
+    "OMPI_MCA_hwloc_base_report_bindings",
+    "OMPI_MCA_orte_default_*",
+    "PRTE_MCA_rmaps*",
+    "PRTE_MCA_hwloc_default_*",
+    "PRTE_MCA_prte_default_*",
+    "HYDRA_HOST_FILE",
+    "HYDRA_BINDING",
+    "HYDRA_MAPPING",
+    "HYDRA_MEMBIND",
+    "MPIEXEC_TIMEOUT",
+};
+
+std::string value_in(const Environment& environment, std::string_view name, std::string_view fallback = "") {
+  const auto entry = environment.find(name);
+  return entry == environment.end() || entry->second.empty() ? std::string(fallback) : entry->second;
+}
+
+/// Asked once. Empty if srun does not say.
+const Words& slurm_mpi_plugins() {
+  static const Words plugins = [] {
+    std::string text = output_of({"srun", "--mpi=list"}, true).value_or("");
+    std::ranges::replace(text, ',', ' ');
+    const std::vector<std::string_view> words = words_in(text);
+    return Words(words.begin(), words.end());
+  }();
+  return plugins;
+}
+
+/// The plugin with which srun serves that protocol. Empty if the site has none.
+std::string slurm_mpi_plugin(Protocol protocol, const Environment& environment) {
+  const std::string family = protocol == Protocol::pmix ? "pmix" : "pmi2";
+  std::string stated = value_in(environment, "SLURM_MPI_TYPE");
+  if (stated.starts_with(family) || (protocol != Protocol::pmix && stated == "cray_shasta")) return stated;
+  const Words& plugins = slurm_mpi_plugins();
+  std::string newest;
+  for (const std::string& plugin : plugins) {
+    // srun lists "pmix" even where it has only "pmix_v4", and then refuses the short name.
+    if (plugin == family || plugin.starts_with(family + "_v")) newest = std::max(newest, plugin);
+  }
+  return plugins.empty() ? family : newest;
+}
+
 class CallWriter {
  public:
-  CallWriter(const JobOrder& order, const Placement& placement, const std::string& folder)
-      : spec_(order.spec), placement_(placement), folder_(folder) {
+  CallWriter(const Job& job, Launched launched, const std::string& folder)
+      : spec_(job.order().spec), launched_(launched), folder_(folder), logins_(job.placement().logins) {
     // The shims move to the programs' folders, which the launcher's hosts need not share.
-    call_.command = {.environment = order.environment, .folder = "/", .descriptor_limit = order.descriptor_limit};
+    call_.command = {
+        .environment = job.order().environment, .folder = "/", .descriptor_limit = job.order().descriptor_limit};
+    erase_matching(environment(), parents_layout);
+    if (spec_.allocation.batch_system != BatchSystem::none) erase_node_variables(environment());
+    for (const auto& [name, value] : job.tree().ledger.allocation().launcher_variables) environment()[name] = value;
+
+    for (const std::string& name : job.placement().hosts) {
+      // To the other hosts, "localhost" is no way back to this one.
+      hosts_.push_back(!in_slurm() && is_this_host(name) ? this_host_name() : name);
+    }
+    for (const RankPlace& rank : job.placement().ranks) sequence_.push_back(rank.host);
+    if (launched == Launched::agent) sequence_.resize(1);
   }
 
-  LauncherCall srun() && {
-    // The rest describes the caller's own step, and srun would take it for options.
-    std::erase_if(call_.command.environment, [](const auto& variable) {
-      const std::string& name = variable.first;
-      return name.starts_with("SLURM_") && !name.starts_with("SLURM_JOB_") && !name.starts_with("SLURM_CONF");
-    });
-    call_.command.environment["SLURM_HOSTFILE"] = write_hosts();
-    call_.rank_variable = "SLURM_PROCID";
-    begin("srun");
-    add({spec_.non_mpi                          ? "--mpi=none"
-         : protocol_of(spec_) == Protocol::pmix ? "--mpi=pmix"
-                                                : "--mpi=pmi2",
-         fmt::format("--nodes={}", placement_.hosts.size()), "--ntasks=" + rank_count(),
-         // The ledger has counted the slots. Slurm must not wait for those that the parents' step holds.
-         "--distribution=arbitrary", "--overlap", "--overcommit", "--export=ALL", "--input=none", "--job-name=dpm",
-         "--quiet"});
-    add_shim();
+  LauncherCall write() && {
+    const Protocol protocol = protocol_of(spec_);
+    const bool serves_mpi = launched_ == Launched::shims && !spec_.non_mpi;
+    const bool is_old = protocol == Protocol::mvapich || protocol == Protocol::gmpi;
+    const bool is_open_mpi = spec_.mpi == HostMpi::openmpi;
+    const std::string plugin = !in_slurm() || is_old ? ""
+                               : serves_mpi          ? slurm_mpi_plugin(protocol, environment())
+                                                     : "none";
+    if (is_old || (plugin.empty() && serves_mpi && is_open_mpi != (protocol == Protocol::pmix))) {
+      fail(Failure::spawn, "the info key dpm_protocol: the launcher for other hosts does not speak that");
+    }
+
+    if (in_slurm()) leave_step();
+    if (!plugin.empty()) {
+      srun(plugin);
+    } else {
+      in_slurm() ? describe_slurm_job() : route_remote_shell();
+      is_open_mpi ? open_mpi() : hydra();
+    }
+    // To the launcher, the job is this one program. The ranks learn their MPI_APPNUM from the manager.
+    add({installation_folder() + "/bin/dpm", launched_ == Launched::shims ? "shim" : "agent"});
     return std::move(call_);
   }
 
-  LauncherCall open_mpi() && {
+ private:
+  Environment& environment() { return call_.command.environment; }
+  bool in_slurm() const { return spec_.allocation.batch_system == BatchSystem::slurm; }
+
+  /// The rest describes the caller's own step, and srun would take it for options.
+  void leave_step() {
+    std::erase_if(environment(), [](const auto& variable) {
+      const std::string& name = variable.first;
+      return name.starts_with("SRUN_") ||
+             (name.starts_with("SLURM_") && !name.starts_with("SLURM_JOB_") && !name.starts_with("SLURM_CONF"));
+    });
+  }
+
+  void srun(const std::string& plugin) {
+    environment()["SLURM_HOSTFILE"] = write_hosts();
+    call_.rank_variable = "SLURM_PROCID";
+    begin("srun");
+    add({"--mpi=" + plugin, fmt::format("--nodes={}", hosts_.size()), "--ntasks=" + rank_count(),
+         // The ledger has counted the slots. Slurm must not wait for those that the parents' step holds.
+         "--distribution=arbitrary", "--overlap", "--overcommit", "--export=ALL", "--input=none", "--job-name=dpm",
+         "--quiet"});
+  }
+
+  /// For an mpiexec, which starts its own daemons with srun and looks for what a batch script would have.
+  void describe_slurm_job() {
+    environment()["SLURM_JOBID"] = value_in(environment(), "SLURM_JOB_ID");
+    environment()["SLURM_NODELIST"] = value_in(environment(), "SLURM_JOB_NODELIST");
+    environment()["SLURM_TASKS_PER_NODE"] = value_in(environment(), "SLURM_JOB_CPUS_PER_NODE");
+    environment()["SLURM_OVERLAP"] = "1";
+    environment()["SLURM_MPI_TYPE"] = "none";
+  }
+
+  /// No form of host file takes a user, a port and an IPv6 address in both MPIs and all their versions.
+  void route_remote_shell() {
+    const bool is_open_mpi = spec_.mpi == HostMpi::openmpi;
+    const char* variable = !is_open_mpi                                       ? "HYDRA_LAUNCHER_EXEC"
+                           : environment().contains("PRTE_MCA_plm_ssh_agent") ? "PRTE_MCA_plm_ssh_agent"
+                                                                              : "OMPI_MCA_plm_rsh_agent";
+    const std::string chosen = value_in(environment(), variable, "ssh");
+    // Open MPI takes a list of alternatives, each with its options.
+    const auto words = is_open_mpi ? words_in(std::string_view(chosen).substr(0, chosen.find(':')))
+                                   : std::vector<std::string_view>{chosen};
+    RemoteShell shell(Words(words.begin(), words.end()));
+    for (std::size_t at = 0; at < hosts_.size(); ++at) {
+      if (!is_this_host(hosts_[at])) hosts_[at] = shell.route(hosts_[at], logins_.at(at));
+    }
+    if (!shell.is_needed()) return;
+    const std::string program = shell.install(folder_, environment());
+    for (const char* name :
+         is_open_mpi ? std::vector{"OMPI_MCA_plm_rsh_agent", "PRTE_MCA_plm_ssh_agent"} : std::vector{variable}) {
+      environment()[name] = program;
+      call_.restored[name] = chosen;
+    }
+    // Daemons that started each other would not find the program.
+    if (is_open_mpi)
+      environment()["OMPI_MCA_plm_rsh_no_tree_spawn"] = environment()["PRTE_MCA_plm_ssh_no_tree_spawn"] = "1";
+  }
+
+  void open_mpi() {
     call_.rank_variable = "OMPI_COMM_WORLD_RANK";
     begin(mpiexec());
     add({"--map-by", "seq", "--oversubscribe", "--bind-to", "none", "--stdin", "none"});
@@ -51,19 +177,14 @@ class CallWriter {
     if (::geteuid() == 0) add({"--allow-run-as-root"});
     if (!spec_.mpi_prefix.empty()) add({"--prefix", spec_.mpi_prefix});
     add({"-n", rank_count(), "--hostfile", write_hosts(), "-x", shim::Invitation::variable});
-    add_shim();
-    return std::move(call_);
   }
 
-  LauncherCall hydra() && {
+  void hydra() {
     call_.rank_variable = "PMI_RANK";
     begin(mpiexec());
     add({"-f", write_hosts(), "-genvall", "-bind-to", "none", "-n", rank_count()});
-    add_shim();
-    return std::move(call_);
   }
 
- private:
   /// Never the one in PATH, which is that of whichever MPI the system prefers.
   std::string mpiexec() const {
     return spec_.mpi_prefix.empty() ? mpiexec_for(spec_.library) : spec_.mpi_prefix + "/bin/mpiexec";
@@ -71,9 +192,7 @@ class CallWriter {
 
   void begin(const std::string& launcher) {
     ProgramSpec program{.arguments = {launcher}, .folder = "/"};
-    if (const auto path = call_.command.environment.find("PATH"); path != call_.command.environment.end()) {
-      program.environment.push_back("PATH=" + path->second);
-    }
+    if (environment().contains("PATH")) program.environment.push_back("PATH=" + environment()["PATH"]);
     try {
       call_.command.executable = find_executable(program);
     } catch (const Error& error) {
@@ -86,70 +205,32 @@ class CallWriter {
     call_.command.arguments.insert(call_.command.arguments.end(), words.begin(), words.end());
   }
 
-  std::string rank_count() const { return std::to_string(placement_.ranks.size()); }
-
-  /// To the launcher, the job is this one program. The ranks learn their MPI_APPNUM from the manager.
-  void add_shim() { add({installation_folder() + "/bin/dpm", "shim"}); }
+  std::string rank_count() const { return std::to_string(sequence_.size()); }
 
   /// A line for each rank, which all three launchers take.
   std::string write_hosts() const {
     std::string path = folder_ + "/hosts";
     std::ofstream file(path);
-    for (const RankPlace& rank : placement_.ranks) {
-      // To the other hosts, "localhost" is no way back to this one.
-      const std::string& name = placement_.hosts[rank.host];
-      file << (!spec_.allocation.from_slurm && is_this_host(name) ? this_host_name() : name) << '\n';
-    }
+    for (const int host : sequence_) file << hosts_[host] << '\n';
     if (!file.flush()) fail_system(Failure::spawn, "write " + quote(path));
     return path;
   }
 
   const JobSpec& spec_;
-  const Placement& placement_;
+  const Launched launched_;
   const std::string& folder_;
+  /// As the launcher is to call them.
+  Words hosts_;
+  const std::vector<Login>& logins_;
+  /// For each process, its place in hosts_.
+  std::vector<int> sequence_;
   LauncherCall call_;
 };
 
 }  // namespace
 
-LauncherCall call_launcher(const JobOrder& order, const Placement& placement, const std::string& folder) {
-  const JobSpec& spec = order.spec;
-  const Protocol protocol = protocol_of(spec);
-  const bool is_open_mpi = spec.mpi == HostMpi::openmpi;
-  const bool is_served = protocol != Protocol::mvapich && protocol != Protocol::gmpi &&
-                         (spec.allocation.from_slurm || is_open_mpi == (protocol == Protocol::pmix));
-  if (!is_served) fail(Failure::spawn, "the info key dpm_protocol: the launcher for other hosts does not speak that");
-  CallWriter writer(order, placement, folder);
-  if (spec.allocation.from_slurm) return std::move(writer).srun();
-  return is_open_mpi ? std::move(writer).open_mpi() : std::move(writer).hydra();
-}
-
-std::optional<int> unnoticed_failure(pid_t launcher) {
-  std::ifstream children(fmt::format("/proc/{0}/task/{0}/children", launcher));
-  for (pid_t child = 0; children >> child;) {
-    // "pid (name) state ...", which ends in a dead process's wait status.
-    std::string line;
-    std::getline(std::ifstream(fmt::format("/proc/{}/stat", child)), line);
-    const std::size_t name_end = line.rfind(')');
-    if (name_end == std::string::npos || line.compare(name_end, 3, ") Z") != 0) continue;
-    constexpr std::size_t status_field = 52 - 2;  // of proc(5), counted from the name's end
-    const auto fields = split(std::string_view(line).substr(name_end), ' ');
-    const int wait_status = fields.size() > status_field ? parse_integer<int>(fields[status_field]).value_or(0) : 0;
-    if (wait_status != 0) return wait_status;
-  }
-  return {};
-}
-
-std::string gist_of(std::string_view output) {
-  constexpr std::size_t enough = 200;
-  std::string gist;
-  for (std::string_view line : split(output, '\n')) {
-    line = trim(line);
-    // Launchers frame their messages with rules.
-    if (gist.size() >= enough || line.find_first_not_of("-=*") == std::string_view::npos) continue;
-    gist.append(gist.empty() ? "" : " ").append(line);
-  }
-  return gist;
+LauncherCall call_launcher(const Job& job, Launched launched, const std::string& folder) {
+  return CallWriter(job, launched, folder).write();
 }
 
 }  // namespace libdpm::rte

@@ -1,31 +1,32 @@
 #pragma once
 
-#include <optional>
 #include <string>
 
-#include "rte/launch/manager_protocol.hpp"
 #include "rte/manager/process.hpp"
-#include "rte/placement/ledger.hpp"
 
 namespace libdpm::rte {
 
-/// How to have the site's launcher start a shim for each rank, on that rank's host.
+class Job;
+
+/// How to have the site's launcher start libdpm's own program on other hosts.
 struct LauncherCall {
   /// Without its descriptors, and without the invitation in its environment.
   Command command;
   /// The variable in which that launcher gives each process its rank.
   std::string rank_variable;
+  /// What the ranks must get in place of settings that are for this call alone, and that the launcher passes on.
+  Environment restored;
 };
 
-/// srun in a Slurm allocation, else the mpiexec of the job's MPI. Writes the host files that it needs into `folder`.
+enum class Launched {
+  /// One for each rank, on that rank's host. The launcher serves their MPI_Init.
+  shims,
+  /// One, on the job's only host.
+  agent,
+};
+
+/// srun in a Slurm allocation, else the mpiexec of the job's MPI. Writes the files that it needs into `folder`.
 /// Throws Error(Failure::spawn) if there is no such launcher, or it does not speak the job's protocol.
-LauncherCall call_launcher(const JobOrder& order, const Placement& placement, const std::string& folder);
-
-/// The wait status of a child of the launcher that has failed and that it has not reaped. Hydra takes no notice of a
-/// remote shell that fails, and would wait for that host for ever.
-std::optional<int> unnoticed_failure(pid_t launcher);
-
-/// The gist of what a failed launcher has printed, on one line.
-std::string gist_of(std::string_view output);
+LauncherCall call_launcher(const Job& job, Launched launched, const std::string& folder);
 
 }  // namespace libdpm::rte

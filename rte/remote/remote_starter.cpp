@@ -1,12 +1,9 @@
 #include "rte/remote/remote_starter.hpp"
 
-#include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 
 #include <climits>
 #include <csignal>
-#include <filesystem>
 #include <thread>
 
 #include "rte/base/log.hpp"
@@ -16,6 +13,7 @@
 #include "rte/manager/rank_environment.hpp"
 #include "rte/manager/tree.hpp"
 #include "rte/net/door.hpp"
+#include "rte/remote/agent_protocol.hpp"
 #include "rte/remote/cargo.hpp"
 #include "rte/remote/launcher.hpp"
 #include "rte/remote/tap.hpp"
@@ -25,11 +23,8 @@ namespace {
 
 /// When a shim vanishes, the launcher has usually killed it, and is about to exit and say why.
 constexpr Seconds explanation_patience{0.4};
-/// For the launcher to exit by itself once the shims have, and then again after SIGTERM.
-constexpr Seconds launcher_patience{3};
 /// For the launcher of a failed job to finish starting. Its daemons would otherwise keep calling it after it is gone.
 constexpr Seconds starting_patience{1.5};
-constexpr Seconds inspection_interval{0.2};
 
 /// Runs work that may block, such as writing to a terminal, in order and off the manager's loop.
 class Background {
@@ -55,10 +50,7 @@ class RemoteStarter final : public Starter {
                  JobStreams::Input::piped),
         ranks_(job.model().size()),
         door_(loop_, [this](std::unique_ptr<Channel> channel, ByteView frame) { admit(std::move(channel), frame); }),
-        launcher_(job.tree().reaper),
-        explanation_(loop_),
-        dismissal_(loop_),
-        inspection_(loop_) {}
+        explanation_(loop_) {}
 
   void start() override {
     for (const ProgramSpec& program : job_.order().spec.programs) cargo_.emplace_back(program);
@@ -89,37 +81,23 @@ class RemoteStarter final : public Starter {
     bool is_running = false;
   };
 
+  std::string invitation(std::string rank_variable) const {
+    return shim::to_text(
+        {door_.address(), secret_, std::move(rank_variable), settings::link_timeout.seconds().count()});
+  }
+
   void start_launcher() {
-    LauncherCall call = call_launcher(job_.order(), job_.placement(), folder_.path());
-    call.command.environment[shim::Invitation::variable] =
-        shim::to_text({door_.address(), secret_, call.rank_variable, settings::link_timeout.seconds().count()});
-    const Descriptor nothing(::open("/dev/null", O_RDONLY | O_CLOEXEC));
-    launcher_output_ = Descriptor(::memfd_create("launcher", MFD_CLOEXEC));
-    if (!nothing || !launcher_output_) fail_system(Failure::spawn, "open the launcher's streams");
-    call.command.descriptors = {nothing.get(), launcher_output_.get(), launcher_output_.get()};
-    launcher_name_ = std::filesystem::path(call.command.executable).filename();
-    trace("job {} is handed to {}", to_string(job_.model().id), call.command.executable);
-    const pid_t launcher = launcher_.start(call.command, [this](int wait_status) { launcher_ended(wait_status); });
+    const auto ended = [this](const std::string& cause, int exit_code) { launcher_ended(cause, exit_code); };
+    if (Agents::can_serve(job_)) {
+      launcher_ = job_.tree().agents().start_shims(job_, invitation(agent::rank_variable), ended);
+    } else {
+      LauncherCall call = call_launcher(job_, Launched::shims, folder_.path());
+      call.command.environment[shim::Invitation::variable] = invitation(call.rank_variable);
+      restored_ = std::move(call.restored);
+      trace("job {} is handed to {}", to_string(job_.model().id), call.command.executable);
+      launcher_ = std::make_unique<LauncherProcess>(loop_, job_.tree().reaper, std::move(call.command), ended);
+    }
     launcher_runs_ = true;
-    inspect_until_all_call(launcher);
-  }
-
-  void inspect_until_all_call(pid_t launcher) {
-    inspection_.start(inspection_interval, [this, launcher] {
-      if (!launcher_runs_ || callers_ == job_.model().size()) return;
-      const std::optional<int> failure = unnoticed_failure(launcher);
-      if (!failure) return inspect_until_all_call(launcher);
-      job_.fail(fmt::format("the remote shell of {} {}", launcher_name_, last_words(*failure)));
-      launcher_.signal(SIGKILL);
-    });
-  }
-
-  /// 'exited with status 1: "what the launcher has printed"'
-  std::string last_words(int wait_status) const {
-    std::string output(4096, '\0');
-    output.resize(std::max<ssize_t>(::pread(launcher_output_.get(), output.data(), output.size(), 0), 0));
-    const std::string gist = gist_of(output);
-    return describe_wait_status(wait_status) + (gist.empty() ? "" : ": " + quote(gist));
   }
 
   void admit(std::unique_ptr<Channel> channel, ByteView frame) {
@@ -133,7 +111,7 @@ class RemoteStarter final : public Starter {
     rank.link->trust();
     rank.link->redirect([this, number](ByteView next) { receive(number, shim::read_report(next)); },
                         [this, number](const std::string& reason) { link_closed(number, reason); });
-    ++callers_;
+    if (++callers_ == job_.model().size()) launcher_->all_have_called();
     ++open_links_;
     try {
       send(rank, assignment_for(number));
@@ -145,9 +123,17 @@ class RemoteStarter final : public Starter {
   shim::Assignment assignment_for(int rank) const {
     const RankPlace& place = job_.placement().ranks[rank];
     const JobOrder& order = job_.order();
-    return {.program = order.spec.programs[place.program],
-            .environment = program_environment(job_, place.program),
-            .identity = program_identity(job_, place.program),
+    const ProgramSpec& program = order.spec.programs[place.program];
+    Environment environment = program_environment(job_, place.program);
+    if (order.spec.allocation.batch_system != BatchSystem::none) erase_node_variables(environment, program.environment);
+    launcher_->add_variables(environment, rank);
+    Environment identity = program_identity(job_, place.program);
+    // The shim binds the rank or leaves it free, and Open MPI must not go by the parent's options instead.
+    if (!identity.empty()) identity.emplace("OMPI_MCA_orte_bound_at_launch", "1");
+    identity.insert(restored_.begin(), restored_.end());
+    return {.program = program,
+            .environment = std::move(environment),
+            .identity = std::move(identity),
             .descriptor_limit = order.descriptor_limit,
             .layout = order.spec.layout,
             .local_rank = ranks_[rank].local_rank,
@@ -247,16 +233,12 @@ class RemoteStarter final : public Starter {
     for (const int number : std::exchange(lost_, {})) end_rank(number, W_EXITCODE(0, SIGKILL));
   }
 
-  void launcher_ended(int wait_status) {
+  void launcher_ended(const std::string& cause, int exit_code) {
     launcher_runs_ = false;
-    dismissal_.cancel();
-    const std::string cause = launcher_name_ + " " + last_words(wait_status);
     trace("job {}: {}", to_string(job_.model().id), cause);
     const auto has_ended = [](const RankStatus& rank) { return rank.wait_status.has_value(); };
     // A shim exits only once the manager has heard of its rank's end.
-    if (!std::ranges::all_of(job_.status().ranks, has_ended)) {
-      job_.fail(cause, WIFEXITED(wait_status) ? std::max(WEXITSTATUS(wait_status), 1) : 128 + WTERMSIG(wait_status));
-    }
+    if (!std::ranges::all_of(job_.status().ranks, has_ended)) job_.fail(cause, exit_code);
     give_up_lost();
     conclude_if_done();
   }
@@ -265,10 +247,7 @@ class RemoteStarter final : public Starter {
     const bool all_have_called = callers_ == job_.model().size();
     if (!launcher_runs_ || open_links_ > 0 || !(all_have_called || job_.status().failure)) return;
     if (std::exchange(is_dismissing_, true)) return;
-    dismissal_.start(all_have_called ? launcher_patience : starting_patience, [this] {
-      launcher_.signal(SIGTERM);
-      dismissal_.start(launcher_patience, [this] { launcher_.signal(SIGKILL); });
-    });
+    launcher_->dismiss(all_have_called ? LauncherProcess::exit_patience : starting_patience);
   }
 
   void conclude_if_done() {
@@ -290,9 +269,9 @@ class RemoteStarter final : public Starter {
 
   const Secret secret_ = Secret::generate();
   Door door_;
-  ProcessGroup launcher_;
-  std::string launcher_name_;
-  Descriptor launcher_output_;
+  std::unique_ptr<ShimSource> launcher_;
+  /// As LauncherCall::restored.
+  Environment restored_;
   bool launcher_runs_ = false;
   bool is_dismissing_ = false;
 
@@ -300,8 +279,6 @@ class RemoteStarter final : public Starter {
   std::vector<int> lost_;
   std::string loss_;
   Timer explanation_;
-  Timer dismissal_;
-  Timer inspection_;
 
   const std::shared_ptr<bool> alive_ = std::make_shared<bool>();
   Background background_;

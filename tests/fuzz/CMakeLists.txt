@@ -10,6 +10,8 @@ set(fuzzed
   rte/launch/installation rte/launch/manager_protocol rte/names/name_record
   rte/net/attachment rte/net/channel rte/net/framing rte/net/listener rte/net/loop rte/net/socket rte/net/stream
   rte/placement/hosts rte/placement/layout rte/placement/soft rte/placement/this_host rte/remote/shim_protocol
+  rte/manager/ledger_protocol rte/placement/batch_formats rte/placement/flux_resources rte/placement/mpiexec_line
+  rte/remote/agent_protocol
   group/group comm/transport/link_protocol dpm/port_name)
 list(TRANSFORM fuzzed REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0.cpp")
 add_library(fuzzed STATIC EXCLUDE_FROM_ALL ${fuzzed})
@@ -18,7 +20,7 @@ get_source_file_property(host_facts ${PROJECT_SOURCE_DIR}/rte/launch/installatio
   TARGET_DIRECTORY dpm_rte COMPILE_DEFINITIONS)
 target_compile_definitions(fuzzed PRIVATE ${host_facts})
 target_include_directories(fuzzed PUBLIC .. $<TARGET_PROPERTY:dpm_dpm,INTERFACE_INCLUDE_DIRECTORIES>)
-target_link_libraries(fuzzed PUBLIC fmt::fmt MPI::MPI_C)
+target_link_libraries(fuzzed PUBLIC fmt::fmt MPI::MPI_C nlohmann_json::nlohmann_json)
 
 add_custom_target(fuzzers)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)

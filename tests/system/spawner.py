@@ -2,9 +2,9 @@
 import shlex
 
 
-def words(request):
+def words(request, scenario="spawn"):
     """The program and its arguments for a request in shell syntax."""
-    return ["spawner", "spawn", *shlex.split(request)]
+    return ["spawner", scenario, *shlex.split(request)]
 
 
 def children(output):

@@ -1,9 +1,11 @@
-"""Jobs on several hosts, started through the host MPI's mpiexec."""
+"""Jobs on several hosts, started through the host MPI's mpiexec. In a full run, that uses a real sshd."""
 import os
+import re
 import shutil
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -44,6 +46,59 @@ def test_children_on_other_hosts_get_what_they_would_get_here(site, hosts):
 ])
 def test_keys_choose_each_rank_s_host(spawn, keys, places):
     assert facts(spawn(f"3 self {keys}"), "host") == places.split()
+
+
+def agents(site):
+    return [pid for pid, command in site.processes().items() if command == [str(site.dpm), "agent"]]
+
+
+def test_one_agent_serves_a_host_s_jobs_each_with_its_own_variables(site, hosts):
+    site.skip_if_thread_sanitized("crashes a shell that loads it without libdpm")
+    request = words("2 self host=n2 env=A=1 -- $A after 1 false host=n2 then 3 self host=n2 -- $A stay")
+    job = hosts.start("n1", *request, env={"DPM_LOG": "debug"})
+    job.await_output("rank 2 stays")
+    assert len(agents(site)) == 1
+    (site.folder / "go").touch()
+    output = job.succeed()
+    assert output.count("starts an agent") == 1 and "is handed to" not in output
+    assert 'rank 0 of "false" on n2 exited with status 1' in spawn_error(output)
+    output = output.replace(spawn_error(output), "")
+    assert (facts(output, "A"), facts(output, "world")) == (["1"] * 2 + [None] * 3, ["2"] * 2 + ["3"] * 3)
+    assert wait_until(lambda: not site.processes()) and set(site.temporary_files()) <= {"ompi.n1.0"}
+
+
+@pytest.mark.full
+def test_a_killed_agent_takes_its_jobs_along_and_the_next_spawn_starts_another(site, hosts):
+    job = hosts.start("n1", *words("2 self host=n2 -- stay then 1 self host=n2"))
+    job.await_output("rank 1 stays")
+    agent, = agents(site)
+    os.kill(agent, signal.SIGKILL)
+    output = job.succeed()
+    shutil.rmtree(*Path("/dev/shm").glob(f"dpm-agent-{agent}-*"))
+    assert "peer error" in output and output.count("child\thost=n2") == 1
+    assert wait_until(lambda: not site.processes())
+
+
+@pytest.mark.full
+def test_a_host_s_user_and_port_reach_ssh(site, hosts, spawn):
+    (site.folder / "list").write_text("alice@n2 slots=2 port=2222\nn3:2\n")
+    output = spawn("1 self hostfile=list -- nest 1 self host=n1 after 3 self hostfile=list")
+    assert wait_until(lambda: not site.processes())
+    assert sorted(facts(site.jobs[0].output, "host")) == ["n1", "n2", "n2", "n2", "n3"], output
+    port_or_user = r"Connection from .* port (\d+) rdomain|Accepted publickey for (\w+)"
+    logins = {name: re.findall(port_or_user, hosts.sshd_log(name)) for name in hosts.names}
+    assert logins["n2"] == [("2222", ""), ("", "alice")] * 2
+    assert logins["n1"] == logins["n3"] == [("22", ""), ("", "root")]
+
+
+@pytest.mark.full
+def test_a_host_can_be_an_ipv6_address(hosts, spawn):
+    if not Path("/proc/net/if_inet6").exists():
+        pytest.skip("the kernel has no IPv6")
+    for name in hosts.names:
+        hosts.ip(name, f"address add fd77::{name[1:]}/64 dev eth0 nodad")
+    output = spawn("1 self host=fd77::2 then 3 self host=[fd77::3]:2,fd77::1")
+    assert facts(output, "host") == ["n2", "n3", "n3", "n1"]
 
 
 @pytest.mark.full
@@ -106,7 +161,7 @@ def test_ompi_prefix_chooses_the_launcher(site, spawn):
     ("1 self host=n2 arch=vax", "on n2: the info key arch"),
     ("1 self host=n2 dpm_protocol=gmpi", "dpm_protocol"),
     ("1 self host=n9", "Could not resolve hostname n9"),
-    ("1 sleep host=n2 timeout=1 -- 100", "rank 0"),
+    ("1 sleep host=n2 timeout=1 -- 100", "after 1 s"),
 ])
 def test_a_job_that_cannot_start_says_why_and_the_next_one_starts(spawn, job, cause):
     output = spawn(f"{job} then 1 self")

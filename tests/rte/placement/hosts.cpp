@@ -1,26 +1,12 @@
 #include "rte/placement/hosts.hpp"
 
 #include "rte/placement/soft.hpp"
-#include "rte/placement/universe.hpp"
 #include "support/errors.hpp"
-#include "support/scratch.hpp"
+#include "support/hosts.hpp"
 
 using namespace libdpm;
 using namespace libdpm::rte;
 using namespace std::string_literals;
-
-namespace {
-
-std::string shown(const std::vector<Host>& hosts) {
-  std::string text;
-  for (const Host& host : hosts) {
-    text += (text.empty() ? "" : " ") + host.name + (host.limited ? ":" + std::to_string(host.slots) : "");
-    if (host.max_slots) text += "/" + std::to_string(*host.max_slots);
-  }
-  return text;
-}
-
-}  // namespace
 
 TEST_CASE("a host file means the same however it was saved") {
   for (const std::string text : {
@@ -30,7 +16,7 @@ TEST_CASE("a host file means the same however it was saved") {
            "a slots=2\rb slots=4\rc\r",
            "\uFEFFa\tslots=2\nb \t SLOTS = 4\n  c  \n\n\n",
            "# my cluster\n\na : 2  # the fast one\nb:4 ifhn=eth0 binding=user:0,1\n#d\nc#last\n",
-           "a cpu=2\nb count=4 user=me\nme@c\n",
+           "a cpu=2\nd\nb count=4\nc\n^d\n",
        }) {
     CAPTURE(text);
     CHECK(shown(parse_host_file(text)) == "a:2 b:4 c");
@@ -42,14 +28,20 @@ TEST_CASE("a host file that could mean two things is refused, with the line") {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"a\nb 4\n", "line 2: \"4\" follows the host"},
       {"a,b\n", "line 1: \"a,b\" is not a host name"},
-      {"\r\n\r\na slot=2", "line 3: \"slot\" is neither"},
+      {"\r\n\r\na slot=2", "line 3: \"slot\" is none of"},
       {"a:2 slots=3", "given twice"},
       {"a slots=-1", "not a number of slots"},
       {"a slots=2.5", "not a number of slots"},
       {"a slots=4 max_slots=2", "less than"},
       {"-oProxyCommand", "not a host name"},
       {"a;b", "not a host name"},
-      {"# nothing\n", "names no host"},
+      {"-lroot@a", "not a user's name"},
+      {"a user=x;y", "not a user's name"},
+      {"a port=0", "not a port"},
+      {"a port=65536", "not a port"},
+      {"[a]:2", "not a host name"},
+      {"+x1", "neither +nNUMBER nor +e"},
+      {"^", "not a host name"},
       {"\xFF\xFEz\0\n\0"s, "UTF-8"},
   };
   for (const auto& entry : cases) check_fails(Failure::spawn, entry.second, [&] { parse_host_file(entry.first); });
@@ -61,12 +53,24 @@ TEST_CASE("entries for one host add up, whatever their spelling") {
   CHECK_FALSE(is_this_host("elsewhere.invalid"));
 }
 
-TEST_CASE("Slurm's short forms are written out") {
-  CHECK(shown(parse_slurm_hosts("n[08-10,7],gpu", "4(x3),2,1")) == "n08:4 n09:4 n10:4 n7:2 gpu:1");
-  CHECK(shown(parse_slurm_hosts("r[1-2]n[1,3]x", "1(x4)")) == "r1n1x:1 r1n3x:1 r2n1x:1 r2n3x:1");
-  check_fails(Failure::spawn, "2 hosts come with 1", [] { parse_slurm_hosts("a,b", "1"); });
-  check_fails(Failure::spawn, "not a range", [] { parse_slurm_hosts("a[3-1]", "1"); });
-  check_fails(Failure::spawn, "more than", [] { parse_slurm_hosts("a[0-99999]b[0-99999]", "1"); });
+TEST_CASE("a host may have a user, a port and an IPv6 address") {
+  CHECK(shown(parse_host_file("me@a slots=2 port=2222\nb:4 user=you\nme@corp.example@c\nd User-Name=x")) ==
+        "me@a:2 port=2222 you@b:4 me@corp.example@c x@d");
+  CHECK(shown(parse_host_file("fd00::1\nfd00:: slots=2\n[fd00::3]:4\nme@[fd00::4] : 5\n::ffff:10.0.0.1")) ==
+        "fd00::1 fd00:::2 fd00::3:4 me@fd00::4:5 ::ffff:10.0.0.1");
+  CHECK(shown(merge_hosts(parse_host_list("[FD00:0::1]:2,me@fd00::1"))) == "me@FD00:0::1:3");
+  CHECK(is_this_host("0::1"));
+}
+
+TEST_CASE("+n and +e stand for hosts by their place") {
+  const auto resolved = [](std::string_view list) {
+    return shown(resolve_relative_hosts(parse_host_list(list), parse_host_list("a,b,c,d"), parse_host_list("b,c,d")));
+  };
+  CHECK(resolved("+n0,+N3:2") == "a d:2");
+  CHECK(resolved("+e") == "b c d");
+  CHECK(resolved("+e:1,+n1,+e:1") == "c b d");
+  check_fails(Failure::spawn, "only 4 hosts", [&] { resolved("+n4"); });
+  check_fails(Failure::spawn, "asks for 3 empty hosts, and there are 2", [&] { resolved("c,+e:3"); });
 }
 
 TEST_CASE("soft allows what the standard's triplets say") {
@@ -82,26 +86,4 @@ TEST_CASE("soft allows what the standard's triplets say") {
   for (const char* bad : {"", "a", "1:", "1:2:3:4", "1:4:0", "4:1", "1:4:-1", "-3", "1,,2"}) {
     check_fails(Failure::spawn, "", [&] { parse_soft(bad); });
   }
-}
-
-TEST_CASE("the allocation is Slurm's, less what the job itself fills") {
-  const ScopedVariable nodes("SLURM_JOB_NODELIST", "n[1-2]");
-  const ScopedVariable cpus("SLURM_JOB_CPUS_PER_NODE", "8(x2)");
-  const ScopedVariable width("SLURM_CPUS_PER_TASK", "2");
-  const ScopedVariable step("SLURM_STEP_NODELIST", "n2");
-  const ScopedVariable tasks("SLURM_STEP_TASKS_PER_NODE", "3");
-  const Allocation allocation = find_allocation();
-  CHECK(shown(allocation.hosts) == "n1:4 n2:4");
-  CHECK(allocation.taken == std::vector{0, 3});
-  CHECK(universe_size() == 8);
-
-  const ScopedVariable stated("MPIEXEC_UNIVERSE_SIZE", "5");
-  CHECK(universe_size() == 5);
-}
-
-TEST_CASE("a bad DPM_HOSTFILE is named") {
-  const ScratchFolder folder;
-  const ScopedVariable file("DPM_HOSTFILE", folder.write("hosts", "a slots=many"));
-  check_fails(Failure::spawn, "DPM_HOSTFILE: line 1", find_allocation);
-  CHECK(universe_size() == 1);
 }

@@ -28,7 +28,14 @@ std::string placed(int count, const Info& info, const Allocation& allocation = {
   return shown(Ledger().place(job_of(count, info, allocation)));
 }
 
-Allocation slurm(std::vector<int> taken) { return {parse_host_list("a:2,localhost:2"), std::move(taken), true}; }
+Allocation slurm(std::vector<int> taken) {
+  return {parse_host_list("a:2,localhost:2"), std::move(taken), BatchSystem::slurm};
+}
+
+/// As a launcher grants them: they are no limit.
+Allocation launchers(std::string_view file, std::vector<int> taken) {
+  return {.hosts = parse_host_file(file), .taken = std::move(taken), .is_limit = false};
+}
 
 }  // namespace
 
@@ -90,8 +97,44 @@ TEST_CASE("an allocation's free slots are a limit, and this host's go first") {
   check_fails(Failure::spawn, "the allocation leaves room for 3", [] { placed(4, {}, slurm({0, 1})); });
 }
 
-TEST_CASE("children share a Slurm allocation that their parents fill") {
-  CHECK(placed(5, {}, slurm({2, 2})) == "..aa.");
+TEST_CASE("an allocation that is no limit is filled first, and then oversubscribed") {
+  const Allocation three_free = launchers("a:2\nlocalhost:2", {0, 1});
+  CHECK(placed(5, {}, three_free) == ".aa..");
+  CHECK(placed(5, {{"soft", "1:5"}}, three_free) == ".aa");
+  CHECK(placed(5, {{"soft", "0:5"}}, launchers("a:2\nlocalhost:2", {2, 2})) == "..aa.");
+  CHECK(placed(3, {}, launchers("localhost slots=1 max_slots=1\na:1", {1, 0})) == "aaa");
+  CHECK(placed(2, {}, launchers("localhost slots=1 max_slots=1", {1})) == "..");
+  check_fails(Failure::spawn, "host leaves room for 1", [&] { placed(2, {{"host", "a:1"}}, three_free); });
+}
+
+TEST_CASE("a key finds the allocation's host by place or without its domain, and takes its login") {
+  const Allocation allocation = launchers("localhost:1\nme@a.site:2 port=22\nb:1\nc:1", {1, 0, 1, 0});
+  CHECK(placed(3, {{"host", "+n2,+e"}}, allocation) == "a.sitea.sitec");
+  const Placement placement = Ledger().place(job_of(1, {{"host", "a"}}, allocation));
+  CHECK((placement.hosts.at(0) == "a.site" && placement.logins.at(0) == Login{"me", 22}));
+  check_fails(Failure::spawn, "the info key host: +n4", [&] { placed(1, {{"host", "+n4"}}, allocation); });
+  check_fails(Failure::spawn, "add-host", [&] { placed(1, {{"add-host", "+e"}}, allocation); });
+}
+
+TEST_CASE("slots that are released early come back once") {
+  Ledger ledger;
+  const JobSpec job = job_of(3, {{"host", "a:2"}, {"soft", "0:3"}});
+  Placement first = ledger.place(job);
+  ledger.release(first.lease);
+  const Placement second = ledger.place(job);
+  first = {};
+  CHECK(shown(second) == "aa");
+  CHECK(ledger.place(job).counts == std::vector{0});
+}
+
+TEST_CASE("a ledger that learns of another's jobs counts them, and uses its allocation") {
+  Ledger home;
+  const Placement held = home.place(job_of(1, {{"host", "a"}}, {parse_host_list("a:2,b:2"), {0, 1}}));
+  Ledger other;
+  other.learn(home.account(false));
+  CHECK(shown(other.place(job_of(9, {{"soft", "1:9"}}, {.is_fallback = true}))) == "ab");
+  other.learn({});
+  CHECK(shown(other.place(job_of(9, {{"soft", "1:9"}}, {.is_fallback = true}))) == "aab");
 }
 
 TEST_CASE("a soft program leaves room for a hard one after it") {

@@ -2,9 +2,9 @@
  *
  *   spawner spawn COUNT COMMAND [KEY=VALUE...] [-- ARGUMENT...] [+ COUNT COMMAND ...] [then COUNT COMMAND ...]
  *
- * "+" adds a program to the job, and "then" starts the next spawn while the earlier children stay. The command "self"
- * is this program as a child, whose arguments are the words that `act` knows, or "nest" and spawns of its own, with
- * "next" for "then". */
+ * "+" adds a program to the job, and "then" starts the next spawn while the earlier children stay; "after"
+ * disconnects from them first. The command "self" is this program as a child, whose arguments are the words that `act`
+ * knows, or "nest" and spawns of its own, with "next" for "then". With "each" for "spawn", every rank spawns alone. */
 #define _GNU_SOURCE
 #include <sched.h>
 #include <signal.h>
@@ -14,6 +14,8 @@
 enum { MOST = 128, FACTS_SIZE = 16384 };
 
 static FILE* facts;
+static MPI_Comm spawners;
+static int lingers;
 
 static int attribute(int key) {
   int* value = NULL;
@@ -70,6 +72,8 @@ static void act(const char* word) {
     printf("output of %d\n", rank);
     fprintf(stderr, "error of %d\n", rank);
     fflush(stdout);
+  } else if (strcmp(word, "linger") == 0) {
+    lingers = 1;
   } else if (strcmp(word, "stay") == 0) {
     snprintf(line, sizeof line, "rank %d stays", rank);
     announce(line);
@@ -99,10 +103,14 @@ static void child(void) {
   MPI_Barrier(MPI_COMM_WORLD);
   MPI_Send(text, (int)strlen(text) + 1, MPI_CHAR, 0, 0, parent);
   MPI_Comm_disconnect(&parent);
+  if (!lingers) return;
+  await_file("go");
+  announce("a child has lingered");
 }
 
 static int is_word(char** word, const char* text) { return *word != NULL && strcmp(*word, text) == 0; }
-static int ends_program(char** word) { return *word == NULL || is_word(word, "+") || is_word(word, "then"); }
+static int ends_job(char** word) { return is_word(word, "then") || is_word(word, "after"); }
+static int ends_program(char** word) { return *word == NULL || is_word(word, "+") || ends_job(word); }
 
 static void print_error(int code) {
   char text[MPI_MAX_ERROR_STRING];
@@ -146,27 +154,38 @@ static char** spawn_job(char** word, MPI_Comm* children) {
     ++programs;
   } while (is_word(word, "+"));
 
-  const int code = MPI_Comm_spawn_multiple(programs, commands, argvs, counts, infos, 0, MPI_COMM_WORLD, children,
-                                           MPI_ERRCODES_IGNORE);
+  const int code =
+      MPI_Comm_spawn_multiple(programs, commands, argvs, counts, infos, 0, spawners, children, MPI_ERRCODES_IGNORE);
   if (code != MPI_SUCCESS) *children = MPI_COMM_NULL;
-  if (rank_in(MPI_COMM_WORLD) > 0) return word;
+  if (rank_in(spawners) > 0) return word;
   if (code != MPI_SUCCESS) print_error(code);
   if (code == MPI_SUCCESS && *children == MPI_COMM_NULL) announce("no communicator");
   if (*children != MPI_COMM_NULL) hear_children(*children);
   return word;
 }
 
-static void spawn(void) {
-  return_errors();
-  if (rank_in(MPI_COMM_WORLD) == 0) printf("universe %d\n", attribute(MPI_UNIVERSE_SIZE));
-  MPI_Comm jobs[MOST];
-  int count = 0;
-  for (char** word = arguments; *word != NULL; word += is_word(word, "then")) word = spawn_job(word, &jobs[count++]);
-  while (count-- > 0) {
-    if (jobs[count] != MPI_COMM_NULL) MPI_Comm_disconnect(&jobs[count]);
+static void disconnect_all(MPI_Comm* jobs, int* count) {
+  if (spawners != MPI_COMM_WORLD) MPI_Barrier(MPI_COMM_WORLD);
+  for (; *count > 0; --*count) {
+    if (jobs[*count - 1] != MPI_COMM_NULL) MPI_Comm_disconnect(&jobs[*count - 1]);
   }
 }
 
+static void spawn_from(MPI_Comm comm) {
+  spawners = comm;
+  return_errors();
+  if (rank_in(spawners) == 0) printf("universe %d\n", attribute(MPI_UNIVERSE_SIZE));
+  MPI_Comm jobs[MOST];
+  int count = 0;
+  for (char** word = arguments; *word != NULL; word += ends_job(word)) {
+    word = spawn_job(word, &jobs[count++]);
+    if (!is_word(word, "then")) disconnect_all(jobs, &count);
+  }
+}
+
+static void spawn(void) { spawn_from(MPI_COMM_WORLD); }
+static void each(void) { spawn_from(MPI_COMM_SELF); }
+
 int main(int argc, char** argv) {
-  return run_scenario(argc, argv, (Scenario[]){SCENARIO(spawn), SCENARIO(child), {NULL, NULL}});
+  return run_scenario(argc, argv, (Scenario[]){SCENARIO(spawn), SCENARIO(each), SCENARIO(child), {NULL, NULL}});
 }

@@ -1,0 +1,3 @@
+#!/bin/sh
+#flux: --nodes=3
+dpm run -n 1 ./manager
