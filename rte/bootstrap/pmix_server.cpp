@@ -101,7 +101,7 @@ class Namespace final : public BootstrapServer {
   ~Namespace() override {
     pmix_host().jobs.erase(name_);
     // The server's thread frees the promise, which it may still be using when the wait ends.
-    auto* const gone = new std::promise<void>;
+    auto* const gone = std::make_unique<std::promise<void>>().release();
     const std::future<void> is_gone = gone->get_future();
     const auto deregistered = [](pmix_status_t, void* promise) {
       free_departed_pmix_clients();

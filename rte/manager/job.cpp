@@ -8,6 +8,7 @@
 
 #include "rte/base/log.hpp"
 #include "rte/base/settings.hpp"
+#include "rte/manager/rank_environment.hpp"
 #include "rte/manager/tree.hpp"
 #include "rte/remote/remote_starter.hpp"
 
@@ -17,6 +18,10 @@ namespace {
 /// A rank's connection closes just before its exit status is known, which makes the better message. Only behind a
 /// wrapper that goes on running does none come.
 constexpr Seconds exit_status_patience{0.2};
+/// A PMIx client waits only 2 s for its finalize to be answered, so in a crowd it may exit before the server has read
+/// that. The server then reports either the finalize or the loss, unless a process that the rank forked holds the
+/// socket.
+constexpr Seconds last_words_patience{10};
 constexpr Seconds gathering_time{0.02};
 
 int exit_code_of(int wait_status) {
@@ -42,6 +47,8 @@ Job::Job(Tree& tree, JobOrder order, Placement placement, std::shared_ptr<const 
       model_{.id = new_job_id()},
       status_{.id = model_.id, .counts = placement_.counts, .connects_back = order_.spec.connects_back()},
       left_(placement_.ranks.size()),
+      lost_(placement_.ranks.size()),
+      holding_(tree.loop),
       joining_(tree.loop),
       dying_(tree.loop),
       announcement_(tree.loop),
@@ -127,6 +134,22 @@ void Job::rank_arrived(int rank, int pid, std::function<void(const std::string&)
 }
 
 void Job::rank_ended(int rank, int wait_status) {
+  const bool is_unheard = status_.ranks[rank].joined && !left_[rank] && !lost_[rank] && placement_.is_local &&
+                          protocol_of(order_.spec) == Protocol::pmix;
+  if (!is_unheard || !WIFEXITED(wait_status) || status_.failure) return record_exit(rank, wait_status);
+  held_exits_[rank] = wait_status;
+  holding_.start(last_words_patience, [this] { record_held_exits(); });
+}
+
+void Job::record_held_exit(int rank) {
+  if (const auto held = held_exits_.extract(rank)) record_exit(rank, held.mapped());
+}
+
+void Job::record_held_exits() {
+  while (!held_exits_.empty()) record_held_exit(held_exits_.begin()->first);
+}
+
+void Job::record_exit(int rank, int wait_status) {
   status_.ranks[rank].wait_status = wait_status;
   judge_exit(rank, wait_status);
   announce(Urgency::soon);
@@ -160,6 +183,7 @@ void Job::fail(const std::string& cause, int exit_code) {
   status_.failure = Error(Failure::spawn, cause);
   if (status_.exit_code == 0) status_.exit_code = exit_code;
   signal(SIGKILL);
+  holding_.start(Seconds(0), [this] { record_held_exits(); });
   announce(Urgency::now);
   trace("job {} fails: {}", to_string(model_.id), cause);
   if (confirmed_) {
@@ -182,7 +206,7 @@ void Job::conclude() {
 
 void Job::joined(int rank) {
   if (!model_.has_rank(rank)) return;
-  left_[rank] = false;
+  left_[rank] = lost_[rank] = false;
   if (starter_) starter_->joined(rank);
   if (std::exchange(status_.ranks[rank].joined, true)) return;
   if (absentee_) fail(describe(*absentee_) + " exited with status 0 before MPI_Init");
@@ -200,11 +224,15 @@ void Job::await_all_joining() {
 }
 
 void Job::left(int rank) {
-  if (model_.has_rank(rank)) left_[rank] = true;
+  if (!model_.has_rank(rank)) return;
+  left_[rank] = true;
+  record_held_exit(rank);
 }
 
 void Job::lost(int rank) {
   if (!model_.has_rank(rank) || left_[rank]) return;
+  lost_[rank] = true;
+  record_held_exit(rank);
   dying_.start(exit_status_patience, [this, rank] { fail(describe(rank) + " ended without finalizing"); });
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 
 #include "rte/bootstrap/job_model.hpp"
@@ -82,6 +83,9 @@ class Job final : public JobControl {
  private:
   enum class Urgency { now, soon };
 
+  void record_exit(int rank, int wait_status);
+  void record_held_exit(int rank);
+  void record_held_exits();
   void judge_exit(int rank, int wait_status);
   void await_all_joining();
   void announce(Urgency urgency);
@@ -96,6 +100,10 @@ class Job final : public JobControl {
   bool confirmed_ = false;
 
   std::vector<bool> left_;
+  std::vector<bool> lost_;
+  /// Wait statuses of ranks whose last words the PMIx server may not have read yet.
+  std::map<int, int> held_exits_;
+  Timer holding_;
   int running_ = 0;
   int joined_ = 0;
   int arrived_ = 0;

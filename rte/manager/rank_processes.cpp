@@ -129,7 +129,7 @@ void RankProcesses::hear(Caller& caller, ByteView bytes) {
     Rank& orphan = ranks_.at(number);
     orphan.checked_in = 0;
     if (orphan.wait_status) return end(number, wait_status);
-    if (events_.lost) events_.lost(number);
+    if (events_.lost && !orphan.has_finalized) events_.lost(number);
   });
 }
 
@@ -141,7 +141,7 @@ void RankProcesses::hang_up(std::list<Caller>::iterator caller) {
   Rank& rank = found->second;
   reaper_.forget(std::exchange(rank.checked_in, 0));
   if (rank.wait_status) return end(number, *rank.wait_status);
-  if (events_.lost) events_.lost(number);
+  if (events_.lost && !rank.has_finalized) events_.lost(number);
 }
 
 /// Reads what the rank has sent, which may not have had its turn on the loop.

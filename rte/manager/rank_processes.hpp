@@ -21,7 +21,7 @@ class RankProcesses {
     /// Gives the socket over which a rank that checks in is to speak PMI, or none.
     std::function<Descriptor(int rank)> checked_in;
     std::function<void(int rank)> finalized;
-    /// The rank has gone, and its wrapper runs on.
+    /// The rank has gone without finalizing, and its wrapper runs on.
     std::function<void(int rank)> lost;
   };
 

@@ -70,7 +70,8 @@ def local_and_remote(test=None, remote_marks=pytest.mark.full):
     places = ["local", pytest.param("remote", marks=remote_marks)]
 
     def decorate(function):
-        return pytest.mark.usefixtures("child_host")(pytest.mark.parametrize("child_host", places, indirect=True)(function))
+        placed = pytest.mark.parametrize("child_host", places, indirect=True)(function)
+        return pytest.mark.usefixtures("child_host")(placed)
     return decorate(test) if test else decorate
 
 

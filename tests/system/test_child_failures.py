@@ -231,6 +231,22 @@ def test_the_manager_keeps_nothing_of_jobs_that_have_ended(site):
     assert later_heap - heap < 100 and later_descriptors - descriptors < 10
 
 
+@pytest.mark.full
+def test_a_worker_that_finalizes_while_its_manager_is_held_up_has_not_failed(site):
+    with open(site.folder / "gate", "w") as gate:
+        fcntl.flock(gate, fcntl.LOCK_EX)
+        (site.folder / "begin").touch()
+        job = site.start("family", "workforce", 12, ranks=0)
+        job.await_output("hired")
+        manager, _ = manager_of(site)
+        os.kill(manager, signal.SIGSTOP)
+    # Open MPI's ranks stop waiting for its answer, and exit.
+    wait_until(lambda: not running(site, "idle"), 4)
+    os.kill(manager, signal.SIGCONT)
+    assert wait_until(lambda: not running(site, "idle"))
+    assert "libdpm:" not in go_on(site, job)
+
+
 @pytest.mark.parametrize("when", ["first", "later"])
 def test_a_parent_that_is_short_of_descriptors_is_told_so(site, when):
     site.skip_if_sanitized()
