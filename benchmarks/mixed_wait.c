@@ -1,14 +1,16 @@
-/* Messages on MPI_COMM_WORLD, completed in an array with one idle receive: a spanning one, or one of the host's. Two
- * ranks, with libdpm loaded. */
+/* Messages on MPI_COMM_WORLD, completed in one array with a spanning receive. Two ranks, with libdpm loaded.
+ *
+ * In the calls for any or some, that receive is idle, and the reference has an idle one of the host's instead. In the
+ * calls for all, its message follows the other, and the reference waits for it in a call of its own. */
 #include "measure.h"
 
 enum { large = 4 << 20, block = 1024 };
 enum { waitany, waitsome, waitall, testany, testsome, testall, calls };
 
-static MPI_Comm merged, second;
+static MPI_Comm merged;
 static MPI_Datatype type;
 static char* data;
-static int rank, call, word;
+static int rank, call, word, is_reference;
 /* The message, and the other request. */
 static MPI_Request requests[2] = {MPI_REQUEST_NULL, MPI_REQUEST_NULL};
 
@@ -21,34 +23,35 @@ static void drop_idle_receive(void) {
 }
 
 static MPI_Comm choose(int is_hosts) {
-  second = is_hosts ? MPI_COMM_WORLD : merged;
+  is_reference = is_hosts;
   drop_idle_receive();
-  if (!takes_all()) MPI_Irecv(&word, 1, MPI_INT, 1 - rank, 1, second, &requests[1]);
+  if (!takes_all()) MPI_Irecv(&word, 1, MPI_INT, 1 - rank, 1, is_hosts ? MPI_COMM_WORLD : merged, &requests[1]);
   return MPI_COMM_WORLD;
 }
 
 static void complete(void) {
+  const int all = is_reference ? 1 : 2;
   int count = 0, indices[2];
   if (call == waitany) MPI_Waitany(2, requests, indices, MPI_STATUS_IGNORE);
   if (call == waitsome) MPI_Waitsome(2, requests, &count, indices, MPI_STATUSES_IGNORE);
-  if (call == waitall) MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+  if (call == waitall) MPI_Waitall(all, requests, MPI_STATUSES_IGNORE);
   while (requests[0] != MPI_REQUEST_NULL) {
     if (call == testany) MPI_Testany(2, requests, indices, &count, MPI_STATUS_IGNORE);
     if (call == testsome) MPI_Testsome(2, requests, &count, indices, MPI_STATUSES_IGNORE);
-    if (call == testall) MPI_Testall(2, requests, &count, MPI_STATUSES_IGNORE);
+    if (call == testall) MPI_Testall(all, requests, &count, MPI_STATUSES_IGNORE);
   }
 }
 
-/* For the calls that complete all, the receiver's other request ends only after the message has been sent. */
 static void transfer(int sender) {
   if (rank == sender) {
     MPI_Isend(data, 1, type, 1 - rank, 0, MPI_COMM_WORLD, &requests[0]);
     complete();
-    if (takes_all()) MPI_Send(&word, 1, MPI_INT, 1 - rank, 1, second);
+    if (takes_all()) MPI_Send(&word, 1, MPI_INT, 1 - rank, 1, merged);
   } else {
-    if (takes_all()) MPI_Irecv(&word, 1, MPI_INT, sender, 1, second, &requests[1]);
+    if (takes_all()) MPI_Irecv(&word, 1, MPI_INT, sender, 1, merged, &requests[1]);
     MPI_Irecv(data, 1, type, sender, 0, MPI_COMM_WORLD, &requests[0]);
     complete();
+    if (takes_all()) MPI_Wait(&requests[1], MPI_STATUS_IGNORE);
   }
 }
 
