@@ -39,6 +39,16 @@ bool has_ours(int count, const MPI_Request* handles) {
   return handles != nullptr && std::any_of(handles, handles + std::max(count, 0), Request::find);
 }
 
+/// A thread's rounds of progress beside requests of the host's, and the one in which such a request last completed.
+struct Pace {
+  void note_completion() { last_completion = calls; }
+
+  unsigned calls = 0;
+  unsigned last_completion = 0;
+};
+
+[[gnu::tls_model("initial-exec")]] thread_local constinit Pace pace;
+
 /// An array of requests, at least one of which is ours.
 class Batch {
  public:
@@ -55,11 +65,13 @@ class Batch {
     }
   }
 
-  /// comm::make_progress() often probes the host and yields, which would hold the host's own requests up.
+  /// comm::make_progress() often probes the host and yields, which would hold the host's own requests up. So beside
+  /// those it is called seldom, and only once none has completed for some tens of microseconds.
   void make_progress() const {
-    [[gnu::tls_model("initial-exec")]] static thread_local constinit unsigned calls = 0;
-    if (!has_hosts_ || ++calls % 32 == 0) return comm::make_progress();
-    if (comm::Engine* engine = comm::Engine::running(); engine != nullptr && calls % 2 == 0) engine->poll();
+    if (!has_hosts_) return comm::make_progress();
+    ++pace.calls;
+    if (pace.calls % 32 == 0 && pace.calls - pace.last_completion > 512) return comm::make_progress();
+    if (comm::Engine* engine = comm::Engine::running(); engine != nullptr && pace.calls % 2 == 0) engine->poll();
   }
 
   /// The host's requests move only while it is called, and nothing wakes a sleeper for them. So for as long as any is
@@ -91,6 +103,7 @@ class Batch {
     if (!has_hosts_ && !ours_.empty()) return false;
     int flag = 0;
     code = HOST_TEST(any, handles_.size(), handles_.data(), &index, &flag, status);
+    if (flag && index != MPI_UNDEFINED) pace.note_completion();
     if (flag && index == MPI_UNDEFINED) has_hosts_ = false;
     return code != MPI_SUCCESS || (flag && (index != MPI_UNDEFINED || ours_.empty()));
   }
@@ -100,6 +113,7 @@ class Batch {
     if (has_hosts_ || ours_.empty())
       code = HOST_TEST(some, handles_.size(), handles_.data(), &count, indices, statuses);
     if (ours_.empty()) return count != 0;
+    if (count > 0) pace.note_completion();
     if (count == MPI_UNDEFINED) {
       count = 0;
       has_hosts_ = false;
@@ -171,6 +185,7 @@ class Batch {
   bool conclude_hosts(MPI_Status* statuses, int& code) {
     int flag = 0;
     code = HOST_TEST(all, handles_.size(), handles_.data(), &flag, statuses);
+    if (flag) pace.note_completion();
     are_hosts_concluded_ = flag || code != MPI_SUCCESS;
     has_hosts_ = !are_hosts_concluded_;
     return are_hosts_concluded_;
