@@ -58,7 +58,7 @@ Voter place_among(const Group& voters) {
       if (seen.insert(run.job).second) voter.leaders.push_back({run.job, run.first});
     }
   }
-  std::ranges::rotate(voter.leaders, std::ranges::find(voter.leaders, self));
+  std::rotate(voter.leaders.begin(), std::ranges::find(voter.leaders, self), voter.leaders.end());
   voter.leaders.erase(voter.leaders.begin());
   return voter;
 }

@@ -1,6 +1,8 @@
 """Calls beside the host's own, reductions with a user's operation, pending requests, and a shortage of memory."""
 import pytest
 
+from harness import local_and_remote
+
 
 def test_a_program_without_dynamic_calls_sees_the_same_as_without_libdpm(site):
     loaded = site.command("host_only", "observe", ranks=4)
@@ -16,6 +18,7 @@ def test_objects_of_both_kinds_side_by_side(site, scenario, ranks):
     site.run("stand_ins", scenario, ranks=ranks)
 
 
+@local_and_remote
 @pytest.mark.parametrize("scenario, ranks", [
     ("few_buffers", 1), ("one_by_one", 2), ("owners_leave", 1), ("slow_root", 1)])
 def test_a_nonblocking_reduction_with_a_users_operation(site, scenario, ranks):

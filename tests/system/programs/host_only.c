@@ -1,4 +1,6 @@
 /* No dynamic process call at all, on four ranks. It prints what it sees, which must be the same without libdpm. */
+#include <dirent.h>
+
 #include "scenario.h"
 
 static int rank, handled;
@@ -66,6 +68,15 @@ static void bad_arguments(MPI_Comm half) {
   MPI_Comm_free(&inter);
 }
 
+static int entries_in(const char* path) {
+  DIR* folder = opendir(path);
+  int count = 0;
+  EXPECT(folder != NULL);
+  while (folder != NULL && readdir(folder) != NULL) ++count;
+  if (folder != NULL) closedir(folder);
+  return count;
+}
+
 static void observe(void) {
   MPI_Comm half;
   MPI_Errhandler handler;
@@ -82,6 +93,7 @@ static void observe(void) {
   int is_set = 0;
   MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_LASTUSEDCODE, &last_code, &is_set);
   show("last error code", *last_code);
+  show("threads", entries_in("/proc/self/task"));
   MPI_Comm_free(&half);
 }
 
