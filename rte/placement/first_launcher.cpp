@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
 #include <mutex>
@@ -64,9 +65,36 @@ std::vector<std::string> read_strings(const fs::path& path) {
   return strings;
 }
 
+bool is_command(const std::string& word, const fs::path& folder) {
+  const std::string path = text_in("PATH");
+  const auto holds_it = [&](const fs::path& place) {
+    return can_read(place / word) && ::access((place / word).c_str(), X_OK) == 0;
+  };
+  return word.find('/') != std::string::npos || holds_it(folder) || std::ranges::any_of(split(path, ':'), holds_it);
+}
+
+/// Hydra cuts its host list up where it stands, so that "a:2,b" has become three words. The list is taken to end
+/// before the next option or command.
+std::vector<std::string> rejoin_host_lists(const std::vector<std::string>& words, const fs::path& folder) {
+  std::vector<std::string> joined;
+  for (auto word = words.begin(); word != words.end();) {
+    joined.push_back(*word++);
+    const std::string& option = joined.back();
+    const bool has_list = option.ends_with("-hosts") || option.ends_with("-host") || option.ends_with("-hostlist");
+    if (!has_list || !option.starts_with('-') || word == words.end()) continue;
+    std::string list = *word++;
+    for (; word != words.end() && !word->starts_with('-') && *word != ":" && !is_command(*word, folder); ++word) {
+      list.append(1, parse_integer<int>(*word) ? ':' : ',').append(*word);
+    }
+    joined.push_back(std::move(list));
+  }
+  return joined;
+}
+
 /// Corrects `folder`, from which mpiexec's relative paths count, if that has left it.
 MpiexecLine read_command_line(const fs::path& mpiexec, fs::path& folder) {
-  const std::vector<std::string> words = read_strings(mpiexec / "cmdline");
+  std::vector<std::string> words = read_strings(mpiexec / "cmdline");
+  if (!is_open_mpi()) words = rejoin_host_lists(words, folder);
   MpiexecLine line;
   if (!words.empty()) parse_mpiexec_line(std::span(words).subspan(1), built_for(), line);
   // Open MPI's moves into its program's folder.

@@ -141,6 +141,9 @@ class CallWriter {
     environment()["SLURM_TASKS_PER_NODE"] = value_in(environment(), "SLURM_JOB_CPUS_PER_NODE");
     environment()["SLURM_OVERLAP"] = "1";
     environment()["SLURM_MPI_TYPE"] = "none";
+    if (spec_.mpi != HostMpi::mpich) return;
+    environment()["SLURM_NNODES"] = value_in(environment(), "SLURM_JOB_NUM_NODES");
+    environment().emplace("HYDRA_LAUNCHER", "slurm");
   }
 
   /// No form of host file takes a user, a port and an IPv6 address in both MPIs and all their versions.
