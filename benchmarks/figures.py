@@ -10,6 +10,8 @@ class Run:
     ranks: int
     arguments: str
     environment: tuple[tuple[str, str], ...] = ()
+    # How many times longer than the others it may take.
+    patience: float = 1
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Row:
     reference: Optional[Source]
     # "gain": reference / ours is at least the target. "cost": ours / reference is at most the target.
     # "extra": (ours - reference) * scale is at most the target. "own": ours is at most the target.
+    # "count": ours is at least the target.
     kind: str
     target: Optional[float]
     scale: float = 1
@@ -134,6 +137,47 @@ def overheads() -> Section:
     ])
 
 
+def mixed_waits() -> Section:
+    rows = [paired(f"`MPI_{call.capitalize()}`, {label}", Run("mixed_wait", 2, ""), f"{call}.{figure}", 1.2)
+            for call in ("waitany", "waitsome", "waitall", "testany", "testsome", "testall")
+            for figure, label in (("small", "8 B"), ("strided", "4 MiB, strided"))]
+    return Section("mixed", "A message on `MPI_COMM_WORLD`, in one array with a spanning receive", "with a native one",
+                   rows)
+
+
+def user_operations() -> Section:
+    many, few = (Source("libdpm", Run("user_reduction", 1, str(ranks)), "buffers") for ranks in (16, 4))
+    return Section("user_operations", "`MPI_Iallreduce` with a user's operation", "4 ranks", [
+        Row("Heap on a rank of 16", "operands of 4 MiB", many, few, "cost", 1.1)])
+
+
+def farm_run(arguments: str) -> Run:
+    return Run("farm", 1, arguments, patience=5)
+
+
+def farm_latency() -> Section:
+    return Section("farm_latency", "A manager of 500 workers, each a job", "with one worker", [
+        paired("Latency to one while the others are idle", farm_run("latency 500"), "latency", 1.2)])
+
+
+def farm() -> Section:
+    def row(title: str, unit: str, arguments: str, figure: str, target: float, kind: str = "own") -> Row:
+        return Row(title, unit, Source("libdpm", farm_run(arguments), figure), None, kind, target)
+
+    return Section("farm", "What workers cost their manager", None, [
+        row("Processor time of 100 idle workers", "% of a core", "latency 500", "idle", 5),
+        row("Descriptors for each of 500", "", "latency 500", "descriptors", 1),
+        row("Shared memory touched for each", "KiB", "latency 500", "touched", 256),
+        row("`/dev/shm` for each", "KiB", "latency 500", "dev_shm", 0),
+        row("Workers under `ulimit -n 1024`", "", "capacity 0", "workers", 900, "count"),
+        row("Heap left by each of 500 spawns", "B", "churn 500", "heap_per_spawn", 64),
+        row("Heap left by each of 20,000 connections", "B", "churn 500", "heap_per_connection", 4),
+        row("Descriptors left by them all", "", "churn 500", "descriptors_left", 0),
+        *(row(f"Growth of a sleeping receiver in a flood of {label} messages", "MiB", f"flood {size}", "growth", 32)
+          for size, label in ((8, "8 B"), (1 << 10, "1 KiB"), (16 << 10, "16 KiB"), (64 << 10, "64 KiB"))),
+    ])
+
+
 def scale() -> Section:
     full, tenth = Run("scale", 1, "2 1"), Run("scale", 1, "2 10")
     rows = [Row(title, "us", Source("libdpm", full, figure), Source("libdpm", tenth, figure), "cost", 1.5)
@@ -166,6 +210,10 @@ def sections() -> list[Section]:
         files(),
         windows(),
         overheads(),
+        mixed_waits(),
+        user_operations(),
+        farm_latency(),
+        farm(),
         scale(),
         failures(),
     ]

@@ -17,7 +17,7 @@ def number(value: Optional[float]) -> str:
 
 def outcome(row: Row, value_of: Values) -> Optional[float]:
     ours = value_of(row.ours)
-    if row.kind == "own" or row.reference is None or ours is None:
+    if row.kind in ("own", "count") or row.reference is None or ours is None:
         return ours
     reference = value_of(row.reference)
     if reference is None:
@@ -28,11 +28,11 @@ def outcome(row: Row, value_of: Values) -> Optional[float]:
 def is_met(row: Row, result: Optional[float]) -> bool:
     if result is None or row.target is None:
         return result is not None
-    return result >= row.target if row.kind == "gain" else result <= row.target
+    return result >= row.target if row.kind in ("gain", "count") else result <= row.target
 
 
 def table(section: Section, rivals: list[str], value_of: Values) -> str:
-    wording = {"gain": "{}x faster", "cost": "{}x the time", "extra": "{} more", "own": "{}"}
+    wording = {"gain": "{}x faster", "cost": "{}x the time", "extra": "{} more", "own": "{}", "count": "{}"}
     shown = [name for name in rivals if name != section.reference and any(row.rivals for row in section.rows)]
     comparison = [section.reference, "Result"] if section.reference else []
     lines = [["Figure", "Unit", "libdpm", *comparison, "Target", *shown]]

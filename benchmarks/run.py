@@ -34,7 +34,8 @@ def measure(jobs: list[tuple[str, Run]], known: dict[str, Setup], rounds: int, s
                 print(f"round {turn}/{rounds}, job {index}/{len(jobs)}: {run.program} {run.arguments} on {name}",
                       file=sys.stderr)
                 binary = known[name].compile(run.program, Path(folder))
-                figures = known[name].run(binary, run.ranks, run.arguments.split(), dict(run.environment), seconds)
+                figures = known[name].run(binary, run.ranks, run.arguments.split(), dict(run.environment),
+                                          seconds * run.patience)
                 for figure, value in figures.items():
                     samples.setdefault(Source(name, run, figure), []).append(value)
                 if not figures:

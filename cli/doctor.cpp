@@ -16,6 +16,7 @@
 #include "rte/manager/folder.hpp"
 #include "rte/names/name_store.hpp"
 #include "rte/net/socket.hpp"
+#include "rte/net/transport_choice.hpp"
 
 namespace libdpm::cli {
 namespace {
@@ -64,7 +65,7 @@ std::string check_network() {
 }
 
 std::string check_shared_memory() {
-  // Open MPI takes 4 MiB for each rank, and UCX as much again for each job that a rank talks to.
+  // Open MPI takes 4 MiB for each rank. libdpm itself keeps nothing there.
   constexpr std::uintmax_t least = 32 << 20;
   const rte::ScratchFolder folder("/dev/shm/dpm-doctor-");
   std::error_code ignored;
@@ -105,6 +106,31 @@ std::string check_default_mpiexec() {
   return found.native() + " belongs to the host MPI";
 }
 
+/// Has a parent and its child exchange 1 MiB, and throws an Error unless they then use that transport.
+Trial try_transport(rte::TransportKind kind, rte::Environment environment) {
+  environment[rte::settings::transport.name] = to_string(kind);
+  environment[rte::settings::log.name] = "debug";
+  Trial trial({dpm_program(), "run", probe_program()}, environment);
+  trial.require_success();
+  const std::string used = trial.after("packets go by ").value_or("socket");
+  if (used != to_string(kind)) fail(Failure::other, "packets go by {}", used);
+  return trial;
+}
+
+std::string check_transport(const rte::Environment& environment) {
+  const rte::TransportChoice choice;
+  try_transport(choice.between(true), environment);
+  return fmt::format("{} on this host, and {} to others", to_string(choice.between(true)),
+                     to_string(choice.between(false)));
+}
+
+std::string check_ucx(const rte::Environment& environment) {
+  if (rte::TransportChoice().between(false) != rte::TransportKind::ucx) {
+    return rte::rdma_ports().empty() ? "not needed, as no RDMA port is active" : "not used, as DPM_TRANSPORT says";
+  }
+  return try_transport(rte::TransportKind::ucx, environment).fact("ucx") + " starts";
+}
+
 class Examination {
  public:
   Examination() {
@@ -132,17 +158,18 @@ class Examination {
     const auto start_job = [&] {
       return trial.emplace(std::vector<std::string>{dpm_program(), "run", probe_program()}, environment).fact("mpi");
     };
-    const auto send_large_message = [&] {
-      trial->require_success();
-      return trial->fact("ucx");
-    };
     const bool has_mpi =
         add("host MPI", start_job, "Check LD_LIBRARY_PATH and the MPI's own variables, or build libdpm for this MPI.",
             can_run);
     const bool spawns = add(
         "spawn", [&] { return trial->fact("spawn"); },
         "Check `ulimit -u` and `ulimit -n`. DPM_LOG=debug traces each step.", has_mpi);
-    add("UCX", send_large_message, "Unset the UCX_ variables, and see that `ucx_info -d` lists posix or sysv, and tcp.",
+    add(
+        "transport", [&] { return check_transport(environment); },
+        "Check DPM_TRANSPORT and `ulimit -n`. Until then messages take the socket, which is slower.", spawns);
+    add(
+        "UCX", [&] { return check_ucx(environment); },
+        "Unset the UCX_ variables, and see that `ucx_info -d` lists your network. Until then messages take TCP.",
         spawns);
     add(
         "launcher", [&] { return check_launcher(environment); },

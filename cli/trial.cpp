@@ -45,12 +45,17 @@ Trial::Trial(const std::vector<std::string>& command, const rte::Environment& en
   output_.resize(std::max<ssize_t>(pread(log.get(), output_.data(), output_.size(), 0), 0));
 }
 
+std::optional<std::string> Trial::after(std::string_view words) const {
+  const std::size_t place = output_.find(words);
+  if (place == std::string::npos) return {};
+  const std::size_t start = place + words.size();
+  return output_.substr(start, output_.find('\n', start) - start);
+}
+
 std::string Trial::fact(std::string_view word) const {
-  const std::string start = fmt::format("{}{} ", fact_mark, word);
-  for (const std::string_view line : rte::split(output_, '\n')) {
-    if (line.starts_with(start)) return std::string(line.substr(start.size()));
-  }
-  explain();
+  const std::optional<std::string> rest = after(fmt::format("{}{} ", fact_mark, word));
+  if (!rest) explain();
+  return *rest;
 }
 
 void Trial::require_success() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,9 @@ class Trial {
   std::string fact(std::string_view word) const;
   /// Throws that Error unless the command has exited with status 0.
   void require_success() const;
+
+  /// The rest of the first line of its output that has those words.
+  std::optional<std::string> after(std::string_view words) const;
 
  private:
   [[noreturn]] void explain() const;

@@ -6,4 +6,4 @@ set_source_files_properties(data/operator.cpp PROPERTIES COMPILE_OPTIONS -fopenm
 # Their rare branches are functions marked noinline, which spares the usual path their stack frames.
 set_target_properties(dpm_comm PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 set_source_files_properties(engine/context.cpp engine/engine.cpp engine/message.cpp engine/operation.cpp
-  transport/job.cpp transport/network.cpp transport/worker.cpp PROPERTIES UNITY_GROUP messages)
+  connection/connection_packets.cpp connection/peer.cpp PROPERTIES UNITY_GROUP messages)

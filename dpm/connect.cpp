@@ -22,7 +22,7 @@ comm::Task<comm::Meeting> meet_as_root(const PortCall& call, comm::Roster side) 
                              call.role == Role::accept ? "connected to" : "accepted at", timeout->count()));
   };
   try {
-    co_return co_await runtime().ports.meet(call.port, call.role, std::move(side), deadline, interruption);
+    co_return co_await runtime().ports.meet(call.port, call.role, std::move(side), interruption);
   } catch (const Error&) {
     if (!is_cancelled) throw;
   }

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
+#include <functional>
 #include <list>
-#include <optional>
+#include <variant>
 #include <vector>
 
 #include "comm/construct/side.hpp"
@@ -20,21 +22,29 @@ struct Offer {
   /// An accept's is the one that counts.
   comm::ContextId context;
   comm::Roster side;
-  /// When the sender will have stopped listening, on the clock that it shares with an exchange on its own host.
-  std::optional<std::int64_t> expiry;
+  /// The sender will not leave without an answer, so it need not be asked to confirm.
+  bool is_confirmed = false;
 
-  void serialize(auto& archive) { archive(number, port, role, context, side, expiry); }
+  void serialize(auto& archive) { archive(number, port, role, context, side, is_confirmed); }
+};
+
+/// The sender of an offer is still there, and from now on waits for the answer.
+struct Confirmation {
+  std::uint64_t number = 0;
+  void serialize(auto& archive) { archive(number); }
 };
 
 /// Takes an offer back, unless it has been answered.
 struct Withdrawal {
   std::uint64_t number = 0;
-  void serialize(auto& archive) { archive(number); }
+  /// Otherwise the offer stays for as long as somebody of the other role is waiting.
+  bool is_final = false;
+  void serialize(auto& archive) { archive(number, is_final); }
 };
 
-/// Each offer gets exactly one.
+/// Each offer gets exactly one, after at most one that asks for its Confirmation.
 struct Answer {
-  enum class Outcome : std::uint8_t { paired, withdrawn, closed, crowded };
+  enum class Outcome : std::uint8_t { paired, withdrawn, closed, crowded, asks_confirmation };
 
   std::uint64_t number = 0;
   Outcome outcome = Outcome::paired;
@@ -43,8 +53,13 @@ struct Answer {
   void serialize(auto& archive) { archive(number, outcome, meeting); }
 };
 
-/// The open ports of one process, and the roots that wait at them, as an engine without I/O. It alone decides whether
-/// an offer was paired or withdrawn, so both sides always agree on that.
+using Mail = std::variant<Offer, Confirmation, Withdrawal, Answer>;
+
+/// The open ports of one process, and the roots that wait at them, as a state machine without I/O.
+///
+/// It alone decides whether an offer was paired or withdrawn, and pairs only those that are confirmed. A root that has
+/// not confirmed may leave when it likes, and one that has waits for the decision. So both sides always agree, however
+/// late this process reads its mail.
 class Exchange {
  public:
   /// Each holds a socket open, and a busy server is more likely to run out of those first.
@@ -63,22 +78,31 @@ class Exchange {
   /// For each open port, how many wait at it. The names are left empty.
   std::vector<rte::PortReport> describe_ports() const;
 
+  bool has_waiting_connects() const;
+
   /// Pairs accepts and connects in order of arrival.
-  Replies offer(ProcessName from, Offer offer, std::int64_t now);
-  Replies withdraw(ProcessName from, std::uint64_t number);
-  void forget(JobId ended);
+  Replies offer(ProcessName from, Offer offer);
+  Replies confirm(ProcessName from, Confirmation confirmation);
+  Replies withdraw(ProcessName from, Withdrawal withdrawal);
+  Replies forget(JobId ended);
 
  private:
   struct Waiting {
     ProcessName from;
     Offer offer;
+    bool was_asked = false;
+    bool is_leaving = false;
   };
 
   struct Port {
     rte::Secret secret;
-    /// All in the same role.
-    std::list<Waiting> queue;
+    /// By Role.
+    std::array<std::list<Waiting>, 2> queues;
   };
+
+  /// Applies the change to that offer, if it is waiting. The change says whether the offer is withdrawn.
+  Replies change(ProcessName from, std::uint64_t number, const std::function<bool(Waiting&)>& change);
+  static void match(Port& port, Replies& replies);
 
   std::list<Port> ports_;
 };

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <thread>
 
 #include "comm/host/world.hpp"
 #include "dpm/polling.hpp"
@@ -17,30 +16,27 @@ comm::Task<comm::Meeting> meet_parent(comm::Roster side) {
   std::optional<std::string> port;
   co_await comm::until([&] { return (port = runtime().manager.parent_port()).has_value(); });
   // The deadline is the parent's: it has the job ended when that passes.
-  const Interruption none = [] { return std::optional<Error>(); };
-  co_return co_await runtime().ports.meet(*port, Role::connect, std::move(side), never, none);
+  co_return co_await runtime().ports.meet(*port, Role::connect, std::move(side), nullptr);
 }
 
 // MPI_Comm_free does not disconnect. But a program that has disconnected once, and holds nothing more, has shown that
 // it means to part, even if it merely freed the other communicators.
-void end_with(const comm::Job& parent, bool has_siblings) {
+void end_with(const comm::Job& parent) {
   if (parent.state != comm::Job::State::failed || (parent.was_disconnected && parent.users == 0)) return;
-  // A parent also hangs up on a job that has lost a rank. The process manager is then about to end this one, and to say
-  // whose fault it was.
-  constexpr Seconds manager_patience{0.3};
-  if (has_siblings) std::this_thread::sleep_for(manager_patience);
   if (comm::engine().self().rank == 0) rte::report(fmt::format("ending, since its parent {}", parent.error().what()));
   _exit(EXIT_FAILURE);
 }
 
 void tie_to(const comm::Communicator& parents) {
-  const std::vector<JobId> jobs = parents.remote_group().jobs();
-  const bool has_siblings = parents.size() > 1;
   const comm::Locked locked(comm::engine().monitor());
-  for (const JobId id : jobs) end_with(*parents.context().jobs().at(id), has_siblings);
-  comm::engine().listeners.job_ended.emplace_back([jobs, has_siblings](const comm::Job& job) {
-    if (std::ranges::binary_search(jobs, job.id)) end_with(job, has_siblings);
-  });
+  for (const JobId id : parents.remote_group().jobs()) {
+    const std::shared_ptr<comm::Job>& parent = parents.context().jobs().at(id);
+    end_with(*parent);
+    parent->until_disconnect = parent->linked_peer();
+    comm::engine().listeners.job_ended.emplace_back([parent](const comm::Job& job) {
+      if (&job == parent.get()) end_with(job);
+    });
+  }
 }
 
 }  // namespace

@@ -1,17 +1,19 @@
 #include "dpm/ports.hpp"
 
-#include "comm/transport/switchboard.hpp"
+#include <algorithm>
+
+#include "comm/connection/connection_manager.hpp"
 #include "dpm/port_name.hpp"
 #include "rte/base/codec.hpp"
 #include "rte/base/log.hpp"
 #include "rte/base/overloaded.hpp"
+#include "rte/base/text.hpp"
 
 namespace libdpm::dpm {
 namespace {
 
 using comm::engine;
 using comm::Locked;
-using Mail = std::variant<Offer, Withdrawal, Answer>;
 
 /// How long a root that gives up waits to hear whether it was in time.
 constexpr std::chrono::seconds withdrawal_grace(1);
@@ -21,27 +23,128 @@ void post(ProcessName to, const Mail& mail) {
   if (job) engine().mail(job->peer(to.rank), comm::Topic::exchange, rte::encode(mail));
 }
 
-const comm::Contact& own_contact() { return engine().network().switchboard().own_contact(); }
+const comm::Contact& own_contact() { return engine().network().own_contact(); }
+
+std::string_view value_of(const Info& info, const char* key) {
+  const auto entry = info.find(key);
+  return entry == info.end() ? "" : rte::trim(entry->second);
+}
+
+/// Null if the keys ask for none.
+std::shared_ptr<const rte::Address> listen_as_asked(const Info& info) {
+  const std::string_view port_text = value_of(info, "ip_port");
+  std::string_view ip = value_of(info, "ip_address");
+  if (ip.starts_with('[') && ip.ends_with(']')) ip = ip.substr(1, ip.size() - 2);
+  if (ip.empty() && port_text.empty()) return nullptr;
+  const std::optional<std::uint16_t> port = port_text.empty() ? 0 : rte::parse_integer<std::uint16_t>(port_text);
+  if (!port) fail(Failure::info_value, "the key ip_port is {}, but must be a number up to 65535", quote(port_text));
+  std::shared_ptr<const rte::Address> address;
+  try {
+    engine().network().on_helper(
+        [&] { address = engine().network().connection_manager().listen(std::string(ip), *port); });
+  } catch (const Error& error) {
+    fail(Failure::info_value, "the keys ip_address and ip_port cannot be met: {}", error.what());
+  }
+  return address;
+}
 
 }  // namespace
+
+/// One root's stay at a port. Whichever thread gets the news fills it in, under the lock.
+class Ports::Visit {
+ public:
+  Visit(Ports& ports, const comm::Contact& port, Offer offer)
+      : ports_(ports), offer_(std::move(offer)), call_(std::make_shared<comm::PortVisit>(port)) {
+    const Locked locked(engine().monitor());
+    ports.visits_[offer_.number = ++ports.offers_] = this;
+    owner_ = &engine().network().job(port.name.job)->peer(port.name.rank);
+    if (owner_->job.is_running()) owner_->visit(call_);
+  }
+  Visit(const Visit&) = delete;
+  ~Visit() {
+    const Locked locked(engine().monitor());
+    ports_.visits_.erase(offer_.number);
+    owner_.reset();
+  }
+
+  /// Whether the stay is over. It takes the lock.
+  bool advance(bool is_interrupted) {
+    if (is_interrupted && patience_ == never) patience_ = Clock::now() + withdrawal_grace;
+    const Locked locked(engine().monitor());
+    if (!owner_->job.is_running()) call_->failure = owner_->job.error().what();
+    if (!answer_ && !call_->failure) speak(is_interrupted);
+    engine().monitor().run_chores();
+    const bool leaves = stage_ == Stage::given_up && !offer_.is_confirmed;
+    if (!answer_ && !call_->failure && !leaves) return false;
+    trouble = call_->failure;
+    ports_.visits_.erase(offer_.number);
+    return true;
+  }
+
+  void take(Answer answer) {
+    if (answer.outcome != Answer::Outcome::asks_confirmation) {
+      answer_ = std::move(answer);
+    } else if (stage_ != Stage::given_up) {
+      offer_.is_confirmed = true;
+      post(owner_->name, Confirmation{offer_.number});
+    }
+  }
+
+  // Once it is over.
+  Answer take_answer() { return std::move(answer_).value_or(Answer{.outcome = Answer::Outcome::withdrawn}); }
+  std::optional<std::string> trouble;
+
+ private:
+  enum class Stage { calling, offered, leaving, given_up };
+
+  void speak(bool is_interrupted) {
+    // Even a root that is out of time makes its offer, so that a timeout of 0 takes whoever is waiting.
+    if (stage_ == Stage::calling && owner_->connection.is_open()) {
+      stage_ = Stage::offered;
+      post(owner_->name, offer_);
+      rte::trace("waiting at the port");
+    }
+    if (stage_ == Stage::offered && is_interrupted) {
+      stage_ = Stage::leaving;
+      post(owner_->name, Withdrawal{offer_.number, false});
+    }
+    if (stage_ == Stage::given_up || !is_interrupted || Clock::now() < patience_) return;
+    if (stage_ == Stage::leaving) post(owner_->name, Withdrawal{offer_.number, true});
+    offer_.is_confirmed &= std::exchange(stage_, Stage::given_up) != Stage::calling;
+  }
+
+  Ports& ports_;
+  Offer offer_;
+  std::shared_ptr<comm::PortVisit> call_;
+  comm::PeerRef owner_;
+  Stage stage_ = Stage::calling;
+  Deadline patience_ = never;
+  std::optional<Answer> answer_;
+};
 
 Ports::Ports() {
   const Locked locked(engine().monitor());
   comm::Engine::Listeners& listeners = engine().listeners;
   listeners.admits = [this](const rte::Secret& secret) { return exchange_.is_open(secret); };
+  listeners.has_waiting_callers = [this] { return exchange_.has_waiting_connects(); };
   listeners.list_ports = [this] {
     std::vector<rte::PortReport> ports = exchange_.describe_ports();
     for (rte::PortReport& port : ports) port.name = port_name_without_secret(own_contact());
     return ports;
   };
-  listeners.job_ended.emplace_back([this](const comm::Job& job) { job_ended(job); });
+  listeners.job_ended.emplace_back([this](const comm::Job& job) { send(exchange_.forget(job.id)); });
   listeners.mail[static_cast<int>(comm::Topic::exchange)] = std::bind_front(&Ports::take_mail, this);
 }
 
-std::string Ports::open() {
+std::string Ports::open(const Info& info) {
   comm::Contact port = own_contact();
   port.secret = rte::Secret::generate();
+  const std::shared_ptr<const rte::Address> further = listen_as_asked(info);
   const Locked locked(engine().monitor());
+  if (further) {
+    port.address = *further;
+    listening_.push_back({port.secret, further});
+  }
   exchange_.open(port.secret);
   return port_name_of(port);
 }
@@ -50,6 +153,7 @@ void Ports::close(std::string_view name) {
   const comm::Contact port = parse_port_name(name);
   const Locked locked(engine().monitor());
   if (!exchange_.is_open(port.secret)) fail(Failure::port, "this process has no such port open");
+  listening_.remove_if([&](const Listening& listening) { return listening.port == port.secret; });
   send(exchange_.close(port.secret));
 }
 
@@ -66,89 +170,47 @@ void Ports::take_mail(comm::Peer& sender, ByteView content) {
   Mail mail = rte::decode<Mail>(content);
   std::visit(Overloaded{
                  [&](Offer& offer) {
-                   send(exchange_.offer(sender.name, std::move(offer), Clock::now().time_since_epoch().count()));
+                   // The rest of the caller's job may have no other way here, and may come after the port is closed.
+                   const auto listening = std::ranges::find(listening_, offer.port, &Listening::port);
+                   if (listening != listening_.end() && sender.name.job != engine().self().job) {
+                     sender.job.listener = listening->address;
+                   }
+                   send(exchange_.offer(sender.name, std::move(offer)));
                  },
-                 [&](Withdrawal& withdrawal) { send(exchange_.withdraw(sender.name, withdrawal.number)); },
+                 [&](Confirmation& confirmation) { send(exchange_.confirm(sender.name, confirmation)); },
+                 [&](Withdrawal& withdrawal) { send(exchange_.withdraw(sender.name, withdrawal)); },
                  [&](Answer& answer) {
                    const auto visit = visits_.find(answer.number);
-                   if (visit != visits_.end()) visit->second->answer = std::move(answer);
+                   if (visit != visits_.end()) visit->second->take(std::move(answer));
                  },
              },
              mail);
 }
 
-void Ports::job_ended(const comm::Job& job) {
-  exchange_.forget(job.id);
-  for (const auto& [number, visit] : visits_) {
-    if (visit->owner && visit->owner->job == job.id) visit->trouble = job.error().what();
-  }
-}
-
-void Ports::call_owner(const comm::Contact& port, const std::shared_ptr<Visit>& visit) {
-  const std::shared_ptr<comm::Job> job = engine().network().known_job(port.name.job);
-  if (job && !job->is_running()) {
-    visit->trouble = job->error().what();
-  } else if (port.name == engine().self() ||
-             (job && job->peers.contains(port.name.rank) && job->peer(port.name.rank).link != nullptr)) {
-    visit->owner = port.name;
-  } else {
-    engine().network().helper().loop().post([port, visit] {
-      const Locked locked(engine().monitor());
-      engine().network().switchboard().call(
-          port, [visit](comm::Peer& owner) { visit->owner = owner.name; },
-          [visit](const std::string& reason) { visit->trouble = reason; });
-    });
-  }
-}
-
-comm::Task<comm::Meeting> Ports::meet(std::string name, Role role, comm::Roster side, Deadline deadline,
-                                      Interruption interruption) {
+comm::Task<comm::Meeting> Ports::meet(std::string name, Role role, comm::Roster side, Interruption interruption) {
   const comm::Contact port = parse_port_name(name);
   rte::trace("{} at a port of {}", role == Role::accept ? "accepting" : "connecting", to_string(port.name));
-  Offer offer{0, port.secret, role, engine().new_context_id(), std::move(side)};
-  if (deadline != never && port.address.host == own_contact().address.host) {
-    offer.expiry = (deadline + withdrawal_grace).time_since_epoch().count();
-  }
-  const auto visit = std::make_shared<Visit>();
-  std::unique_lock lock(engine().monitor());
-  const std::uint64_t number = offer.number = ++offers_;
-  visits_[number] = visit;
-  call_owner(port, visit);
-  lock.unlock();
-
+  const bool always_stays = !interruption || port.name == engine().self();
+  Visit visit(*this, port, {0, port.secret, role, engine().new_context_id(), std::move(side), always_stays});
   std::optional<Error> interrupted;
-  bool is_offered = false;
-  bool is_withdrawn = false;
-  Deadline patience = never;
   co_await comm::until([&] {
-    if (!interrupted && (interrupted = interruption())) patience = Clock::now() + withdrawal_grace;
-    const Locked locked(engine().monitor());
-    if (visit->answer || visit->trouble) return true;
-    // Even a root that is out of time makes its offer, so that a timeout of 0 takes whoever is waiting.
-    if (visit->owner && !std::exchange(is_offered, true)) {
-      post(*visit->owner, std::move(offer));
-      rte::trace("waiting at the port");
-    }
-    if (is_offered && interrupted && !std::exchange(is_withdrawn, true)) post(*visit->owner, Withdrawal{number});
-    engine().monitor().run_chores();
-    return visit->answer || (interrupted && Clock::now() >= patience);
+    if (interruption && !interrupted) interrupted = interruption();
+    return visit.advance(interrupted.has_value());
   });
 
-  lock.lock();
-  visits_.erase(number);
-  const Answer::Outcome outcome = visit->answer ? visit->answer->outcome : Answer::Outcome::withdrawn;
-  if (outcome == Answer::Outcome::paired) {
-    comm::Meeting meeting = std::move(visit->answer->meeting);
-    lock.unlock();
-    co_return meeting;
+  Answer answer = visit.take_answer();
+  if (answer.outcome == Answer::Outcome::paired) {
+    // A firewall may let only the port's own address through.
+    for (comm::Contact& contact : answer.meeting.others.contacts) {
+      if (contact.name == port.name) contact.address = port.address;
+    }
+    co_return std::move(answer.meeting);
   }
-  const std::optional<std::string> trouble = visit->trouble;
-  lock.unlock();
-  if (outcome == Answer::Outcome::crowded) {
+  if (answer.outcome == Answer::Outcome::crowded) {
     fail(Failure::port, "{} others are waiting at the port, which is the limit", Exchange::waiting_limit);
   }
-  if (outcome == Answer::Outcome::closed || trouble) {
-    fail(Failure::port, "cannot use the port of {}: {}", to_string(port.name), trouble.value_or("it is closed"));
+  if (answer.outcome == Answer::Outcome::closed || visit.trouble) {
+    fail(Failure::port, "cannot use the port of {}: {}", to_string(port.name), visit.trouble.value_or("it is closed"));
   }
   throw interrupted.value_or(Error(Failure::port, "the port's owner did not answer in time"));
 }

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "dpm/exchange.hpp"
+#include "rte/base/info.hpp"
 
 namespace libdpm::dpm {
 
@@ -16,32 +17,31 @@ class Ports {
  public:
   Ports();
 
-  /// Returns the port's name.
-  std::string open();
+  /// Returns the port's name. The keys `ip_address` and `ip_port` have it listen there too.
+  std::string open(const Info& info = {});
   void close(std::string_view name);
   void close_all();
 
-  /// Offers a side at a port, and waits to be paired. It gives up when `interruption` says so, which it does by
-  /// `deadline` at the latest. A pairing that was made first still stands.
-  comm::Task<comm::Meeting> meet(std::string name, Role role, comm::Roster side, Deadline deadline,
-                                 Interruption interruption);
+  /// Offers a side at a port, and waits to be paired. It gives up when `interruption`, if there is one, says so.
+  /// A pairing that was made first still stands.
+  comm::Task<comm::Meeting> meet(std::string name, Role role, comm::Roster side, Interruption interruption);
 
  private:
-  /// Filled in under the lock, by whichever thread gets the news.
-  struct Visit {
-    std::optional<ProcessName> owner;
-    std::optional<Answer> answer;
-    std::optional<std::string> trouble;
+  class Visit;
+
+  struct Listening {
+    rte::Secret port;
+    std::shared_ptr<const rte::Address> address;
   };
 
-  void call_owner(const comm::Contact& port, const std::shared_ptr<Visit>& visit);
   void take_mail(comm::Peer& sender, ByteView content);
-  void job_ended(const comm::Job& job);
   void send(Exchange::Replies replies);
 
   Exchange exchange_;
+  /// Of the ports that were opened with an address of their own.
+  std::list<Listening> listening_;
   /// By the number of their offer.
-  std::map<std::uint64_t, std::shared_ptr<Visit>> visits_;
+  std::map<std::uint64_t, Visit*> visits_;
   std::uint64_t offers_ = 0;
 };
 

@@ -35,7 +35,7 @@ comm::Task<comm::Meeting> meet_children(std::shared_ptr<rte::LaunchedJob> job, s
 
   comm::Meeting meeting;
   if (status->connects_back && !status->ranks.empty()) {
-    meeting = co_await runtime().ports.meet(port, Role::accept, std::move(side), deadline, interruption);
+    meeting = co_await runtime().ports.meet(port, Role::accept, std::move(side), interruption);
   }
   meeting.notes = status->counts;
   co_return meeting;
@@ -63,6 +63,16 @@ comm::Task<comm::CommunicatorPtr> join_nobody(comm::Side side, int root) {
   const Bytes id = co_await comm::broadcast(side.communicator->shape(), side.scope, root, own_id);
   co_return std::make_shared<comm::Communicator>(rte::decode<comm::ContextId>(id), side.communicator->local_group(),
                                                  comm::Communicator::ToNobody());
+}
+
+/// When a job of several ranks fails, only its process manager can be sure which of them was the first.
+void let_manager_name_the_cause(const comm::Communicator& children, std::shared_ptr<rte::LaunchedJob> launched) {
+  if (children.remote_group().size() < 2) return;
+  const comm::Locked locked(comm::engine().monitor());
+  children.context().jobs().at(children.remote_group().at(0).job)->managers_cause = [launched = std::move(launched)] {
+    const std::shared_ptr<const rte::JobStatus> status = launched->status();
+    return status->failure ? std::optional<std::string>(status->failure->what()) : std::nullopt;
+  };
 }
 
 comm::Task<comm::Side> gather_parents(comm::Task<comm::Side>& gathering) {
@@ -93,6 +103,7 @@ comm::Task<Spawned> spawn(comm::Task<comm::Side> gathering, int root, std::vecto
   note_spawn();
   counts.started = std::move(joined.notes);
   spawned.children = std::move(joined.inter);
+  if (spawned.job && spawned.children) let_manager_name_the_cause(*spawned.children, spawned.job);
   if (std::ranges::all_of(counts.started, [](int count) { return count == 0; }))
     spawned.children = co_await join_nobody(side, root);
   co_return spawned;

@@ -95,7 +95,10 @@ class BufferedCopy final : public LegRequest {
     const comm::Locked locked(comm::engine().monitor());
     leg_.send(comm::PacketKind::message);
   }
-  bool waits_for_receive() const { return leg_.is_rendezvous(); }
+  bool waits_for_receive() const {
+    const comm::Locked locked(comm::engine().monitor());
+    return leg_.waits_for_receiver();
+  }
 
  private:
   std::shared_ptr<AttachedBuffer> attached_;
@@ -118,7 +121,7 @@ class BufferedSend final : public Pending {
     auto copy = std::make_unique<BufferedCopy>(buffer_, to_, comm_, *communicator_);
     copy->start();
     // A small message needs no receive to leave, and programs count on its room being free again at once.
-    if (!copy->waits_for_receive()) comm::wait_until([&] { return copy->is_complete(); });
+    comm::wait_until([&] { return copy->is_complete() || copy->waits_for_receive(); });
     if (copy->is_complete()) copy->collect(MPI_STATUS_IGNORE);
     Request::orphan(std::move(copy));
   }

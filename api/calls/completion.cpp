@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "api/entry/export.hpp"
+#include "api/entry/pass_on.hpp"
 #include "api/objects/requests.hpp"
 #include "comm/engine/wait.hpp"
 #include "comm/host/world.hpp"
@@ -85,7 +86,7 @@ class Batch {
       if (polls == polls_until_shown && !shown) shown.emplace();
     }
     shown.reset();
-    comm::wait_until(is_over);
+    comm::wait_until(is_over, comm::Expecting::message);
   }
 
   /// MPI_Testany. The host's code is in `code`.
@@ -264,9 +265,9 @@ using namespace libdpm::api;
 
 DPM_ENTRY(MPI_Wait, (MPI_Request * handle, MPI_Status* status)) {
   Request* request = ours_at(handle);
-  if (request == nullptr || !request->is_active()) return HOST(MPI_Wait)(handle, status);
+  if (request == nullptr || !request->is_active()) return PASS_ON(MPI_Wait, handle, status);
   rte::current_call = "MPI_Wait";
-  comm::wait_until([&] { return request->pending()->ends_wait(); });
+  comm::wait_until([&] { return request->pending()->ends_wait(); }, comm::Expecting::message);
   return conclude("MPI_Wait", *request, *handle, status);
 }
 
@@ -289,7 +290,7 @@ DPM_ENTRY(MPI_Request_get_status, (MPI_Request handle, int* flag, MPI_Status* st
 }
 
 DPM_ENTRY(MPI_Waitany, (int count, MPI_Request handles[], int* index, MPI_Status* status)) {
-  if (!has_ours(count, handles) || index == nullptr) return HOST(MPI_Waitany)(count, handles, index, status);
+  if (!has_ours(count, handles) || index == nullptr) return PASS_ON(MPI_Waitany, count, handles, index, status);
   return with_batch("MPI_Waitany", Batch::Call::waits, count, handles, [&](Batch& batch, int& code) {
     batch.wait_until([&] { return batch.test_any(*index, status, code); });
   });
@@ -305,7 +306,7 @@ DPM_ENTRY(MPI_Testany, (int count, MPI_Request handles[], int* index, int* flag,
 
 DPM_ENTRY(MPI_Waitsome, (int count, MPI_Request handles[], int* done, int indices[], MPI_Status statuses[])) {
   if (!has_ours(count, handles) || done == nullptr || indices == nullptr) {
-    return HOST(MPI_Waitsome)(count, handles, done, indices, statuses);
+    return PASS_ON(MPI_Waitsome, count, handles, done, indices, statuses);
   }
   return with_batch("MPI_Waitsome", Batch::Call::waits, count, handles, [&](Batch& batch, int& code) {
     batch.wait_until([&] { return batch.test_some(*done, indices, statuses, code); });
@@ -321,7 +322,7 @@ DPM_ENTRY(MPI_Testsome, (int count, MPI_Request handles[], int* done, int indice
 }
 
 DPM_ENTRY(MPI_Waitall, (int count, MPI_Request handles[], MPI_Status statuses[])) {
-  if (!has_ours(count, handles)) return HOST(MPI_Waitall)(count, handles, statuses);
+  if (!has_ours(count, handles)) return PASS_ON(MPI_Waitall, count, handles, statuses);
   return with_batch("MPI_Waitall", Batch::Call::waits, count, handles, [&](Batch& batch, int& code) {
     batch.wait_until([&] { return batch.test_all(statuses, code) || batch.gives_up(statuses, code); });
   });

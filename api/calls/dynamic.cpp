@@ -165,11 +165,11 @@ comm::Task<bool> disconnect(Spanning& comm, MPI_Comm& handle) {
   co_return false;
 }
 
-DPM_ENTRY(MPI_Open_port, (MPI_Info, char* port)) {
+DPM_ENTRY(MPI_Open_port, (MPI_Info info, char* port)) {
   return guard("MPI_Open_port", CommErrors(), [&] {
     require(port, "port_name");
     require_service();
-    write_port(dpm::runtime().ports.open(), port);
+    write_port(dpm::runtime().ports.open(read_info(info)), port);
   });
 }
 

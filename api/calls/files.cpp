@@ -77,7 +77,8 @@ int ask_host(const char* call, auto* host, MPI_File handle, auto... arguments) {
 
 DPM_ENTRY(MPI_File_open, (MPI_Comm comm, const char* name, int mode, MPI_Info info, MPI_File* result)) {
   Spanning* ours = Spanning::find(comm);
-  if (ours == nullptr) return HOST(MPI_File_open)(comm, name, mode, info, result);
+  if (ours == nullptr) return PASS_ON(MPI_File_open, comm, name, mode, info, result);
+  comm::note_native_background_work();
   return guard("MPI_File_open", DefaultFileErrors(), [&] { open(*ours, name, mode, info, result); });
 }
 

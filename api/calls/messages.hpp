@@ -67,7 +67,8 @@ class Leg {
 
   const Address& address() const { return address_; }
   bool is_done() const { return operation_.is_done(); }
-  bool is_rendezvous() const { return operation_.is_rendezvous; }
+  /// For a send, with the lock.
+  bool waits_for_receiver() const { return operation_.waits_for_receiver(); }
   /// For a receive: all that could have sent its message have finalized.
   bool is_forsaken() const {
     const comm::Outcome& outcome = operation_.outcome;

@@ -41,7 +41,7 @@ void send(const void* data, MPI_Count count, MPI_Datatype type, int rank, int ta
     const Locked locked(engine().monitor());
     leg.send(Mode);
   }
-  comm::wait_until([&] { return leg.is_done(); });
+  comm::wait_until([&] { return leg.is_done(); }, comm::Expecting::message);
   leg.collect(MPI_STATUS_IGNORE);
 }
 
@@ -51,7 +51,7 @@ void receive(void* data, MPI_Count count, MPI_Datatype type, int rank, int tag, 
     const Locked locked(engine().monitor());
     leg.receive();
   }
-  comm::wait_until([&] { return leg.is_done(); });
+  comm::wait_until([&] { return leg.is_done(); }, comm::Expecting::message);
   leg.collect(status);
 }
 
@@ -144,7 +144,7 @@ class Swap final : public Pending {
 void complete_swap(MPI_Status* status, auto&&... arguments) {
   Swap swap(arguments...);
   swap.start();
-  comm::wait_until([&] { return swap.is_complete(); });
+  comm::wait_until([&] { return swap.is_complete(); }, comm::Expecting::message);
   swap.collect(status);
 }
 

@@ -90,7 +90,7 @@ bool look(const Address& from, Spanning& comm, MPI_Message* handle, MPI_Status* 
 
 void await_message(int rank, int tag, Spanning& comm, MPI_Message* handle, MPI_Status* status) {
   const Address from = source(rank, tag, comm);
-  comm::wait_until([&] { return look(from, comm, handle, status); });
+  comm::wait_until([&] { return look(from, comm, handle, status); }, comm::Expecting::message);
 }
 
 void check_for_message(int rank, int tag, Spanning& comm, int* flag, MPI_Message* handle, MPI_Status* status) {

@@ -13,6 +13,7 @@
 
 #include "api/entry/errors.hpp"
 #include "api/entry/export.hpp"
+#include "api/entry/pass_on.hpp"
 
 #define DPM_ROUTE(name, count, ...)                                                          \
   DPM_ENTRY_AS_DECLARED(name, count) {                                                       \
@@ -69,7 +70,7 @@ template <class Function, comm::SymbolName Name, auto Body, class... Arguments>
   constexpr std::size_t position = position_of_ours(Body);
   using Object = std::remove_cvref_t<Parameter<std::remove_pointer_t<decltype(Body)>, position>>;
   Object* ours = Object::find(std::get<position>(std::tie(arguments...)));
-  if (ours == nullptr) return comm::host_entry<Function, Name>()(arguments...);
+  if (ours == nullptr) return pass_on<Function, Name>(arguments...);
   return serve<Body>(Name.text, *ours, std::index_sequence_for<Arguments...>(), arguments...);
 }
 

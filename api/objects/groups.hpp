@@ -4,6 +4,7 @@
 // Any other has a stand-in: a group of the host's with one member.
 
 #include "api/entry/errors.hpp"
+#include "comm/construct/roster.hpp"
 #include "comm/host/handle_table.hpp"
 #include "group/group.hpp"
 
@@ -24,7 +25,8 @@ class SpanningGroup final : public ErrorTarget {
   explicit SpanningGroup(Group members) : members_(std::move(members)) {}
 
   static inline comm::HandleTable<MPI_Group, SpanningGroup> table;
-  Group members_;
+  /// The program may yet make a communicator of it, after its last one with these members is gone.
+  comm::KnownGroup members_;
 };
 
 /// Whoever owns the handle. Throws Error(Failure::group) for MPI_GROUP_NULL.

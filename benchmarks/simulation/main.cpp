@@ -15,6 +15,7 @@
 #include "comm/run/steps.hpp"
 #include "dpm/exchange.hpp"
 #include "rte/base/codec.hpp"
+#include "world_of_jobs.hpp"
 
 namespace simulation {
 namespace {
@@ -77,7 +78,7 @@ void find_own_guides(Cluster& cluster) {
 /// The first job's root accepts at its own port.
 void connect(Cluster& cluster) {
   const int client = cluster.other_first(0);
-  const dpm::Offer accepting{.role = dpm::Role::accept, .side = gather_side(cluster, 0)};
+  const dpm::Offer accepting{.role = dpm::Role::accept, .side = gather_side(cluster, 0), .is_confirmed = true};
   const dpm::Offer connecting{.role = dpm::Role::connect, .side = gather_side(cluster, client)};
   watch(cluster, false);
   cluster.set_guide(0, client);
@@ -85,10 +86,13 @@ void connect(Cluster& cluster) {
 
   dpm::Exchange exchange;
   exchange.open({});
-  exchange.offer(cluster.name_of(0), accepting, 0);
+  exchange.offer(cluster.name_of(0), accepting);
   const int offered = cluster.send(client, 0, rte::encode(connecting).size(), cluster.clock(client));
   cluster.clock(0) = std::max(cluster.clock(0), offered);
-  const Bytes answer = rte::encode(exchange.offer(cluster.name_of(client), connecting, 0).at(1).answer);
+  const Bytes question = rte::encode(exchange.offer(cluster.name_of(client), connecting).at(0).answer);
+  const int asked = cluster.send(0, client, question.size(), cluster.clock(0));
+  cluster.clock(0) = cluster.send(client, 0, sizeof(dpm::Confirmation), asked);
+  const Bytes answer = rte::encode(exchange.confirm(cluster.name_of(client), {}).at(0).answer);
   cluster.clock(client) = cluster.send(0, client, answer.size(), cluster.clock(0));
 
   const Bytes verdict(std::max<std::size_t>(answer.size(), 1024));
@@ -126,10 +130,10 @@ void disconnect(Cluster& cluster) {
   }
   for (; !stirred.empty(); stirred.pop_front()) {
     const int process = stirred.front();
-    for (const auto& [to, kind] : members[process].advance()) {
+    for (const auto& [to, step, absent] : members[process].advance()) {
       const int peer = cluster.number_of(to);
       cluster.clock(peer) = std::max(cluster.clock(peer), cluster.send(process, peer, 0, cluster.clock(process)));
-      members[peer].hear(cluster.name_of(process), kind);
+      members[peer].hear(cluster.name_of(process), step);
       stirred.push_back(peer);
     }
   }
@@ -192,6 +196,9 @@ int main(int argc, char** argv) {
   fmt::print("| --- | ---: | ---: | ---: | ---: | ---: | ---: | ---: |\n");
   bool scales = true;
   for (int index = 1; index < argc; ++index) scales &= simulation::simulate(std::stoi(argv[index]));
+  fmt::print("\n| Jobs | Links | Messages to open them and free the world | Messages to close them |\n");
+  fmt::print("| ---: | ---: | ---: | ---: |\n");
+  for (const int jobs : {10, 100, 1000}) scales &= simulation::free_world_of_jobs(jobs);
   MPI_Finalize();
   return scales ? 0 : 1;
 }

@@ -5,7 +5,6 @@
 #include "comm/host/host.hpp"
 #include "comm/host/world.hpp"
 #include "comm/run/steps.hpp"
-#include "comm/transport/switchboard.hpp"
 #include "rte/base/codec.hpp"
 
 namespace libdpm::comm {
@@ -30,7 +29,7 @@ Bytes own_slot(int rank, const Problem& problem) {
     if (problem) throw Error(*problem);
     require_engine();
     entry.context = engine().new_context_id();
-    entry.contact = engine().network().switchboard().own_contact();
+    entry.contact = engine().network().own_contact();
   } catch (const Error& error) {
     entry.has_problem = true;
     entry.problem = {error.failure(), std::string(error.what()).substr(0, 200)};

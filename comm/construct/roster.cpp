@@ -20,12 +20,24 @@ void add_members(Roster& roster, const Job& job, Group members) {
 }
 
 Job& keep(const Contact& contact) {
-  Job& job = *engine().network().job(contact.name.job);
+  const std::shared_ptr<Job> known = engine().network().known_job(contact.name.job);
+  if (!known) fail(Failure::other, "a member list has the address of a process that is not in it");
+  Job& job = *known;
   job.contacts.try_emplace(contact.name.rank, contact);
   return job;
 }
 
 }  // namespace
+
+KnownGroup::KnownGroup(Group members) : Group(std::move(members)) {
+  const Locked locked(engine().monitor());
+  for (const JobId id : jobs()) jobs_.push_back(engine().network().job(id));
+}
+
+KnownGroup::~KnownGroup() {
+  const Locked locked(engine().monitor());
+  jobs_.clear();
+}
 
 Roster roster_of(const Group& group) {
   Roster roster{group.runs()};
@@ -36,8 +48,8 @@ Roster roster_of(const Group& group) {
   return roster;
 }
 
-Group learn(const Roster& roster) {
-  Group group(roster.runs);
+KnownGroup learn(const Roster& roster) {
+  KnownGroup group{Group(roster.runs)};
   if (group.empty()) fail(Failure::other, "a member list is empty");
   const Locked locked(engine().monitor());
   for (const Contact& contact : roster.contacts) keep(contact);

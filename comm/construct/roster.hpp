@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "comm/transport/contact.hpp"
@@ -24,9 +25,24 @@ struct Roster {
   void serialize(auto& archive) { archive(runs, contacts, rings); }
 };
 
+class Job;
+
+/// A group whose members this process can go on reaching without a communicator: it keeps their jobs' records, which
+/// hold the addresses. Not for use with the lock.
+class KnownGroup : public Group {
+ public:
+  explicit KnownGroup(Group members);
+  KnownGroup(const KnownGroup&) = delete;
+  KnownGroup(KnownGroup&&) = default;
+  ~KnownGroup();
+
+ private:
+  std::vector<std::shared_ptr<Job>> jobs_;
+};
+
 // These take the lock.
 Roster roster_of(const Group& group);
 /// Keeps the contacts and rings for when they are needed. Throws an Error if a member list is malformed.
-Group learn(const Roster& roster);
+KnownGroup learn(const Roster& roster);
 
 }  // namespace libdpm::comm

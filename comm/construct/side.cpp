@@ -64,17 +64,17 @@ Task<Done> find_own_guide(Side side, Roster::Guided& guided) {
     co_await run(std::move(schedule), side.scope);
     guided.guide = rte::decode<Contact>(slot);
   }
-  const Group ring = learn({guided.ring, {}, {guided}});
+  const KnownGroup ring = learn({guided.ring, {}, {guided}});
   if (rank < ring.size()) {
     const ProcessName counterpart = ring.at(rank);
     co_await until([&] {
       const Locked locked(engine().monitor());
       const std::shared_ptr<Job> job = engine().network().known_job(counterpart.job);
       if (!job || !job->is_running()) return true;
-      engine().network().watch(job->peer(counterpart.rank));
+      job->peer(counterpart.rank).watch();
       if (!job->contacts.contains(counterpart.rank)) return false;
       guided.guide = job->contacts.at(counterpart.rank);
-      std::ranges::find(job->rings, ring, &Ring::members)->guide = counterpart.rank;
+      std::ranges::find(job->rings, Group(ring), &Ring::members)->guide = counterpart.rank;
       return true;
     });
   }

@@ -6,6 +6,7 @@
 
 #include "comm/engine/engine.hpp"
 #include "comm/engine/overlay.hpp"
+#include "rte/base/memory.hpp"
 
 namespace libdpm::comm {
 namespace {
@@ -34,64 +35,67 @@ void Context::open(Membership membership) {
 }
 
 void Context::watch_job(Job& job) {
-  const bool is_own = job.id == engine().self().job;
-  if (!is_own && job.open_links > 0) return;
-  const std::optional<ProcessName> member = member_to_watch(membership_.everyone, engine().self(), job.id);
-  if (!member) return;
-  engine().network().watch(job.peer(member->rank));
-  if (!is_own) watched_.push_back(&job);
+  Peer* peer = job.id == engine().self().job ? nullptr : job.linked_peer();
+  if (peer == nullptr) {
+    const std::optional<ProcessName> member = member_to_watch(membership_.everyone, engine().self(), job.id);
+    if (!member) return;
+    peer = &job.peer(member->rank);
+  }
+  watched_.emplace_back(peer)->watch();
 }
 
 bool Context::is_watching() const {
-  return std::ranges::all_of(watched_, [](const Job* job) { return !job->is_running() || job->open_links > 0; });
+  return std::ranges::all_of(watched_, [](const PeerRef& peer) {
+    Job& job = peer->job;
+    return job.id == engine().self().job || !job.is_running() || job.linked_peer() != nullptr;
+  });
 }
 
 Context::Destination& Context::find_destination(int member) {
   recent_ = &destinations_[member];
-  if (recent_->peer == nullptr) {
+  if (!recent_->peer) {
     const ProcessName name = membership_.everyone.at(member);
     *recent_ = {member, &jobs_.at(name.job)->peer(name.rank)};
-    engine().network().watch(*recent_->peer);
+    recent_->peer->watch();
   }
   return *recent_;
 }
 
 bool Context::send_at_once(const Buffer& buffer, Lane lane, int member, int tag) {
   const Destination& to = destination(member);
-  return is_untroubled_ && to.was_sent_to &&
-         engine().network().send_at_once(*to.peer, route_, lane, tag, {buffer.data(), buffer.size()});
+  return is_untroubled_ && to.was_sent_to && member != membership_.self &&
+         to.peer->connection.send_at_once(route_, lane, tag, buffer);
 }
 
 void Context::send(Operation& operation, Lane lane, int member, int tag, PacketKind kind) {
   Destination& to = destination(member);
   Peer& peer = *to.peer;
   operation.begin(this, Operation::Role::send, &peer);
-  operation.needs_match_ = kind == PacketKind::synchronous_message;
+  operation.header = {.tag = tag, .kind = kind, .flags = Header::has_route, .lane = lane, .route = route_};
   if (!is_untroubled_) [[unlikely]] {
     std::optional<Error> refusal = collective_failure(lane, tag);
     if (!refusal && !peer.job.is_running()) refusal = peer.job.error();
     if (stage_ != Stage::in_use) refusal = given_up();
-    if (refusal) return operation.shipped(&*refusal);
+    if (refusal) return operation.abandon(*refusal);
   }
   if (!std::exchange(to.was_sent_to, true)) note_traffic(peer);
-
-  operation.is_rendezvous = operation.buffer.size() > peer.eager_limit && member != membership_.self;
-  // A rendezvous cannot complete before it is matched, so it needs no ack.
-  operation.header.kind = operation.is_rendezvous ? PacketKind::message : kind;
-  operation.header.lane = lane;
-  operation.header.tag = tag;
-  if (operation.header.kind == PacketKind::synchronous_message) engine().expect_answer(peer, operation);
-  if (engine().network().send(peer, operation, &route_)) operation.step();
+  try {
+    if (peer.connection.send(operation)) operation.complete();
+  } catch (const std::bad_alloc&) {
+    // A message to this process itself is copied whatever its size.
+    if (member != membership_.self) throw;
+    operation.abandon(out_of_memory());
+  }
 }
 
 void Context::receive(Operation& operation, const Envelope& pattern) {
   if (Message* message = unexpected_.find(pattern)) return receive(operation, claim(*message));
-  Peer* sender = pattern.source == any ? nullptr : destination(pattern.source).peer;
+  Peer* sender = pattern.source == any ? nullptr : destination(pattern.source).peer.get();
   operation.begin(this, Operation::Role::receive, sender);
   operation.envelope = pattern;
   if (!is_untroubled_ || (sender != nullptr && sender->has_left)) [[unlikely]] {
     const std::optional<Error> error = stage_ != Stage::in_use ? given_up() : hopeless(pattern);
-    if (error) return operation.shipped(&*error);
+    if (error) return operation.abandon(*error);
   }
   posted_.push(operation);
 }
@@ -146,20 +150,21 @@ std::optional<Error> Context::hopeless(const Envelope& pattern) {
   return Error(Failure::other, "every process that could send this message has finalized");
 }
 
-void Context::arrive(Peer& sender, const Header& header, Payload&& payload) {
-  const Envelope envelope{header.lane, sender.route_in.source, header.tag};
+void Context::arrive(Peer& sender, const Header& header, ByteView payload) {
+  const Envelope envelope{header.lane, sender.connection.route_in().source, header.tag};
   Operation* const receive = posted_.find(envelope);
-  if (receive == nullptr) return keep_unexpected(sender, header, envelope, std::move(payload));
+  if (receive == nullptr) return keep_unexpected(sender, header, envelope, payload);
   posted_.remove(*receive);
   record_match(*receive, envelope);
-  Message::deliver(sender, header, std::move(payload), *receive);
+  Message::deliver(sender, header, payload, *receive);
 }
 
 [[gnu::noinline]] void Context::keep_unexpected(Peer& sender, const Header& header, const Envelope& envelope,
-                                                Payload&& payload) {
-  auto message = std::make_unique<Message>(sender, header, envelope, std::move(payload));
+                                                ByteView payload) {
+  auto message = std::make_unique<Message>(sender, header, envelope, payload);
   if (!wants(envelope)) return;
-  unexpected_.push(*message.release());
+  unexpected_.push(*message);
+  message.release()->keep();
   engine().monitor().announce();
 }
 
@@ -171,23 +176,20 @@ void Context::cancel(Operation& operation) {
   if (operation.is_done()) return;
   if (operation.role_ == Operation::Role::send) {
     if (!operation.peer_->job.is_running()) return;
-    engine().expect_answer(*operation.peer_, operation);
-    return engine().notify(*operation.peer_, PacketKind::withdrawal, operation.header.sequence, &route_);
+    return operation.peer_->connection.withdraw(operation);
   }
   if (!operation.Queued::is_linked()) return;
   posted_.remove(operation);
   operation.outcome.cancelled = true;
-  operation.step();
+  operation.complete();
 }
 
-bool Context::withdraw(const Peer& sender, std::uint32_t sequence) {
-  bool was_here = false;
+void Context::withdraw(const Peer& sender, std::uint32_t sequence) {
   unexpected_.for_each([&](Message& message) {
-    if (&message.sender() != &sender || message.sequence() != sequence) return;
-    claim(message);
-    was_here = true;
+    if (&message.sender() == &sender && message.sequence() == sequence && message.is_unanswered()) {
+      claim(message)->withdraw();
+    }
   });
-  return was_here;
 }
 
 }  // namespace libdpm::comm

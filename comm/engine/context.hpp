@@ -1,10 +1,11 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <list>
 #include <map>
+#include <set>
 #include <unordered_map>
-#include <unordered_set>
 
 #include "comm/engine/message.hpp"
 #include "comm/engine/retirement.hpp"
@@ -38,8 +39,8 @@ class Context final : private Chore, private Operation::Observer {
   const Membership& membership() const { return membership_; }
   const std::map<JobId, std::shared_ptr<Job>>& jobs() const { return jobs_; }
 
-  /// Whether send_at_once is worth trying. This much and a header fit an element of UCX's shared-memory queue.
-  static bool is_tiny(const Buffer& buffer) { return buffer.size() <= 64 && buffer.is_contiguous(); }
+  /// Whether send_at_once is worth trying.
+  static bool is_tiny(const Buffer& buffer) { return buffer.size() <= 4096; }
   /// A standard send of a tiny buffer that needs no Operation. If it returns false, nothing has happened.
   bool send_at_once(const Buffer& buffer, Lane lane, int member, int tag);
 
@@ -75,15 +76,18 @@ class Context final : private Chore, private Operation::Observer {
   bool is_watching() const;
 
   /// Those that may not have received all that we sent them here.
-  const std::unordered_set<Peer*>& talked_to() const { return talked_to_; }
-  void note_traffic(Peer& peer) { talked_to_.insert(&peer); }
+  const std::set<PeerRef>& talked_to() const { return talked_to_; }
+  void note_traffic(Peer& peer) { talked_to_.emplace(&peer); }
 
   // For the engine.
-  void arrive(Peer& sender, const Header& header, Payload&& payload);
-  bool withdraw(const Peer& sender, std::uint32_t sequence);
-  void hear_retirement(const Peer& sender, PacketKind kind);
+  void arrive(Peer& sender, const Header& header, ByteView payload);
+  void withdraw(const Peer& sender, std::uint32_t sequence);
+  void hear_retirement(const Peer& sender, Retirement::Step step, std::vector<JobId> absent);
+  /// Fails the receives that wait for such a sender, which is null for a wildcard.
+  void fail_receives(const std::function<bool(Peer* sender)>& is_affected, const Error& error);
   void peer_left(const Peer& peer);
   void job_ended(const Job& job);
+  bool holds_messages() const { return !unexpected_.empty(); }
   /// It holds only early messages from jobs that have ended.
   bool is_abandoned();
 
@@ -97,7 +101,7 @@ class Context final : private Chore, private Operation::Observer {
  private:
   struct Destination {
     int member = any;
-    Peer* peer = nullptr;
+    PeerRef peer;
     bool was_sent_to = false;
   };
 
@@ -106,7 +110,7 @@ class Context final : private Chore, private Operation::Observer {
   }
   Destination& find_destination(int member);
   void watch_job(Job& job);
-  void keep_unexpected(Peer& sender, const Header& header, const Envelope& envelope, Payload&& payload);
+  void keep_unexpected(Peer& sender, const Header& header, const Envelope& envelope, ByteView payload);
   void record_match(Operation& receive, const Envelope& envelope) const;
   /// Why no message that matches can ever come.
   std::optional<Error> hopeless(const Envelope& pattern);
@@ -118,14 +122,14 @@ class Context final : private Chore, private Operation::Observer {
   void reconsider();
   void run() override;
   void completed(Operation& flush) override;
-  void close();
+  void forget();
 
   const ContextId id_;
   Membership membership_;
   Route route_;
   std::map<JobId, std::shared_ptr<Job>> jobs_;
-  /// Those of them that this process has begun to link to for it.
-  std::vector<const Job*> watched_;
+  /// The members through which this process hears of those jobs' ends.
+  std::vector<PeerRef> watched_;
   /// The first of them to fail.
   const Job* failed_job_ = nullptr;
   bool has_ended_jobs_ = false;
@@ -136,7 +140,7 @@ class Context final : private Chore, private Operation::Observer {
 
   std::unordered_map<int, Destination> destinations_;
   Destination* recent_ = nullptr;
-  std::unordered_set<Peer*> talked_to_;
+  std::set<PeerRef> talked_to_;
   MatchQueue<Operation> posted_{RawMatchQueue::Holds::patterns};
   /// Owns its entries.
   MatchQueue<Message> unexpected_{RawMatchQueue::Holds::messages};
@@ -144,7 +148,7 @@ class Context final : private Chore, private Operation::Observer {
   int work_ = 0;
   int holds_ = 0;
   bool is_retiring_ = false;
-  enum class Stage { in_use, flushing, in_barrier, draining } stage_ = Stage::in_use;
+  enum class Stage { in_use, flushing, in_barrier, draining, closed } stage_ = Stage::in_use;
   std::list<Operation> flushes_;
   int flushes_left_ = 0;
   Retirement retirement_;

@@ -2,6 +2,7 @@
 
 #include "comm/engine/context.hpp"
 #include "comm/engine/engine.hpp"
+#include "rte/base/codec.hpp"
 
 namespace libdpm::comm {
 
@@ -37,10 +38,18 @@ void Context::sweep() {
     }
     if (!error) return;
     posted_.remove(receive);
-    receive.shipped(&*error);
+    receive.abandon(*error);
   });
   unexpected_.for_each([this](Message& message) {
     if (!wants(message.envelope)) claim(message);
+  });
+}
+
+void Context::fail_receives(const std::function<bool(Peer* sender)>& is_affected, const Error& error) {
+  posted_.for_each([&](Operation& receive) {
+    if (!is_affected(receive.peer_)) return;
+    posted_.remove(receive);
+    receive.abandon(error);
   });
 }
 
@@ -50,12 +59,14 @@ void Context::release() {
 
 void Context::retire() {
   if (std::exchange(is_retiring_, true)) return;
-  for (const auto& [id, job] : jobs_) --job->users;
+  for (const auto& [id, job] : jobs_) {
+    if (--job->users == 0 && job->was_disconnected) job->until_disconnect.reset();
+  }
   reconsider();
 }
 
-void Context::hear_retirement(const Peer& sender, PacketKind kind) {
-  retirement_.hear(sender.name, kind);
+void Context::hear_retirement(const Peer& sender, Retirement::Step step, std::vector<JobId> absent) {
+  retirement_.hear(sender.name, step, std::move(absent));
   reconsider();
 }
 
@@ -64,7 +75,7 @@ void Context::completed(Operation&) {
 }
 
 void Context::reconsider() {
-  if (is_retiring_ && !is_closed()) engine().monitor().schedule(*this);
+  if (is_retiring_ && !(is_closed() && retirement_.is_over())) engine().monitor().schedule(*this);
 }
 
 // A member enters the barrier only when all that it sent has arrived. So when the barrier is complete, no packet for
@@ -74,7 +85,7 @@ void Context::run() {
     stage_ = Stage::flushing;
     is_untroubled_ = false;
     sweep();
-    for (Peer* peer : talked_to_) {
+    for (const PeerRef& peer : talked_to_) {
       ++flushes_left_;
       flushes_.emplace_back().observer = this;
       engine().flush(*peer, PacketKind::flush, flushes_.back());
@@ -84,20 +95,29 @@ void Context::run() {
     stage_ = Stage::in_barrier;
     retirement_.enter(membership_.everyone, engine().self());
   }
-  if (stage_ == Stage::in_barrier) {
-    for (const auto& [to, kind] : retirement_.advance())
-      engine().notify(jobs_.at(to.job)->peer(to.rank), kind, 0, &route_);
-    if (!retirement_.is_complete()) return;
+  for (const auto& [to, step, absent] : retirement_.advance()) {
+    engine().notify(jobs_.at(to.job)->peer(to.rank), PacketKind::retirement, static_cast<int>(step), &route_,
+                    absent.empty() ? Bytes() : rte::encode(absent));
+  }
+  if (stage_ == Stage::in_barrier && retirement_.is_complete()) {
     stage_ = Stage::draining;
     sweep();
   }
-  if (stage_ == Stage::draining && work_ == 0) close();
+  if (stage_ == Stage::draining && work_ == 0) {
+    stage_ = Stage::closed;
+    is_closed_.store(true, std::memory_order_release);
+    engine().monitor().announce();
+  }
+  if (stage_ == Stage::closed && retirement_.is_over()) forget();
 }
 
-void Context::close() {
+// The program may hold the communicator for a while yet, but that is no reason to keep a link.
+void Context::forget() {
   Chore::unlink();
-  is_closed_.store(true, std::memory_order_release);
-  engine().monitor().announce();
+  recent_ = nullptr;
+  destinations_.clear();
+  talked_to_.clear();
+  watched_.clear();
   engine().forget(id_);
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "comm/connection/connection_manager.hpp"
 #include "comm/engine/engine.hpp"
 #include "comm/engine/overlay.hpp"
 #include "rte/base/codec.hpp"
@@ -29,24 +30,26 @@ std::optional<ProcessName> whom_to_ask(const Job& job, ProcessName target, bool 
 
 }  // namespace
 
-bool Directory::locate(const Peer& peer) {
+bool Directory::locate(Peer& peer) {
   rte::trace("asking for the address of {}", to_string(peer.name));
-  return forward({peer.name});
+  const std::optional<ProcessName> asked = forward({peer.name});
+  if (asked) peer.informant = &peer.job.peer(asked->rank);
+  return asked.has_value();
 }
 
-bool Directory::forward(Inquiry inquiry) {
+std::optional<ProcessName> Directory::forward(Inquiry inquiry) {
   const std::shared_ptr<Job> job = engine().network().known_job(inquiry.target.job);
-  if (!job) return false;
+  if (!job) return {};
   if (const auto known = job->contacts.find(inquiry.target.rank); known != job->contacts.end()) {
     inquiry.answer = known->second;
     answer(std::move(inquiry));
-    return true;
+    return engine().self();
   }
   const std::optional<ProcessName> next = whom_to_ask(*job, inquiry.target, inquiry.path.empty());
-  if (!next) return false;
+  if (!next) return {};
   inquiry.path.push_back(engine().self());
   post(*next, inquiry);
-  return true;
+  return next;
 }
 
 void Directory::answer(Inquiry inquiry) {
@@ -59,8 +62,7 @@ void Directory::answer(Inquiry inquiry) {
   if (!job) return;
   job->contacts.try_emplace(inquiry.target.rank, *inquiry.answer);
   Peer& peer = job->peer(inquiry.target.rank);
-  peer.is_dialled = false;
-  engine().network().watch(peer);
+  if (std::exchange(peer.informant, nullptr)) engine().network().connection_manager().dial(peer);
 }
 
 void Directory::take_mail(ByteView content) {
@@ -72,7 +74,7 @@ void Directory::take_mail(ByteView content) {
 void Directory::add(Job& job, Ring ring) {
   if (std::ranges::count(job.rings, ring.members, &Ring::members) > 0) return;
   job.rings.push_back(std::move(ring));
-  std::erase_if(early_, [this](const Inquiry& inquiry) { return forward(inquiry); });
+  std::erase_if(early_, [this](const Inquiry& inquiry) { return forward(inquiry).has_value(); });
 }
 
 }  // namespace libdpm::comm

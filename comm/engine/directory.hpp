@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "comm/transport/job.hpp"
+#include "comm/connection/job.hpp"
 
 namespace libdpm::comm {
 
@@ -21,7 +21,7 @@ struct Inquiry {
 class Directory {
  public:
   /// Asks for the peer's address, and links to it once that has come. False if there is nobody to ask.
-  bool locate(const Peer& peer);
+  bool locate(Peer& peer);
 
   void take_mail(ByteView content);
 
@@ -29,7 +29,8 @@ class Directory {
   void add(Job& job, Ring ring);
 
  private:
-  bool forward(Inquiry inquiry);
+  /// Gives whom it went to, which is this process if that knows the answer. Nothing if there is nobody to ask.
+  std::optional<ProcessName> forward(Inquiry inquiry);
   void answer(Inquiry inquiry);
 
   /// A neighbour may finish forming a ring, and pass an inquiry on, before this process has.

@@ -1,21 +1,10 @@
 #include "comm/engine/engine.hpp"
 
+#include "comm/host/native_activity.hpp"
 #include "rte/base/codec.hpp"
+#include "rte/base/memory.hpp"
 
 namespace libdpm::comm {
-namespace {
-
-/// A packet that owns its payload and itself.
-class Notice final : public Shipment {
- public:
-  explicit Notice(Bytes content) : content_(std::move(content)) { buffer = Buffer(content_.data(), content_.size()); }
-  void shipped(const Error*) override { delete this; }
-
- private:
-  Bytes content_;
-};
-
-}  // namespace
 
 Engine::Engine(ProcessName self) : network_(monitor_, self, *this) {
   listeners.mail[static_cast<int>(Topic::directory)] = [this](Peer&, ByteView content) {
@@ -32,6 +21,7 @@ void Engine::start(ProcessName self, int job_size) {
   // Nobody can call before this process has given its address out, which is after this returns.
   engine->network_.start();
   instance_ = engine.release();
+  NativeCall::take_interest();
 }
 
 void Engine::stop() {
@@ -63,98 +53,101 @@ void Engine::forget(ContextId id) {
 
 Context& Engine::context_of(Peer& sender) {
   if (sender.context_in == nullptr || sender.context_era != era_) [[unlikely]] {
-    sender.context_in = context(sender.route_in.context()).get();
+    sender.context_in = context(sender.connection.route_in().context()).get();
     sender.context_era = era_;
   }
   return *sender.context_in;
 }
 
-void Engine::notify(Peer& peer, PacketKind kind, std::uint32_t tag, const Route* route, Bytes content) {
-  if (!peer.job.is_running()) return;
-  auto* notice = new Notice(std::move(content));
-  notice->header.kind = kind;
-  notice->header.tag = static_cast<std::int32_t>(tag);
-  if (network_.send(peer, *notice, route)) notice->shipped(nullptr);
+void Engine::notify(Peer& peer, PacketKind kind, int tag, const Route* route, ByteView content) {
+  Header header{.tag = tag, .kind = kind};
+  if (route != nullptr) {
+    header.flags = Header::has_route;
+    header.route = *route;
+  }
+  peer.connection.notify(header, content);
 }
 
 void Engine::flush(Peer& peer, PacketKind kind, Operation& operation) {
   operation.begin(nullptr, Operation::Role::send, &peer);
-  if (peer.job.is_running()) {
-    expect_answer(peer, operation);
-    notify(peer, kind, 0);
-  }
-  operation.step();
+  operation.header = {.kind = kind};
+  if (!peer.job.is_running() || peer.connection.send(operation)) operation.complete();
 }
 
-void Engine::expect_answer(Peer& peer, Operation& operation) {
-  ++operation.steps_left_;
-  peer.awaiting_answer.emplace(peer.next_out, &operation);
+[[gnu::flatten]] void Engine::deliver(Peer& peer, const Header& header, ByteView payload) {
+  if (!is_message(header.kind)) [[unlikely]]
+    return take_control(peer, header, payload);
+  context_of(peer).arrive(peer, header, payload);
 }
 
-[[gnu::flatten]] void Engine::deliver(Peer& peer, const Header& header, Payload&& payload) {
-  if (header.kind > PacketKind::spoilt_message) [[unlikely]]
-    return take_control(peer, header, payload.bytes);
-  context_of(peer).arrive(peer, header, std::move(payload));
-}
-
-[[gnu::noinline]] void Engine::take_control(Peer& peer, const Header& header, ByteView content) {
+[[gnu::noinline]] void Engine::take_control(Peer& peer, const Header& header, ByteView content) try {
   switch (header.kind) {
-    case PacketKind::withdrawal: {
-      const auto known = contexts_.find(peer.route_in.context());
-      const bool in_time = known != contexts_.end() && known->second->withdraw(peer, header.tag);
-      return notify(peer, in_time ? PacketKind::withdrawn : PacketKind::ack, header.sequence);
-    }
+    case PacketKind::withdrawal:
+      if (const auto known = contexts_.find(peer.connection.route_in().context()); known != contexts_.end()) {
+        known->second->withdraw(peer, header.tag);
+      }
+      return;
     case PacketKind::leaving:
       peer.has_left = true;
       for (const auto& [id, context] : contexts_) context->peer_left(peer);
-      monitor_.announce();
-      [[fallthrough]];
-    case PacketKind::flush:
-      return notify(peer, PacketKind::ack, header.sequence);
-    case PacketKind::ack:
-    case PacketKind::withdrawn:
-      return take_answer(peer, header);
-    case PacketKind::subtree_retired:
-    case PacketKind::job_retired:
-    case PacketKind::all_retired:
-      return context_of(peer).hear_retirement(peer, header.kind);
-    default:
-      break;
-  }
-  try {
-    if (header.kind == PacketKind::called_off) {
+      return monitor_.announce();
+    case PacketKind::retirement:
+      return take_retirement(peer, static_cast<Retirement::Step>(header.tag), content);
+    case PacketKind::called_off:
       return context_of(peer).call_off(header.tag, rte::decode<Error>(content));
-    }
-    const bool is_known = header.kind == PacketKind::mail && header.tag >= 0 &&
-                          header.tag < static_cast<int>(Topic::count) && listeners.mail[header.tag];
-    if (!is_known) fail(Failure::other, "it sent a packet of an unknown kind");
-    listeners.mail[header.tag](peer, content);
-    monitor_.announce();
-  } catch (const Error& error) {
-    network_.end(peer.job, Job::State::failed, error.what());
+    default:
+      if (header.tag < 0 || header.tag >= static_cast<int>(Topic::count) || !listeners.mail[header.tag]) {
+        fail(Failure::other, "it sent a packet of an unknown kind");
+      }
+      listeners.mail[header.tag](peer, content);
+      return monitor_.announce();
   }
+} catch (const Error& error) {
+  network_.end(peer.job, Job::State::failed, error.what());
 }
 
-void Engine::take_answer(Peer& peer, const Header& header) {
-  const auto node = peer.awaiting_answer.extract(header.tag);
-  if (!node) return;
-  if (header.kind == PacketKind::withdrawn) node.mapped()->outcome.cancelled = true;
-  node.mapped()->step();
+void Engine::take_retirement(Peer& peer, Retirement::Step step, ByteView content) {
+  const Route route = peer.connection.route_in();
+  if (!Retirement::follows_entry(step) || contexts_.contains(route.context())) {
+    std::vector<JobId> absent = content.empty() ? std::vector<JobId>() : rte::decode<std::vector<JobId>>(content);
+    context_of(peer).hear_retirement(peer, step, std::move(absent));
+  } else if (const std::optional<Retirement::Step> answer = Retirement::late_answer(step)) {
+    notify(peer, PacketKind::retirement, static_cast<int>(*answer), &route);
+  }
 }
 
 void Engine::job_ended(Job& job) {
   for (const auto& listener : listeners.job_ended) listener(job);
   if (job.state == Job::State::failed) ++failed_jobs_;
-  const Error error = job.error();
-  for (auto& [rank, peer] : job.peers) {
-    for (const auto& [sequence, operation] : std::exchange(peer.awaiting_answer, {})) operation->shipped(&error);
-  }
   for (const auto& [id, context] : contexts_) context->job_ended(job);
   era_ += std::erase_if(contexts_, [](const auto& entry) { return entry.second->is_abandoned(); });
 }
 
 void Engine::linked(Peer& peer) {
   if (is_leaving_) notify(peer, PacketKind::leaving, 0);
+}
+
+void Engine::cannot_link(Peer& peer, const Error& error) {
+  for (const auto& [id, context] : contexts_)
+    context->fail_receives([&](Peer* sender) { return sender == &peer; }, error);
+}
+
+bool Engine::has_been_waiting() {
+  // A program that tests in a loop may sleep between its tests.
+  constexpr int longest_gap = 3;
+  reviews_since_poll_ = std::min(reviews_since_poll_ + 1, longest_gap + 1);
+  const std::uint32_t earlier_call = std::exchange(native_call_, NativeCall::current());
+  return monitor_.has_sleepers() || reviews_since_poll_ <= longest_gap ||
+         (native_call_ != 0 && native_call_ == earlier_call);
+}
+
+void Engine::starve() {
+  for (const auto& [id, context] : contexts_) {
+    if (!context->holds_messages()) continue;
+    context->fail_receives(
+        [](Peer* sender) { return sender == nullptr || sender->connection.flow_control().is_linked(); },
+        out_of_memory());
+  }
 }
 
 }  // namespace libdpm::comm

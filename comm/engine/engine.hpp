@@ -4,9 +4,9 @@
 #include <map>
 #include <memory>
 
+#include "comm/connection/network.hpp"
 #include "comm/engine/context.hpp"
 #include "comm/engine/directory.hpp"
-#include "comm/transport/network.hpp"
 #include "rte/inspect/reporter.hpp"
 
 namespace libdpm::comm {
@@ -34,6 +34,7 @@ class Engine final : private Network::Client {
     std::function<void(Peer& sender, ByteView content)> mail[static_cast<int>(Topic::count)];
     std::vector<std::function<void(const Job&)>> job_ended;
     std::function<bool(const rte::Secret&)> admits;
+    std::function<bool()> has_waiting_callers;
     std::function<std::vector<rte::PortReport>()> list_ports;
   };
 
@@ -52,11 +53,13 @@ class Engine final : private Network::Client {
   /// How many jobs have been seen to fail.
   int failed_jobs() const { return failed_jobs_.load(std::memory_order_relaxed); }
 
-  /// One round of progress, unless another thread has the lock. Whether anything happened.
-  bool poll() {
+  /// One round of progress, unless another thread has the lock. Whether anything happened. A thorough one costs a
+  /// system call, and need not be made more than every few microseconds.
+  bool poll(bool is_thorough = false) {
     network_.helper().stand_back();
     if (!monitor_.try_lock()) return false;
-    bool worked = network_.helper().progress();
+    reviews_since_poll_ = 0;
+    bool worked = network_.helper().progress(is_thorough);
     for (Poller& poller : pollers) worked |= poller.poll();
     monitor_.unlock();
     return worked;
@@ -71,16 +74,13 @@ class Engine final : private Network::Client {
   void forget(ContextId id);
 
   /// Sends a packet that nobody waits for. Does nothing if the peer's job has ended.
-  void notify(Peer& peer, PacketKind kind, std::uint32_t tag, const Route* route = nullptr, Bytes content = {});
-  void mail(Peer& peer, Topic topic, Bytes content) {
-    notify(peer, PacketKind::mail, static_cast<int>(topic), nullptr, std::move(content));
+  void notify(Peer& peer, PacketKind kind, int tag, const Route* route = nullptr, ByteView content = {});
+  void mail(Peer& peer, Topic topic, ByteView content) {
+    notify(peer, PacketKind::mail, static_cast<int>(topic), nullptr, content);
   }
 
   /// The operation completes when the peer has all that was sent to it before, or has ended.
   void flush(Peer& peer, PacketKind kind, Operation& operation);
-
-  /// The operation also waits for an answer to the next packet that goes to the peer.
-  void expect_answer(Peer& peer, Operation& operation);
 
   /// From now on, each process that links to this one is told that it has no more to send.
   void set_leaving() { is_leaving_ = true; }
@@ -88,16 +88,20 @@ class Engine final : private Network::Client {
  private:
   explicit Engine(ProcessName self);
 
-  void deliver(Peer& peer, const Header& header, Payload&& payload) override;
+  void deliver(Peer& peer, const Header& header, ByteView payload) override;
   void job_ended(Job& job) override;
   void linked(Peer& peer) override;
-  bool locate(const Peer& peer) override { return directory_.locate(peer); }
+  void cannot_link(Peer& peer, const Error& error) override;
+  bool locate(Peer& peer) override { return directory_.locate(peer); }
   bool admits(const rte::Secret& secret) override { return listeners.admits && listeners.admits(secret); }
+  bool has_waiting_callers() override { return listeners.has_waiting_callers && listeners.has_waiting_callers(); }
+  bool has_been_waiting() override;
+  void starve() override;
 
   const std::shared_ptr<Context>& context(ContextId id);
   Context& context_of(Peer& sender);
   void take_control(Peer& peer, const Header& header, ByteView content);
-  void take_answer(Peer& peer, const Header& header);
+  void take_retirement(Peer& peer, Retirement::Step step, ByteView content);
 
   /// Never destroyed: the program may exit while the helper runs, or free a communicator after MPI_Finalize.
   static inline std::atomic<Engine*> instance_{nullptr};
@@ -112,6 +116,9 @@ class Engine final : private Network::Client {
   std::atomic<std::uint64_t> next_serial_{1};
   std::atomic<int> failed_jobs_{0};
   bool is_leaving_ = false;
+  /// For has_been_waiting(): its calls since the program last polled, and the native call that it saw the last time.
+  int reviews_since_poll_ = 0;
+  std::uint32_t native_call_ = 0;
 };
 
 inline Engine& engine() { return *Engine::running(); }

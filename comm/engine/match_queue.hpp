@@ -5,7 +5,8 @@
 #include <span>
 #include <tuple>
 
-#include "comm/transport/shipment.hpp"
+#include "comm/transport/hooks.hpp"
+#include "comm/transport/packet.hpp"
 
 namespace libdpm::comm {
 

@@ -1,18 +1,21 @@
 #include "comm/engine/message.hpp"
 
+#include <malloc.h>
+
 #include "comm/engine/engine.hpp"
 #include "comm/transport/recycler.hpp"
+#include "rte/base/memory.hpp"
 
 namespace libdpm::comm {
 
-/// A large payload in memory of our own. A receive may match it while it is still on its way.
-class Message::Spool final : public Shipment {
+/// A rendezvous payload in memory of our own. A receive may match it while it is still on its way.
+class Message::Spool final : public TransferDescriptor {
  public:
   explicit Spool(std::size_t size) : memory_(std::make_unique_for_overwrite<std::byte[]>(size)) {
     buffer = Buffer(memory_.get(), size);
   }
 
-  void shipped(const Error* error) override {
+  void transferred(const Error* error) override {
     const std::shared_ptr<Spool> alive = std::move(while_filling);
     if (error != nullptr) error_ = *error;
     if (waiting_ != nullptr) deliver_to(*waiting_);
@@ -21,8 +24,9 @@ class Message::Spool final : public Shipment {
   void deliver_to(Operation& receive) {
     waiting_ = &receive;
     if (while_filling) return;
-    if (!error_) receive.buffer.copy_from(buffer);
-    receive.shipped(error_ ? &*error_ : nullptr);
+    if (error_) return receive.abandon(*error_);
+    receive.buffer.copy_from(buffer);
+    receive.complete();
   }
 
   std::shared_ptr<Spool> while_filling;
@@ -37,32 +41,72 @@ namespace {
 
 constinit Recycler<sizeof(Message)> recycler;
 
+/// The helper and the program's threads allocate from different arenas, each of which keeps what is freed. Without this
+/// a flood would take the whole budget in each.
+void trim_heap_in_flood(std::size_t freed) {
+  constexpr std::size_t interval = 4 << 20;
+  static std::size_t untrimmed = 0;
+  if (engine().network().budget().held() < interval || (untrimmed += freed) < interval) return;
+  untrimmed = 0;
+  malloc_trim(0);
+}
+
 }  // namespace
 
 void* Message::operator new(std::size_t) { return recycler.take(); }
 void Message::operator delete(void* block) { recycler.give_back(block); }
 
-Message::Message(Peer& sender, const Header& header, const Envelope& addressed, Payload&& payload)
-    : job_(sender.job.shared_from_this()),
-      sender_(sender),
+static_assert(sizeof(Message) + 16 <= message_overhead, "malloc adds 16 bytes");
+
+Message::Message(Peer& sender, const Header& header, const Envelope& addressed, ByteView payload)
+    : sender_(&sender),
       sequence_(header.sequence),
       kind_(header.kind),
-      size_(payload.size),
-      bytes_(payload.bytes.data(), payload.bytes.data() + payload.bytes.size()),
-      rendezvous_(std::move(payload.rendezvous)) {
+      flags_(header.flags),
+      size_(Connection::message_size(header, payload)) {
   envelope = addressed;
+  try {
+    bytes_.assign(payload.data(), payload.data() + payload.size());
+  } catch (const std::bad_alloc&) {
+    is_lost_ = true;
+  }
+  sender.connection.flow_control().hold(footprint());
+}
+
+std::size_t Message::footprint() const {
+  return message_overhead + bytes_.size() + (spool_ ? message_overhead + size_ : 0);
 }
 
 Message::~Message() {
-  if (kind_ == PacketKind::synchronous_message) engine().notify(sender_, PacketKind::ack, sequence_);
-  if (rendezvous_) engine().network().helper().notice_work();
+  Deferred::unlink();
+  if (is_unanswered()) sender_->connection.answer(sequence_);
+  sender_->connection.flow_control().release(footprint());
+  trim_heap_in_flood(footprint());
+}
+
+void Message::keep() {
+  if (flags_ & Header::deferred) [[unlikely]]
+    sender_->connection.flow_control().defer(*this);
 }
 
 void Message::spool() {
-  if (!rendezvous_) return;
-  spool_ = std::make_shared<Spool>(size_);
+  Deferred::unlink();
+  if (!(flags_ & Header::rendezvous) || spool_ || is_lost_ || !sender_->job.is_running()) return;
+  const std::size_t earlier = footprint();
+  try {
+    spool_ = std::make_shared<Spool>(size_);
+  } catch (const std::bad_alloc&) {
+    return;
+  }
   spool_->while_filling = spool_;
-  if (engine().network().fetch(*job_, std::move(rendezvous_), size_, *spool_)) spool_->shipped(nullptr);
+  Connection& connection = sender_->connection;
+  connection.flow_control().hold(footprint() - earlier);
+  if (connection.fetch(sequence_, {bytes_.data(), bytes_.size()}, *spool_)) spool_->transferred(nullptr);
+}
+
+void Message::withdraw() {
+  sender_->connection.answer(sequence_, PacketKind::withdrawn);
+  mark_answered();
 }
 
 namespace {
@@ -77,39 +121,43 @@ void record_size(Operation& receive, std::size_t size) {
 }  // namespace
 
 void Message::deliver_to(Operation& receive) {
+  if (is_lost_) [[unlikely]]
+    return receive.abandon(out_of_memory());
   if (spool_) {
     record_size(receive, size_);
     return spool_->deliver_to(receive);
   }
-  const Header header{.sequence = sequence_, .kind = std::exchange(kind_, PacketKind::message)};
-  deliver(sender_, header, {{bytes_.data(), bytes_.size()}, std::move(rendezvous_), size_}, receive);
+  const Header header{.sequence = sequence_, .kind = kind_, .flags = flags_};
+  mark_answered();
+  deliver(*sender_, header, {bytes_.data(), bytes_.size()}, receive);
 }
 
-void Message::deliver(Peer& sender, const Header& header, Payload&& payload, Operation& receive) {
-  if (header.kind != PacketKind::message || payload.rendezvous || payload.size > receive.buffer.size()) [[unlikely]]
-    return deliver_with_care(sender, header, std::move(payload), receive);
-  receive.outcome.size = payload.size;
-  receive.buffer.unpack(0, payload.bytes);
-  receive.step();
+void Message::deliver(Peer& sender, const Header& header, ByteView payload, Operation& receive) {
+  if (header.kind != PacketKind::message || header.flags & Header::rendezvous || payload.size() > receive.buffer.size())
+      [[unlikely]]
+    return deliver_with_care(sender, header, payload, receive);
+  receive.outcome.size = payload.size();
+  receive.buffer.unpack(0, payload);
+  receive.complete();
 }
 
-[[gnu::noinline]] void Message::deliver_with_care(Peer& sender, const Header& header, Payload&& payload,
+[[gnu::noinline]] void Message::deliver_with_care(Peer& sender, const Header& header, ByteView payload,
                                                   Operation& receive) {
-  record_size(receive, payload.size);
-  if (header.kind == PacketKind::synchronous_message) {
-    receive.context_->note_traffic(sender);
-    engine().notify(sender, PacketKind::ack, header.sequence);
-  } else if (header.kind == PacketKind::spoilt_message) {
+  record_size(receive, Connection::message_size(header, payload));
+  const bool is_synchronous = header.kind == PacketKind::synchronous_message;
+  if (is_synchronous) receive.context_->note_traffic(sender);
+  if (header.kind == PacketKind::spoilt_message) {
     receive.fail({Failure::other, "a member of the communicator has failed or finalized without taking part"});
   }
-  if (!payload.rendezvous) {
-    receive.buffer.unpack(0, payload.bytes.first(receive.outcome.size));
+  if (!(header.flags & Header::rendezvous)) {
+    if (is_synchronous) sender.connection.answer(header.sequence);
+    receive.buffer.unpack(0, payload.first(receive.outcome.size));
   } else if (!sender.job.is_running()) {
     receive.fail(sender.job.error());
-  } else if (!engine().network().fetch(sender.job, std::move(payload.rendezvous), payload.size, receive)) {
+  } else if (!sender.connection.fetch(header.sequence, payload, receive)) {
     return;
   }
-  receive.step();
+  receive.complete();
 }
 
 }  // namespace libdpm::comm

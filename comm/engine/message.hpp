@@ -8,42 +8,57 @@
 
 namespace libdpm::comm {
 
-/// A message that arrived before its receive. Dropping it lets its sender go on. All of it needs the lock.
-class Message final : public Queued {
+/// A message that arrived before its receive. It counts against its sender's credit, and dropping it lets that sender
+/// go on. All of it needs the lock.
+class Message final : public Queued, private FlowControl::Deferred {
  public:
-  Message(Peer& sender, const Header& header, const Envelope& addressed, Payload&& payload);
+  Message(Peer& sender, const Header& header, const Envelope& addressed, ByteView payload);
   ~Message();
 
   static void* operator new(std::size_t);
   static void operator delete(void* block);
 
   std::size_t size() const { return size_; }
-  Peer& sender() const { return sender_; }
+  Peer& sender() const { return *sender_; }
   std::uint32_t sequence() const { return sequence_; }
+  /// Whether its sender can still take it back.
+  bool is_unanswered() const { return !spool_ && (flags_ & Header::rendezvous || is_synchronous()); }
 
-  /// Takes a large payload over from the sender, which wants to exit.
-  void spool();
+  /// It is to wait for a receive.
+  void keep();
+  /// Tells the sender that it has been taken back.
+  void withdraw();
+  /// Takes a rendezvous payload over from the sender, if there is memory for it.
+  void spool() override;
 
   /// Moves the payload into a receive that has been matched with it, and completes that now or later.
   void deliver_to(Operation& receive);
 
   /// The same for a packet that found its receive waiting.
-  static void deliver(Peer& sender, const Header& header, Payload&& payload, Operation& receive);
+  static void deliver(Peer& sender, const Header& header, ByteView payload, Operation& receive);
 
  private:
   class Spool;
 
-  /// For all but a standard message that is here, and fits.
-  static void deliver_with_care(Peer& sender, const Header& header, Payload&& payload, Operation& receive);
+  bool is_synchronous() const { return kind_ == PacketKind::synchronous_message; }
+  void mark_answered() {
+    kind_ = PacketKind::message;
+    flags_ = 0;
+  }
+  std::size_t footprint() const;
 
-  /// Keeps `sender_` valid.
-  std::shared_ptr<Job> job_;
-  Peer& sender_;
+  /// For all but a standard message that is here, and fits.
+  static void deliver_with_care(Peer& sender, const Header& header, ByteView payload, Operation& receive);
+
+  PeerRef sender_;
   std::uint32_t sequence_;
   PacketKind kind_;
+  std::uint8_t flags_;
+  /// There was no memory for the payload.
+  bool is_lost_ = false;
   std::size_t size_;
-  boost::container::small_vector<std::byte, 64> bytes_;
-  Rendezvous rendezvous_;
+  /// The payload, or a rendezvous message's announcement.
+  boost::container::small_vector<std::byte, 40> bytes_;
   std::shared_ptr<Spool> spool_;
 };
 

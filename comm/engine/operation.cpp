@@ -7,9 +7,8 @@ namespace libdpm::comm {
 void Operation::begin(Context* context, Role role, Peer* peer) {
   outcome = {};
   is_done_.store(false, std::memory_order_relaxed);
-  is_rendezvous = needs_match_ = false;
+  is_rendezvous = was_withdrawn = false;
   role_ = role;
-  steps_left_ = 1;
   peer_ = peer;
   context_ = context;
   if (context != nullptr) context->add_work();
@@ -19,8 +18,7 @@ void Operation::fail(const Error& error) {
   if (!outcome.error) outcome.error = std::make_unique<Error>(error);
 }
 
-void Operation::step() {
-  if (--steps_left_ > 0) return;
+void Operation::complete() {
   if (context_ != nullptr) context_->finish_work();
   engine().monitor().announce();
   Observer* const told = observer;
@@ -28,11 +26,23 @@ void Operation::step() {
   if (told != nullptr) told->completed(*this);
 }
 
-void Operation::shipped(const Error* error) {
+void Operation::abandon(const Error& error) {
   // A standard send may complete without ever being received, so a receiver that has finalized is no error.
-  const bool is_harmless = role_ == Role::send && !needs_match_ && peer_->job.state == Job::State::finalized;
-  if (error != nullptr && !is_harmless) fail(*error);
-  step();
+  const bool is_harmless = role_ == Role::send && header.kind != PacketKind::synchronous_message &&
+                           peer_->job.state == Job::State::finalized;
+  if (!is_harmless) fail(error);
+  complete();
+}
+
+void Operation::transferred(const Error* error) {
+  outcome.cancelled = was_withdrawn;
+  if (error == nullptr) return complete();
+  // There was no link. The peer's part in a collective waits for this message, and gets word once there is one.
+  if (role_ == Role::send && peer_->job.is_running() && header.lane != Lane::user) {
+    header.kind = PacketKind::spoilt_message;
+    peer_->connection.notify(header);
+  }
+  abandon(*error);
 }
 
 }  // namespace libdpm::comm

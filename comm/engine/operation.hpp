@@ -3,8 +3,8 @@
 #include <atomic>
 #include <memory>
 
+#include "comm/connection/job.hpp"
 #include "comm/engine/match_queue.hpp"
-#include "comm/transport/job.hpp"
 
 namespace libdpm::comm {
 
@@ -21,7 +21,7 @@ struct Outcome {
 enum class SendMode { standard, synchronous };
 
 /// One send or receive. It stays where it is until it is done, and may then be started again.
-class Operation final : public Shipment, public Queued {
+class Operation final : public TransferDescriptor, public Queued {
  public:
   /// Is told of completion, with the lock held, possibly before the call that started the operation returns. It must
   /// not start or destroy operations from there: that is what a Chore is for.
@@ -36,6 +36,10 @@ class Operation final : public Shipment, public Queued {
   /// Any thread may ask, without the lock. Once true, the outcome may be read and the operation destroyed.
   bool is_done() const { return is_done_.load(std::memory_order_acquire); }
 
+  /// For a send: it may not complete before the receiving program has made a call. Otherwise it needs only a link, or
+  /// room in a transport.
+  bool waits_for_receiver() const { return !is_done() && (is_rendezvous || peer_->connection.may_hold(*this)); }
+
   Outcome outcome;
   Observer* observer = nullptr;
 
@@ -48,15 +52,13 @@ class Operation final : public Shipment, public Queued {
 
   void begin(Context* context, Role role, Peer* peer);
   void fail(const Error& error);
-  /// One of the things that it waits for has happened.
-  void step();
-  void shipped(const Error* error) override;
+  void complete();
+  /// Completes it before its time.
+  void abandon(const Error& error);
+  void transferred(const Error* error) override;
 
   std::atomic<bool> is_done_{true};
   Role role_ = Role::send;
-  /// A send that is wrong to call complete unless a receive has matched it.
-  bool needs_match_ = false;
-  int steps_left_ = 0;
   Context* context_ = nullptr;
   /// Null for a receive from any source.
   Peer* peer_ = nullptr;

@@ -7,6 +7,7 @@
 
 #include "comm/engine/yielding.hpp"
 #include "comm/host/host.hpp"
+#include "comm/host/native_activity.hpp"
 #include "comm/host/world.hpp"
 
 namespace libdpm::comm {
@@ -21,7 +22,11 @@ constexpr auto data_patience = 4ms;
 constexpr auto process_patience = 100us;
 // The host's requests move only when it is called. Calling it this often takes about 1% of a core.
 constexpr Clock::duration longest_sleep = 2ms;
+// Without any, it may still have a short message to get rid of or to make room for. A thousand idle workers on one host
+// can afford this.
+constexpr Clock::duration longest_idle_sleep = 250ms;
 constexpr Clock::duration shortest_sleep = 50us;
+constexpr Clock::duration thorough_poll_interval = 10us;
 
 std::atomic<void (*)()> idle_work{nullptr};
 
@@ -58,8 +63,10 @@ void set_idle_work(void (*work)()) { idle_work = work; }
 
 void make_progress() {
   [[gnu::tls_model("initial-exec")]] static thread_local constinit unsigned idle_calls = 0;
-  if (Engine* engine = Engine::running(); engine != nullptr && engine->poll()) return;
-  if (++idle_calls % 16 != 0) return;
+  const bool is_slow_turn = (idle_calls + 1) % 16 == 0;
+  if (Engine* engine = Engine::running(); engine != nullptr && engine->poll(is_slow_turn)) return;
+  ++idle_calls;
+  if (!is_slow_turn) return;
   nudge_host();
   yield_if_it_pays(Clock::now());
 }
@@ -69,18 +76,27 @@ void Waiter::pause_slowly() {
   const Clock::time_point now = Clock::now();
   if (idle_since_ == Clock::time_point{}) idle_since_ = now;
   const Clock::duration idle = now - idle_since_;
-  const bool polling_helps = expecting_ == Expecting::data && engine && engine->network().helper().has_workers();
+  const bool polling_helps = engine != nullptr && (expecting_ == Expecting::data || expecting_ == Expecting::message);
 
   if (!asleep_ && idle < (polling_helps && yield_policy.allows(now) ? data_patience : process_patience)) {
-    if (engine != nullptr && engine->poll()) return restart();
+    const bool is_thorough = now >= next_thorough_poll_;
+    if (is_thorough) next_thorough_poll_ = now + thorough_poll_interval;
+    if (engine != nullptr && engine->poll(is_thorough)) return restart();
     return yield(now);
   }
   nudge_host();
-  const Clock::duration nap = std::clamp(idle / 8, shortest_sleep, longest_sleep);
+  const bool is_idle = expecting_ == Expecting::message && !has_native_background_work && idle_work == nullptr;
+  const Clock::duration nap = std::clamp(idle / 8, shortest_sleep, is_idle ? longest_idle_sleep : longest_sleep);
   if (engine == nullptr) return std::this_thread::sleep_for(nap);
   if (!asleep_) {
-    asleep_.emplace(engine->monitor());
-    return engine->network().helper().take_over();
+    try {
+      asleep_.emplace(engine->monitor());
+      engine->network().helper().take_over();
+    } catch (const std::bad_alloc&) {
+      // The caller's operation is under way, so the wait cannot fail. The helper takes over by itself, a little later.
+      std::this_thread::sleep_for(shortest_sleep);
+    }
+    return;
   }
   // News may be for another thread. If so, this one goes back to sleep at once.
   asleep_->sleeper.sleep(expecting_ == Expecting::only_news ? 1h : nap);

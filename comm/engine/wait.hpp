@@ -10,6 +10,8 @@ namespace libdpm::comm {
 enum class Expecting {
   /// A peer's message, which usually comes in microseconds.
   data,
+  /// The same, when nothing but a peer's packet or its end can finish the wait. It may then sleep for long.
+  message,
   /// Another process to start, call or finish. That takes long, and may need this core.
   processes,
   /// The same, when the host has no requests and no deadline is set, so that only news need wake it.
@@ -41,6 +43,7 @@ class Waiter {
   Expecting expecting_;
   int idle_polls_ = 0;
   Clock::time_point idle_since_{};
+  Clock::time_point next_thorough_poll_{};
   struct Asleep {
     explicit Asleep(Monitor& monitor) : sleeper(monitor) {}
     Monitor::Sleeper sleeper;

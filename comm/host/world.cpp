@@ -1,7 +1,5 @@
 #include "comm/host/world.hpp"
 
-#include <poll.h>
-
 #include <algorithm>
 #include <array>
 #include <mutex>
@@ -11,25 +9,19 @@
 #include "comm/engine/overlay.hpp"
 #include "comm/host/host.hpp"
 #include "group/algebra.hpp"
-#include "rte/launch/limits.hpp"
+#include "rte/net/socket.hpp"
 
 namespace libdpm::comm {
 namespace {
 
 World the_world;
 
-/// A link that fails for want of a descriptor cannot be told from a dead peer, so the want is reported beforehand.
+/// A child that finds no descriptor for its link waits for one, so a call that starts in want of them fails at once.
 void require_spare_descriptors() {
-  constexpr int enough = 24;  // the helper, the door, a manager's socket, some links and a UCX worker
-  // The highest numbers are the last to be taken, so one call usually shows enough of them to be free.
-  std::array<pollfd, enough> probes{};
-  int spare = 0;
-  for (int number = static_cast<int>(rte::descriptor_limit()); number > 0 && spare < enough;) {
-    for (pollfd& probe : probes) probe = {.fd = --number};
-    poll(probes.data(), probes.size(), 0);
-    spare += static_cast<int>(std::ranges::count(probes, POLLNVAL, &pollfd::revents));
-  }
-  if (spare < enough) fail(Failure::other, "cannot set {} descriptors aside: {}", enough, system_message(EMFILE));
+  // Starting takes the helper's, the listeners and a manager's socket as well.
+  const int enough = Engine::running() == nullptr ? 24 : 12;
+  if (rte::has_spare_descriptors(enough)) return;
+  fail(Failure::other, "cannot set {} descriptors aside: {}", enough, system_message(EMFILE));
 }
 
 }  // namespace

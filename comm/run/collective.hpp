@@ -66,7 +66,7 @@ class Collective final : private Operation::Observer, private Chore {
   }
 
   /// The blocking form.
-  void perform(const Scope& scope, Expecting expecting = Expecting::data) {
+  void perform(const Scope& scope, Expecting expecting = Expecting::message) {
     start(scope);
     wait_until([this] { return is_complete(); }, expecting);
     check();

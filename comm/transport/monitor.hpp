@@ -5,7 +5,7 @@
 #include <mutex>
 #include <utility>
 
-#include "comm/transport/shipment.hpp"
+#include "comm/transport/hooks.hpp"
 #include "rte/base/clock.hpp"
 
 namespace libdpm::comm {
@@ -50,7 +50,7 @@ class Monitor {
   /// First runs the chores that are due, and afterwards wakes sleepers if there is news.
   void unlock() {
     if (!due_.empty()) run_chores();
-    const bool wakes = std::exchange(has_news_, false) && sleepers_.load(std::memory_order_relaxed) > 0;
+    const bool wakes = std::exchange(has_news_, false) && has_sleepers();
     lock_.unlock();
     if (wakes) [[unlikely]]
       wake_sleepers();
@@ -63,6 +63,7 @@ class Monitor {
   void run_chores();
   /// Something has changed that a thread may be waiting for.
   void announce() { has_news_ = true; }
+  bool has_sleepers() const { return sleepers_.load(std::memory_order_relaxed) > 0; }
 
   /// A thread that means to sleep. It hears of all news from its construction on, so it makes one, checks its
   /// condition, and only then sleeps.

@@ -5,7 +5,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 
+#include "rte/base/bytes.hpp"
 #include "rte/base/process_name.hpp"
 
 namespace libdpm::comm {
@@ -35,31 +37,51 @@ enum class Lane : std::uint16_t {
   first_partitioned,
 };
 
-enum class PacketKind : std::uint16_t {
+enum class PacketKind : std::uint8_t {
+  // Messages, which take credit and stay in order.
   message,
   /// A message whose sender waits for an `ack` once it is matched.
   synchronous_message,
   /// Stands for a collective's message whose sender could not get the data for it.
   spoilt_message,
-  /// Asks to take back the message whose sequence number is in the tag, if it is still unmatched.
-  withdrawal,
+
+  // These stay behind the messages that were sent before them.
   /// Asks for an `ack`, which proves that all earlier packets have arrived.
   flush,
   /// A flush from a process in MPI_Finalize: it will send no more messages, and needs its buffers back.
   leaving,
-  /// Answers the packet whose sequence number is in the tag.
-  ack,
-  /// The answer to a withdrawal that came in time.
-  withdrawn,
-  /// The steps of a Retirement.
-  subtree_retired,
-  job_retired,
-  all_retired,
+
+  // These overtake messages that wait for credit.
+  /// Asks to take back the message whose sequence number is in the tag, if it is still unmatched.
+  withdrawal,
+  /// The tag is a Retirement::Step.
+  retirement,
   /// A control message outside any communicator. The tag is its Topic.
   mail,
   /// A member will not take part in the collective that has this tag. The payload is its Error.
   called_off,
+
+  // A Connection keeps the rest to itself. The first four have the sequence number of the packet they concern as tag.
+  /// The sender's part is over.
+  ack,
+  /// The answer to a withdrawal that came in time.
+  withdrawn,
+  /// Asks for a rendezvous message's payload in fragments. Its own payload says how many bytes.
+  clear_to_send,
+  fragment,
+  /// The payload is a Credit.
+  credit,
+
+  // These have no sequence number.
+  /// The payload is a link::Frame.
+  link_frame,
+  /// On a link: there are packets in shared memory for a process that sleeps.
+  wake_up,
+  /// The first packet on a faster transport, which shows that it works.
+  probe,
 };
+
+inline bool is_message(PacketKind kind) { return kind <= PacketKind::spoilt_message; }
 
 /// Which communicator a packet belongs to, and which member sent it.
 struct Route {
@@ -74,20 +96,48 @@ struct Route {
   bool operator==(const Route&) const = default;
 };
 
-/// The route is left out when it is the same as in the sender's previous packet to this peer. An 8-byte message then
-/// fits in one cache line of UCX's shared-memory queue.
 struct Header {
-  /// The sender's rank in its job.
-  std::int32_t sender = 0;
-  /// Counts a sender's packets to one peer. Neither UCX nor the switch from a link to UCX keeps them in order.
+  enum Flag : std::uint8_t {
+    /// Otherwise the route is left out, being that of the sender's previous packet to this peer. A message of 40 bytes
+    /// then fits in one cache line of a ring.
+    has_route = 1,
+    /// The message's payload stays with its sender. The packet holds its size, and then any key to read it with.
+    rendezvous = 2,
+    /// A rendezvous only for want of credit. The receiver fetches it as soon as it has room, matched or not.
+    deferred = 4,
+  };
+
+  /// Of the payload that follows.
+  std::uint32_t size = 0;
+  /// Counts a sender's packets to one peer. Neither UCX nor a change of transport keeps them in order.
   std::uint32_t sequence = 0;
   std::int32_t tag = 0;
   PacketKind kind = PacketKind::message;
+  std::uint8_t flags = 0;
   Lane lane = Lane::user;
   Route route;
+
+  static constexpr std::size_t short_length = 16;
+  /// How much of it travels.
+  std::size_t length() const { return flags & has_route ? sizeof(Header) : short_length; }
+
+  /// Each has two copies of a fixed size, which need no call.
+  void write_to(std::byte* out) const {
+    std::memcpy(out, this, short_length);
+    if (flags & has_route) std::memcpy(out + short_length, &route, sizeof route);
+  }
+
+  /// False if the bytes end inside the header.
+  bool read_from(ByteView bytes) {
+    if (bytes.size() < short_length) return false;
+    std::memcpy(static_cast<void*>(this), bytes.data(), short_length);
+    if (!(flags & has_route)) return true;
+    if (bytes.size() < sizeof(Header)) return false;
+    std::memcpy(&route, bytes.data() + short_length, sizeof route);
+    return true;
+  }
 };
 
-inline constexpr std::size_t short_header_size = offsetof(Header, route);
-static_assert(short_header_size == 16 && sizeof(Header) == 40);
+static_assert(offsetof(Header, route) == Header::short_length && sizeof(Header) == 40);
 
 }  // namespace libdpm::comm

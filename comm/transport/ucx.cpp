@@ -3,32 +3,62 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
-#include <array>
-#include <csignal>
+extern "C" {
+#include <ucs/debug/log_def.h>
+}
+
+#include <cstdio>
+#include <vector>
+
+#include "rte/base/log.hpp"
 
 namespace libdpm::comm {
 namespace {
 
-/// Loading UCX replaces the handlers of these signals, which are the program's.
-class KeptSignalHandlers {
- public:
-  KeptSignalHandlers() {
-    for (std::size_t index = 0; index < numbers.size(); ++index) sigaction(numbers[index], nullptr, &saved_[index]);
-  }
-  ~KeptSignalHandlers() {
-    for (std::size_t index = 0; index < numbers.size(); ++index) sigaction(numbers[index], &saved_[index], nullptr);
-  }
+constexpr const char* library_name = "libucp.so.0";
 
- private:
-  static constexpr std::array numbers{SIGILL, SIGSEGV, SIGBUS, SIGFPE, SIGHUP};
-  std::array<struct sigaction, numbers.size()> saved_{};
-};
+bool is_shared_with_native_mpi = false;
+thread_local int diversions = 0;
+
+/// UCX's constructors read these, and offer no other way to say so. Otherwise they patch munmap and its kin, which
+/// takes them from the native MPI's own hooks, and they catch signals that are the program's.
+constexpr const char* settings_for_loading[] = {"UCX_MEM_EVENTS=n", "UCX_HANDLE_ERRORS=none", "UCX_DEBUG_SIGNO=0"};
+
+/// setenv may free the array that another thread's getenv is reading. So UCX is shown a copy, which is never freed.
+void* load_with_settings() {
+  static auto& extended = *new std::vector<char*>;
+  char** const usual = environ;
+  extended.clear();
+  for (const char* setting : settings_for_loading) {
+    const std::string name(setting, std::strchr(setting, '='));
+    if (std::getenv(name.c_str()) == nullptr) extended.push_back(const_cast<char*>(setting));
+  }
+  for (char** variable = usual; variable != nullptr && *variable != nullptr; ++variable) extended.push_back(*variable);
+  extended.push_back(nullptr);
+  environ = extended.data();
+  void* const library = dlopen(library_name, RTLD_LAZY);
+  if (environ == extended.data()) environ = usual;
+  return library;
+}
+
+ucs_log_func_rc_t divert(const char*, unsigned, const char*, ucs_log_level_t, const ucs_log_component_config_t*,
+                         const char* format, va_list arguments) {
+  if (is_shared_with_native_mpi && diversions == 0) return UCS_LOG_FUNC_RC_CONTINUE;
+  char line[512];
+  std::vsnprintf(line, sizeof line, format, arguments);
+  rte::trace("UCX says: {}", line);
+  return UCS_LOG_FUNC_RC_STOP;
+}
 
 void* load_ucx() {
-  if (void* hosts_copy = dlopen("libucp.so.0", RTLD_LAZY | RTLD_NOLOAD)) return hosts_copy;
-  const KeptSignalHandlers kept;
-  void* library = dlopen("libucp.so.0", RTLD_LAZY);
+  void* library = dlopen(library_name, RTLD_LAZY | RTLD_NOLOAD);
+  is_shared_with_native_mpi = library != nullptr;
+  if (library == nullptr) library = load_with_settings();
   if (library == nullptr) fail(Failure::other, "cannot load UCX: {}", dlerror());
+  // A user who asks for UCX's log gets it.
+  if (void* push = dlsym(library, "ucs_log_push_handler"); push != nullptr && std::getenv("UCX_LOG_LEVEL") == nullptr) {
+    reinterpret_cast<decltype(&ucs_log_push_handler)>(push)(divert);
+  }
   return library;
 }
 
@@ -44,5 +74,8 @@ void* find_in_ucx(const char* name) {
 void check_ucx(ucs_status_t status, std::string_view action) {
   if (status != UCS_OK) fail(Failure::other, "UCX cannot {}: {}", action, UCX(ucs_status_string)(status));
 }
+
+DivertedUcxLog::DivertedUcxLog() { ++diversions; }
+DivertedUcxLog::~DivertedUcxLog() { --diversions; }
 
 }  // namespace libdpm::comm

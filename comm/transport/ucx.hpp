@@ -1,11 +1,9 @@
 #pragma once
 
-// UCX is loaded when a process first needs it. Linking it would cost every program a millisecond, and give it UCX's
-// signal handlers.
+// UCX is loaded when a process first needs it, and in a way that leaves the process as it was. Linking it would cost
+// every program a millisecond, and give it UCX's signal handlers and memory hooks.
 
 #include <ucp/api/ucp.h>
-
-#include <atomic>
 
 #include "comm/host/host.hpp"
 
@@ -23,5 +21,14 @@ template <class Function, SymbolName Name>
 }
 
 void check_ucx(ucs_status_t status, std::string_view action);
+
+/// UCX logs to the program's standard output. While one of these lives, what it says on this thread goes to our trace
+/// instead. The native MPI may share the library, and its messages stay as they are.
+class DivertedUcxLog {
+ public:
+  DivertedUcxLog();
+  DivertedUcxLog(const DivertedUcxLog&) = delete;
+  ~DivertedUcxLog();
+};
 
 }  // namespace libdpm::comm

@@ -1,5 +1,7 @@
 #include "comm/window/epochs.hpp"
 
+#include "rte/base/error.hpp"
+
 namespace libdpm::comm::rma {
 
 void Epochs::check_no_access() const {

@@ -1,5 +1,6 @@
 #include "rte/base/settings.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 
@@ -10,7 +11,7 @@ namespace libdpm::rte {
 namespace {
 
 constexpr std::array table{
-    &settings::timeout,   &settings::link_timeout,  &settings::interfaces, &settings::name_dir,
+    &settings::timeout,   &settings::link_timeout,  &settings::interfaces, &settings::transport, &settings::name_dir,
     &settings::host_file, &settings::other_library, &settings::standby,    &settings::log,
 };
 
@@ -40,11 +41,18 @@ bool Setting::is_on() const {
   return require(*this, parse_switch(text()), "1 or 0");
 }
 
+std::string Setting::choice() const {
+  const std::string word = lower_case(trim(text()));
+  const bool is_known = std::ranges::count(split(choices, ' '), word) > 0;
+  return require(*this, is_known ? std::optional(word) : std::nullopt, fmt::format("one of: {}", choices));
+}
+
 std::span<const Setting* const> settings::all() { return table; }
 
 void settings::check_all() {
   for (const Setting* setting : table) {
     if (setting->kind == Setting::Kind::seconds) setting->seconds();
+    if (setting->kind == Setting::Kind::choice) setting->choice();
     if (setting->kind == Setting::Kind::on_off || setting->kind == Setting::Kind::log_level) setting->is_on();
   }
 }

@@ -11,7 +11,7 @@ namespace libdpm::rte {
 
 /// An environment variable that users may set.
 struct Setting {
-  enum class Kind { text, seconds, on_off, log_level };
+  enum class Kind { text, seconds, on_off, log_level, choice };
 
   const char* name;
   Kind kind;
@@ -19,11 +19,15 @@ struct Setting {
   std::string_view fallback;
   /// One sentence, as the manual prints it.
   std::string_view meaning;
+  /// For a choice: the words that it may be, separated by blanks.
+  std::string_view choices = "";
 
   /// Each reads the environment now, and throws an Error that names the setting if its value is bad.
   std::string text() const;
   Seconds seconds() const;
   bool is_on() const;
+  /// In lower case.
+  std::string choice() const;
 };
 
 namespace settings {
@@ -35,11 +39,15 @@ inline constexpr Setting link_timeout{"DPM_LINK_TIMEOUT", Setting::Kind::seconds
 inline constexpr Setting interfaces{
     "DPM_INTERFACE", Setting::Kind::text, "",
     "Network interfaces, by name and separated by commas, on which other hosts reach this one. Unset, all are used."};
+inline constexpr Setting transport{
+    "DPM_TRANSPORT", Setting::Kind::choice, "auto",
+    "`shm`, `socket` or `ucx` forces that [transport](#transports) wherever it can start.", "auto shm socket ucx"};
 inline constexpr Setting name_dir{"DPM_NAME_DIR", Setting::Kind::text, "",
                                   "The folder of published names. Unset, it is `.dpm/names` in the home folder."};
 inline constexpr Setting host_file{
     "DPM_HOSTFILE", Setting::Kind::text, "",
-    "A file of the hosts and slots that spawns may use. Unset, they are the Slurm allocation's, or else this host."};
+    "A file of the hosts and slots that spawns may use. Unset, they are the batch system's or the launcher's, "
+    "or else this host."};
 inline constexpr Setting other_library{
     "DPM_OTHER_LIBRARY", Setting::Kind::text, "",
     "The libdpm.so for the other MPI, which the `personality` key needs. Unset, it is sought beside this one."};

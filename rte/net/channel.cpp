@@ -43,6 +43,11 @@ void Channel::trust() { inbox_->reader.set_limit(frame_limit); }
 
 void Channel::send(ByteView frame) { stream_.write(wrap_frame(frame)); }
 
+Descriptor Channel::release() {
+  redirect(nullptr, nullptr);
+  return stream_.release();
+}
+
 void Channel::finish() {
   redirect(nullptr, nullptr);
   stream_.finish();

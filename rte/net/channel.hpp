@@ -23,6 +23,8 @@ class Channel {
   void send(ByteView frame);
   /// As Stream::finish.
   void finish();
+  /// For a socket that goes on with another protocol. The peer must have sent nothing since the last frame.
+  Descriptor release();
 
   void attach(std::vector<Descriptor> descriptors) { stream_.attach(std::move(descriptors)); }
   void accept_attachments() { stream_.accept_attachments(); }

@@ -14,21 +14,29 @@ Dial::Dial(Loop& loop, Address address, Seconds link_timeout, Connected connecte
       connected_(std::move(connected)),
       failed_(std::move(failed)),
       timer_(loop) {
+  start();
+}
+
+void Dial::start() {
   try {
-    start();
+    address_.host == this_host() ? try_locally() : try_all_addresses();
   } catch (const Error& error) {
+    has_met_shortage_ |= dynamic_cast<const Shortage*>(&error) != nullptr;
     timer_.start(Seconds(0), [this, error] { give_up(error.what()); });
   }
 }
 
-void Dial::start() {
-  if (address_.host == this_host()) {
-    Descriptor socket = connect_locally(address_.socket_name());
-    if (!socket) fail(Failure::other, "its process is gone");
-    const auto attempt = attempts_.emplace(attempts_.end());
-    attempt->socket = std::move(socket);
-    return await_answer(attempt);
-  }
+void Dial::try_locally() {
+  std::optional<Descriptor> socket = try_connect_locally(address_.socket_name());
+  // No event tells when the listener's queue has room again.
+  if (!socket) return timer_.start(Seconds(0.02), [this] { start(); });
+  if (!*socket) fail(Failure::other, "its process is gone");
+  const auto attempt = attempts_.emplace(attempts_.end());
+  attempt->socket = std::move(*socket);
+  await_answer(attempt);
+}
+
+void Dial::try_all_addresses() {
   for (const std::string& ip : address_.ips) {
     const auto attempt = attempts_.emplace(attempts_.end());
     attempt->place = ip + ": ";
@@ -36,6 +44,7 @@ void Dial::start() {
       attempt->socket = start_tcp_connect(ip, address_.tcp_port);
       try_tcp(attempt);
     } catch (const Error& error) {
+      has_met_shortage_ |= dynamic_cast<const Shortage*>(&error) != nullptr;
       reasons_ += (reasons_.empty() ? "" : "; ") + attempt->place + error.what();
       attempts_.erase(attempt);
     }

@@ -22,6 +22,9 @@ class Dial {
 
   Dial(Loop& loop, Address address, Seconds link_timeout, Connected connected, Failed failed);
 
+  /// Whether it may have failed for want of something in this process, which says nothing about the other.
+  bool has_met_shortage() const { return has_met_shortage_; }
+
  private:
   struct Attempt {
     std::string place;
@@ -32,6 +35,8 @@ class Dial {
   using Attempts = std::list<Attempt>;
 
   void start();
+  void try_locally();
+  void try_all_addresses();
   void try_tcp(Attempts::iterator attempt);
   void await_answer(Attempts::iterator attempt);
   void drop(Attempts::iterator attempt, const std::string& reason);
@@ -45,6 +50,7 @@ class Dial {
   Timer timer_;
   Attempts attempts_;
   std::string reasons_;
+  bool has_met_shortage_ = false;
 };
 
 }  // namespace libdpm::rte

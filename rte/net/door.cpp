@@ -11,11 +11,16 @@ namespace {
 
 // A stranger may be a stopped or starved process of ours, so this is long; the limit on their number does the rest.
 constexpr Seconds stranger_patience(60);
+// While others wait. A caller of ours that is slower than this calls again.
+constexpr std::chrono::milliseconds crowded_patience(250);
 
 }  // namespace
 
-Door::Door(Loop& loop, Knocked knocked)
-    : loop_(loop), knocked_(std::move(knocked)), link_timeout_(settings::link_timeout.seconds()) {
+Door::Door(Loop& loop, Knocked knocked, std::function<bool()> has_room)
+    : loop_(loop),
+      knocked_(std::move(knocked)),
+      has_room_(std::move(has_room)),
+      link_timeout_(settings::link_timeout.seconds()) {
   address_.host = this_host();
   address_.id = random_number();
   for (Interface& interface : chosen_interfaces()) address_.ips.push_back(std::move(interface.ip));
@@ -23,19 +28,42 @@ Door::Door(Loop& loop, Knocked knocked)
   // All addresses share one port, so a choice of one interface is the only one that a bind can enforce.
   const std::string choice = settings::interfaces.text();
   const bool one_interface = !choice.empty() && choice.find(',') == std::string::npos;
-  if (one_interface) address_.ips.resize(1);
-  Descriptor tcp = listen_on_tcp(one_interface ? address_.ips.front() : "");
-  address_.tcp_port = tcp_port_of(tcp.get());
+  if (one_interface) {
+    address_.ips.resize(1);
+    bound_ip_ = address_.ips.front();
+  }
+  address_ = listen_also("", 0);
 
   Descriptor local = listen_locally(address_.socket_name());
   if (!local) fail(Failure::other, "the Unix socket {} is taken", address_.socket_name());
-  for (Descriptor* socket : {&local, &tcp}) {
-    listeners_.emplace_back(loop, std::move(*socket), [this](Descriptor newcomer) { receive(std::move(newcomer)); });
-  }
+  listen({}, std::move(local));
+}
+
+Address Door::listen_also(const std::string& ip, std::uint16_t port) {
+  Descriptor socket = listen_on_tcp(ip.empty() ? bound_ip_ : ip, port);
+  Address further = address_;
+  further.tcp_port = tcp_port_of(socket.get());
+  if (!ip.empty() && ip != "0.0.0.0" && ip != "::") further.ips = {ip};
+  listen({further.ips, further.tcp_port}, std::move(socket));
+  return further;
+}
+
+void Door::stop_listening(const Address& further) { listeners_.erase({further.ips, further.tcp_port}); }
+
+void Door::listen(Place place, Descriptor socket) {
+  listeners_.try_emplace(
+      std::move(place), loop_, std::move(socket), [this](Descriptor newcomer) { receive(std::move(newcomer)); },
+      [this] { return make_room(); });
+}
+
+bool Door::make_room() {
+  const auto has_room = [this] { return strangers_.size() < stranger_limit && (!has_room_ || has_room_()); };
+  if (has_room()) return true;
+  if (has_strangers() && Clock::now() - strangers_.front().arrival > crowded_patience) strangers_.pop_front();
+  return has_room();
 }
 
 void Door::receive(Descriptor socket) {
-  if (strangers_.size() == stranger_limit) strangers_.pop_front();
   break_on_silence(socket.get(), link_timeout_);
   const auto stranger = strangers_.emplace(strangers_.end(), loop_);
   const auto knock = [this, stranger](ByteView frame) {
@@ -46,6 +74,9 @@ void Door::receive(Descriptor socket) {
   };
   const auto leave = [this, stranger](const std::string& reason) {
     trace("a stranger left: {}", reason);
+    // It has shown no secret, so it must not fail a call here. But this may be the client that the program waits for.
+    if (is_version_mismatch(reason) && !std::exchange(has_reported_version_, true))
+      report("a caller is refused: " + reason);
     strangers_.erase(stranger);
   };
   stranger->channel = std::make_unique<Channel>(loop_, std::move(socket), knock, leave);

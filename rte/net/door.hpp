@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <list>
+#include <map>
 #include <memory>
 
 #include "rte/net/address.hpp"
@@ -16,34 +17,50 @@ namespace libdpm::rte {
 /// time, so silent ones cannot keep anybody out.
 class Door {
  public:
-  /// Real callers speak within a round trip, so only a flood comes near this. Past it, the oldest stranger goes.
+  /// Past this, newcomers wait in the kernel's queue until a stranger has spoken, or has had its time to.
   static constexpr std::size_t stranger_limit = 256;
 
   /// Judges a newcomer by its first frame. To admit it, keep the channel, and redirect() and trust() it.
   /// An Error thrown from here turns it away.
   using Knocked = std::function<void(std::unique_ptr<Channel> channel, ByteView first_frame)>;
 
-  /// Call it on the loop's thread, or before the loop runs.
-  Door(Loop& loop, Knocked knocked);
+  /// Call it on the loop's thread, or before the loop runs. Newcomers wait while `has_room`, if given, says no.
+  Door(Loop& loop, Knocked knocked, std::function<bool()> has_room = nullptr);
 
   /// Never changes, so any thread may read it.
   const Address& address() const { return address_; }
 
+  /// Listens on one more TCP address. An empty `ip` stands for the usual ones, and port 0 for any.
+  Address listen_also(const std::string& ip, std::uint16_t port);
+  void stop_listening(const Address& further);
+
+  bool has_strangers() const { return !strangers_.empty(); }
+
  private:
+  /// The IP addresses and the TCP port, or none of either for the Unix socket.
+  using Place = std::pair<std::vector<std::string>, std::uint16_t>;
+
   struct Stranger {
     explicit Stranger(Loop& loop) : patience(loop) {}
     std::unique_ptr<Channel> channel;
     Timer patience;
+    Clock::time_point arrival = Clock::now();
   };
 
+  void listen(Place place, Descriptor socket);
+  bool make_room();
   void receive(Descriptor socket);
 
   Loop& loop_;
   Knocked knocked_;
+  std::function<bool()> has_room_;
   Seconds link_timeout_;
   Address address_;
-  std::list<Listener> listeners_;
+  /// The one address that is listened on, or empty for all.
+  std::string bound_ip_;
+  std::map<Place, Listener> listeners_;
   std::list<Stranger> strangers_;
+  bool has_reported_version_ = false;
 };
 
 }  // namespace libdpm::rte

@@ -10,6 +10,7 @@ namespace libdpm::rte {
 namespace {
 
 constexpr char greeting[] = {'d', 'p', 'm', wire_version};
+constexpr std::string_view version_mismatch = "the peer speaks version";
 using Length = std::uint32_t;
 
 void check_length(std::size_t length, std::size_t limit) {
@@ -20,13 +21,15 @@ void check_greeting(ByteView bytes) {
   if (!text_of(bytes).starts_with("dpm")) fail(Failure::other, "the peer does not speak libdpm's wire protocol");
   const auto version = std::to_integer<std::uint8_t>(bytes[3]);
   if (version == wire_version) return;
-  fail(Failure::other, "the peer speaks version {} of libdpm's wire protocol, and this process version {}", version,
+  fail(Failure::other, "{} {} of libdpm's wire protocol, and this process version {}", version_mismatch, version,
        wire_version);
 }
 
 }  // namespace
 
 ByteView wire_greeting() { return std::as_bytes(std::span(greeting)); }
+
+bool is_version_mismatch(std::string_view cause) { return cause.starts_with(version_mismatch); }
 
 Bytes wrap_frame(ByteView frame) {
   check_length(frame.size(), frame_limit);

@@ -10,7 +10,7 @@
 
 namespace libdpm::rte {
 
-inline constexpr std::uint8_t wire_version = 1;
+inline constexpr std::uint8_t wire_version = 2;
 
 /// The largest frame from a peer that has yet to show a secret.
 inline constexpr std::size_t stranger_frame_limit = 4 << 10;
@@ -19,6 +19,9 @@ inline constexpr std::size_t frame_limit = 64 << 20;
 
 /// What each direction opens with.
 ByteView wire_greeting();
+
+/// Whether a FrameReader's error is that the peer speaks another version.
+bool is_version_mismatch(std::string_view cause);
 
 /// What to write for this frame. Throws an Error if it is over frame_limit.
 Bytes wrap_frame(ByteView frame);

@@ -4,10 +4,12 @@
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
 #include <algorithm>
+#include <array>
 #include <memory>
 
 #include "rte/base/error.hpp"
@@ -52,6 +54,9 @@ SocketAddress tcp_address(const std::string& ip, std::uint16_t port) {
 
 Descriptor open_socket(int family) {
   Descriptor socket(::socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  if (!socket && (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM)) {
+    throw Shortage(Failure::other, "cannot open a socket: " + system_message(errno));
+  }
   if (!socket) fail_system(Failure::other, "open a socket");
   return socket;
 }
@@ -90,6 +95,18 @@ std::vector<Interface> live_interfaces() {
 
 }  // namespace
 
+bool has_spare_descriptors(int count) {
+  // The highest numbers are the last to be taken, so one call usually shows enough of them to be free.
+  std::array<pollfd, 32> probes{};
+  int spare = 0;
+  for (int number = static_cast<int>(sysconf(_SC_OPEN_MAX)); number > 0 && spare < count;) {
+    for (pollfd& probe : probes) probe = {.fd = --number};
+    poll(probes.data(), probes.size(), 0);
+    spare += static_cast<int>(std::ranges::count(probes, POLLNVAL, &pollfd::revents));
+  }
+  return spare >= count;
+}
+
 Descriptor listen_locally(std::string_view name) {
   Descriptor socket = open_socket(AF_UNIX);
   if (bind_and_listen(socket, local_address(name))) return socket;
@@ -97,13 +114,19 @@ Descriptor listen_locally(std::string_view name) {
   return {};
 }
 
-Descriptor connect_locally(std::string_view name) {
+std::optional<Descriptor> try_connect_locally(std::string_view name) {
   Descriptor socket = open_socket(AF_UNIX);
   const SocketAddress address = local_address(name);
   if (::connect(socket.get(), &address.any, address.size) == 0) return socket;
-  if (errno == EAGAIN) fail(Failure::other, "too many connections are waiting at that socket");
+  if (errno == EAGAIN) return {};
   if (errno != ECONNREFUSED) fail_system(Failure::other, "connect to a Unix socket");
-  return {};
+  return Descriptor();
+}
+
+Descriptor connect_locally(std::string_view name) {
+  std::optional<Descriptor> socket = try_connect_locally(name);
+  if (!socket) fail(Failure::other, "too many connections are waiting at that socket");
+  return std::move(*socket);
 }
 
 bool is_same_user(int socket) {
@@ -112,14 +135,18 @@ bool is_same_user(int socket) {
   return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
 }
 
-Descriptor listen_on_tcp(const std::string& ip) {
+Descriptor listen_on_tcp(const std::string& ip, std::uint16_t port) {
   // One IPv6 socket serves both families, but a kernel may have been built or booted without IPv6.
   const bool has_ipv6 = ip.empty() && Descriptor(::socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  const SocketAddress address = tcp_address(!ip.empty() ? ip : has_ipv6 ? "::" : "0.0.0.0", 0);
+  const SocketAddress address = tcp_address(!ip.empty() ? ip : has_ipv6 ? "::" : "0.0.0.0", port);
   Descriptor socket = open_socket(address.any.sa_family);
   if (has_ipv6) set_option(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, 0);
   set_option(socket.get(), IPPROTO_TCP, TCP_NODELAY, 1);
-  if (!bind_and_listen(socket, address)) fail_system(Failure::other, "listen on a TCP port");
+  // A server that starts again finds its old connections still lingering on that port.
+  if (port != 0) set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1);
+  const std::string action = fmt::format("listen on {}{}", port == 0 ? "a TCP port" : fmt::format("TCP port {}", port),
+                                         ip.empty() ? "" : " of " + ip);
+  if (!bind_and_listen(socket, address)) fail_system(Failure::other, action);
   return socket;
 }
 
@@ -152,17 +179,6 @@ void break_on_silence(int socket, Seconds silence) {
   set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, probe_interval);
   set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, probe_interval);
   set_option(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, static_cast<int>(seconds * 1000));
-}
-
-std::string interface_of(int socket) {
-  SocketAddress address;
-  if (getsockname(socket, &address.any, &address.size) != 0) fail_system(Failure::other, "read a socket's address");
-  const std::string own = numeric_address(address.any);
-  for (const auto& [name, ip] : live_interfaces()) {
-    // An IPv6 socket shows IPv4 addresses as mapped ones, and an interface's further addresses may have labels.
-    if (own == ip || own == "::ffff:" + ip) return name.substr(0, name.find(':'));
-  }
-  fail(Failure::other, "no interface has the address {} any more", own);
 }
 
 std::vector<Interface> chosen_interfaces() {

@@ -101,6 +101,12 @@ void Stream::finish() {
   if (state_->outgoing.empty()) state_->close();
 }
 
+Descriptor Stream::release() {
+  Descriptor socket = std::move(state_->socket);
+  state_->close();
+  return socket;
+}
+
 void Stream::attach(std::vector<Descriptor> descriptors) { state_->attached_out.push_back(std::move(descriptors)); }
 
 void Stream::accept_attachments() { state_->accepts_attachments = true; }

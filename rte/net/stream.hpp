@@ -29,6 +29,9 @@ class Stream {
   /// Stops calling back, and closes the socket once all is written, even if the Stream is destroyed first.
   void finish();
 
+  /// Gives the socket up, and does nothing more. Whatever has not been written is dropped.
+  Descriptor release();
+
   /// On a Unix socket: these descriptors reach the peer no later than the next write().
   void attach(std::vector<Descriptor> descriptors);
   /// Keeps the descriptors that the peer attaches from now on. Otherwise the kernel drops them.

@@ -68,9 +68,9 @@ TEST_CASE("a retirement completes only once every living member has entered, wha
       const ProcessName name = events.back().first;
       events.back().second(members[name]);
       events.pop_back();
-      for (const Retirement::Notice notice : members[name].advance()) {
+      for (const Retirement::Notice& notice : members[name].advance()) {
         if (notice.to.job != dead)
-          events.emplace_back(notice.to, [=](Retirement& own) { own.hear(name, notice.kind); });
+          events.emplace_back(notice.to, [=](Retirement& own) { own.hear(name, notice.step); });
       }
       REQUIRE((!members[name].is_complete() || outside == 0));
     }

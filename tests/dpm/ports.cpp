@@ -13,8 +13,8 @@ ProcessName root_of(int job) { return {JobId(job), 0}; }
 struct OnePort {
   OnePort() { exchange.open(port); }
 
-  Exchange::Replies offer(int job, Role role, std::optional<std::int64_t> expiry = {}) {
-    return exchange.offer(root_of(job), {7, port, role, {JobId(job)}, {{Run{JobId(job), 0, 2}}}, expiry}, 100);
+  Exchange::Replies offer(int job, Role role, bool is_confirmed = true) {
+    return exchange.offer(root_of(job), {7, port, role, {JobId(job)}, {{Run{JobId(job), 0, 2}}}, is_confirmed});
   }
 
   const rte::Secret port = rte::Secret::generate();
@@ -39,15 +39,35 @@ TEST_CASE_FIXTURE(OnePort, "clients are paired in order of arrival, and both sid
   }
 }
 
-TEST_CASE_FIXTURE(OnePort, "a client that withdrew, died or expired is never paired") {
+TEST_CASE_FIXTURE(OnePort, "a client that withdrew or died is never paired") {
   offer(2, Role::connect);
   offer(3, Role::connect);
-  CHECK(exchange.withdraw(root_of(2), 7).at(0).answer.outcome == Outcome::withdrawn);
+  CHECK(exchange.withdraw(root_of(2), {7}).at(0).answer.outcome == Outcome::withdrawn);
   exchange.forget(JobId{3});
   CHECK(offer(1, Role::accept).empty());
-  CHECK(offer(4, Role::connect, 99).at(0).answer.outcome == Outcome::withdrawn);
-  CHECK(offer(5, Role::connect, 101).size() == 2);
-  CHECK(exchange.withdraw(root_of(5), 7).empty());
+  CHECK(offer(5, Role::connect).size() == 2);
+  CHECK(exchange.withdraw(root_of(5), {7, true}).empty());
+}
+
+TEST_CASE_FIXTURE(OnePort, "an offer that is read late is paired only once its sender has confirmed it") {
+  offer(1, Role::accept);
+  const Exchange::Replies question = offer(2, Role::connect, false);
+  REQUIRE(question.size() == 1);
+  CHECK(question[0].answer.outcome == Outcome::asks_confirmation);
+  CHECK(offer(3, Role::connect, false).empty());
+  CHECK(exchange.withdraw(root_of(2), {7}).empty());
+  const Exchange::Replies replies = exchange.withdraw(root_of(2), {7, true});
+  REQUIRE(replies.size() == 2);
+  CHECK((replies[0].to == root_of(2) && replies[0].answer.outcome == Outcome::withdrawn));
+  CHECK((replies[1].to == root_of(3) && replies[1].answer.outcome == Outcome::asks_confirmation));
+  CHECK(exchange.confirm(root_of(3), {7}).at(0).answer.outcome == Outcome::paired);
+}
+
+TEST_CASE_FIXTURE(OnePort, "an accept that is out of time stays for a client that is waiting, and no longer") {
+  offer(2, Role::connect, false);
+  offer(1, Role::accept);
+  CHECK(exchange.withdraw(root_of(1), {7}).empty());
+  CHECK(exchange.forget(JobId{2}).at(0).answer.outcome == Outcome::withdrawn);
 }
 
 TEST_CASE_FIXTURE(OnePort, "a full port refuses at once, and closing it answers all who wait") {

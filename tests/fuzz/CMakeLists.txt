@@ -12,7 +12,7 @@ set(fuzzed
   rte/placement/hosts rte/placement/layout rte/placement/soft rte/placement/this_host rte/remote/shim_protocol
   rte/manager/ledger_protocol rte/placement/batch_formats rte/placement/flux_resources rte/placement/mpiexec_line
   rte/remote/agent_protocol
-  group/group comm/transport/link_protocol dpm/port_name)
+  group/group comm/connection/link_protocol dpm/port_name)
 list(TRANSFORM fuzzed REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0.cpp")
 add_library(fuzzed STATIC EXCLUDE_FROM_ALL ${fuzzed})
 set_target_properties(fuzzed PROPERTIES EXPORT_COMPILE_COMMANDS OFF)

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "comm/transport/link_protocol.hpp"
+#include "comm/connection/link_protocol.hpp"
 #include "dpm/exchange.hpp"
 #include "rte/base/codec.hpp"
 #include "rte/net/framing.hpp"
@@ -21,7 +21,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   } catch (const Error&) {
   }
   try {
-    const auto mail = rte::decode<std::variant<dpm::Offer, dpm::Withdrawal, dpm::Answer>>(input);
+    const auto mail = rte::decode<dpm::Mail>(input);
     if (const auto* offer = std::get_if<dpm::Offer>(&mail)) const Group members(offer->side.runs);
   } catch (const Error&) {
   }

@@ -29,5 +29,17 @@ foreach(suite IN LISTS suites)
   dpm_test(${name} ${DPM_PYTEST} -q -ra ${suite} --build ${PROJECT_BINARY_DIR})
   set_tests_properties(${name} PROPERTIES TIMEOUT 900)
 endforeach()
+# The suites above use shared memory on one host, and TCP between hosts. These run again over each other transport,
+# without their slow cases. Most do so only under --full.
+foreach(transport socket ucx)
+  foreach(suite connections messages soak collectives differential dynamic failures files windows)
+    set(name system.${suite}.${transport})
+    dpm_test(${name} ${CMAKE_COMMAND} -E env DPM_TRANSPORT=${transport}
+      ${DPM_PYTEST} -q -ra -m "not full" ${CMAKE_CURRENT_SOURCE_DIR}/test_${suite}.py --build ${PROJECT_BINARY_DIR})
+    if(NOT suite MATCHES "connections|messages")
+      set_tests_properties(${name} PROPERTIES LABELS full TIMEOUT 900)
+    endif()
+  endforeach()
+endforeach()
 # Under --full, this suite builds libdpm twice more.
 set_tests_properties(system.install PROPERTIES TIMEOUT 3600)

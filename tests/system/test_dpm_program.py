@@ -146,8 +146,18 @@ def examine(site, status, env=None, dpm=None):
 
 def test_the_doctor_finds_all_well(site):
     table = call(site, [site.dpm, "doctor"])
-    for line in ["host MPI +(Open MPI|MPICH)", "spawn +a child answered", r"UCX +1\.\d+", "names", "launcher"]:
+    for line in ["host MPI +(Open MPI|MPICH)", "spawn +a child answered", "transport +shm on this host",
+                 "names", "launcher"]:
         assert re.search(f"^ok +{line}", table, re.MULTILINE), table
+
+
+def test_the_doctor_says_which_transport_is_used_and_why_a_forced_one_is_not(site):
+    findings = examine(site, 0, {"DPM_TRANSPORT": "ucx"})
+    assert findings["transport"]["detail"] == "ucx on this host, and ucx to others"
+    assert re.match(r"1\.\d+", findings["UCX"]["detail"])
+    if site.host == "openmpi":  # MPICH's own UCX would not start either
+        findings = examine(site, 1, {"DPM_TRANSPORT": "ucx", "UCX_NET_DEVICES": "nonesuch", "UCX_TLS": "tcp"})
+        assert "packets go by socket, as ucx has failed" in findings["UCX"]["detail"]
 
 
 @pytest.mark.parametrize("check, env, detail", [

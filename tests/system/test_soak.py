@@ -19,7 +19,8 @@ def soak(site, request):
         assert len(rows) == 10, output
         # A peer that is slow to exit raises one sample, and a leak raises all the later ones.
         early, late = ([min(column) for column in zip(*part)] for part in (rows[2:6], rows[6:]))
-        print(f"\n{site.host} {request.node.name}: {time.monotonic() - start:.0f} s; descriptors, mappings and heap KiB"
+        print(f"\n{site.host} {os.environ.get('DPM_TRANSPORT', 'shm')} {request.node.name}:"
+              f" {time.monotonic() - start:.0f} s; descriptors, mappings and heap KiB"
               f" went from {early} to {late}", *re.findall(r"\d+ of the kills.*", output), sep="; ")
         assert late[0] <= early[0]
         assert site.sanitize or late[1] <= early[1] + 2 and late[2] <= early[2] + 128

@@ -27,34 +27,34 @@ static void print_footprint(int step, int steps) {
 }
 
 /* Both sides send words that depend on the seed and on their place. Any that arrive without an error are right. */
-static int swap_words(MPI_Comm inter, unsigned seed, int count) {
+static int swap_words(MPI_Comm inter, int rank, unsigned seed, int count) {
   for (int index = 0; index < count; ++index) words[index] = seed * 2654435761U + index;
-  const int code = MPI_Sendrecv_replace(words, count, MPI_UNSIGNED, 0, 0, 0, 0, inter, MPI_STATUS_IGNORE);
+  const int code = MPI_Sendrecv_replace(words, count, MPI_UNSIGNED, rank, 0, rank, 0, inter, MPI_STATUS_IGNORE);
   for (int index = 0; code == MPI_SUCCESS && index < count; ++index) EXPECT(words[index] == seed * 2654435761U + index);
   return code;
 }
 
-/* One in four is long enough to start UCX. */
+/* One in four is long enough for a rendezvous. */
 static int length_for(unsigned seed) { return seed % 4 == 3 ? (int)(seed * 7919 % longest) : 2; }
 
-static MPI_Comm spawn_with_seed(int seed, int* code) {
+static MPI_Comm spawn_with_seed(int seed, int ranks, int* code) {
   char text[16];
   snprintf(text, sizeof text, "%d", seed);
   char* child_words[] = {scenario_name, text, NULL};
   MPI_Comm child;
-  *code = MPI_Comm_spawn(self, child_words, 1, MPI_INFO_NULL, 0, MPI_COMM_SELF, &child, MPI_ERRCODES_IGNORE);
+  *code = MPI_Comm_spawn(self, child_words, ranks, MPI_INFO_NULL, 0, MPI_COMM_SELF, &child, MPI_ERRCODES_IGNORE);
   return child;
 }
 
 static void talk_and_part(MPI_Comm inter, int seed) {
-  EXPECT(swap_words(inter, seed, length_for(seed)) == MPI_SUCCESS);
+  EXPECT(swap_words(inter, 0, seed, length_for(seed)) == MPI_SUCCESS);
   (seed % 3 == 0 ? MPI_Comm_free : MPI_Comm_disconnect)(&inter);
 }
 
 static void spawns(void) {
   if (is_child()) talk_and_part(parent, count_given());
   for (int step = 0, code = 0; !is_child() && step < count_given(); ++step) {
-    talk_and_part(spawn_with_seed(step, &code), step);
+    talk_and_part(spawn_with_seed(step, 1, &code), step);
     print_footprint(step, count_given());
   }
 }
@@ -82,33 +82,45 @@ static void connections(void) {
 static int work_until_failure(MPI_Comm inter) {
   int code = MPI_SUCCESS;
   for (unsigned round = 0; code == MPI_SUCCESS; ++round) {
-    code = swap_words(inter, round, length_for(round));
+    for (int rank = 0; code == MPI_SUCCESS && rank < remote_size_of(inter); ++rank) {
+      code = swap_words(inter, rank, round, length_for(round));
+    }
     MPI_Comm merged;
     if (code != MPI_SUCCESS || (code = MPI_Intercomm_merge(inter, is_child(), &merged)) != MPI_SUCCESS) break;
     int sum = 1;
     code = MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, merged);
-    EXPECT(code != MPI_SUCCESS || sum == 2);
+    EXPECT(code != MPI_SUCCESS || sum == size_of(merged));
     EXPECT(MPI_Comm_disconnect(&merged) == MPI_SUCCESS);
   }
   return code;
 }
 
-/* A child has the kernel kill it up to 80 ms after its start, which is before, in or after its MPI_Init. */
+/* Each child has the kernel kill it up to 80 ms for each rank after its start, which is before, in or after its
+ * MPI_Init. The first to die takes the rest of its job with it. */
+static int ranks_for(int seed) { return seed % 3 == 2 ? 3 : 1; }
+
 static void arrange_death(int seed) {
+  const char* rank = getenv(getenv("PMIX_RANK") != NULL ? "PMIX_RANK" : "PMI_RANK");
+  const unsigned moment = (seed * 4U + (unsigned)strtol(rank, NULL, 10)) * 2654435761U;
   struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
-  const struct itimerspec delay = {.it_value = {0, 1 + (long)(seed * 2654435761U % 80000000)}};
+  const struct itimerspec delay = {.it_value = {0, 1 + (long)(moment % (80000000U * ranks_for(seed)))}};
   timer_t timer;
   EXPECT(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0 && timer_settime(timer, 0, &delay, NULL) == 0);
 }
 
 static void kills(void) {
-  if (is_child()) EXPECT(work_until_failure(parent) == MPI_SUCCESS);
+  if (is_child()) {
+    /* A sibling has died, and this rank is about to be killed. */
+    MPI_Comm_set_errhandler(parent, MPI_ERRORS_RETURN);
+    EXPECT(work_until_failure(parent) != MPI_SUCCESS && size_of(parent) > 1);
+    for (;;) pause();
+  }
   return_errors();
   setenv("DOOMED", "1", 1);
   int failed_spawns = 0;
   for (int step = 0; step < count_given(); ++step) {
     int code = MPI_SUCCESS;
-    MPI_Comm child = spawn_with_seed(step, &code);
+    MPI_Comm child = spawn_with_seed(step, ranks_for(step), &code);
     if (code != MPI_SUCCESS) {
       EXPECT_ERROR(code, MPI_ERR_SPAWN, "");
       ++failed_spawns;

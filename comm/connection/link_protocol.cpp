@@ -1,4 +1,4 @@
-#include "comm/transport/link_protocol.hpp"
+#include "comm/connection/link_protocol.hpp"
 
 #include "rte/base/codec.hpp"
 

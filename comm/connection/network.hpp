@@ -1,0 +1,123 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+
+#include "comm/connection/helper.hpp"
+#include "comm/connection/job.hpp"
+
+namespace libdpm::comm {
+
+class ConnectionManager;
+
+/// The jobs and peers that this process deals with, from the first word to their end.
+///
+/// Every method needs the monitor's lock unless it says otherwise.
+class Network final {
+ public:
+  /// What stands on the network. It is called with the lock held, on any thread.
+  class Client {
+   public:
+    /// In the order sent. The packet's route is its connection's route_in().
+    virtual void deliver(Peer& peer, const Header& header, ByteView payload) = 0;
+    /// All that the job's packets had to say has been delivered, and its transfers are over.
+    virtual void job_ended(Job& job) = 0;
+    virtual void linked(Peer& peer) = 0;
+    /// This process lacks something to open a link with. It goes on trying.
+    virtual void cannot_link(Peer& peer, const Error& error) = 0;
+    /// Starts to find a peer's contact, and then has it dialled again. False if it cannot.
+    virtual bool locate(Peer& peer) = 0;
+    /// Whether a stranger who shows this secret, which is not the process's own, may link.
+    virtual bool admits(const rte::Secret& secret) = 0;
+    virtual bool has_waiting_callers() = 0;
+    /// Whether the program has spent the time since the last call waiting in MPI.
+    virtual bool has_been_waiting() = 0;
+    /// The program waits for messages that there is no memory to make way for.
+    virtual void starve() = 0;
+
+   protected:
+    ~Client() = default;
+  };
+
+  /// Starts to listen. The helper thread starts with start().
+  Network(Monitor& monitor, ProcessName self, Client& client);
+  ~Network();
+
+  // These do without the lock.
+  void start() { helper_.start(); }
+  /// Closes everything at once.
+  void stop();
+  /// Runs work on the helper thread, with the lock, and waits for it. An Error that it throws is thrown here.
+  void on_helper(const std::function<void()>& work);
+  Helper& helper() { return helper_; }
+  ConnectionManager& connection_manager() { return *connection_manager_; }
+  const Contact& own_contact() const;
+  const rte::TransportChoice& transport_choice() const { return transport_choice_; }
+  Monitor& monitor() { return monitor_; }
+  Client& client() { return client_; }
+  ProcessName self() const { return self_; }
+
+  /// Makes a record if there is none.
+  std::shared_ptr<Job> job(JobId id);
+  std::shared_ptr<Job> known_job(JobId id) const;
+  Job& own_job() { return *own_job_; }
+  /// Of all jobs, running or not.
+  std::vector<PeerRef> peers() const;
+  ReceiveBudget& budget() { return budget_; }
+
+  /// Ends the job in this process's eyes, once what it has sent is read. The first failure's cause stands, but word
+  /// that the job has finalized outranks it.
+  void end(Job& job, Job::State verdict, const std::string& cause);
+
+  /// Says Goodbye on every link, and on each that opens from now on.
+  void say_goodbye();
+  void send_abort(std::span<const JobId> jobs, int code);
+  /// Whether the kernel has been given all that was sent.
+  bool is_flushed() const;
+
+  // For peers and jobs.
+
+  /// Something has gone wrong that a clean exit, or the end of this job, would explain too. Unless word of that follows
+  /// or a link to the peer opens, its job has failed.
+  void suspect(Peer& peer, const std::string& cause);
+  void linked(Peer& peer);
+  [[noreturn]] void obey_abort(const Peer& sender, int code);
+  /// Closes the peer's link and frees its record, if nothing has come to refer to it in a while.
+  void sweep_later(Peer& peer);
+  void review_budget_later();
+  void forget(JobId id) { jobs_.erase(id); }
+
+ private:
+  void for_each_peer(const std::function<void(Peer&)>& visit) const;
+  /// Runs work on the helper thread after a delay, with the lock. Both run and drop it there.
+  void later(Seconds delay, std::function<void()> work);
+  void sweep();
+  void review_budget();
+  void conclude(const std::shared_ptr<Job>& job, Deadline for_manager);
+  void spread_news(const Job& job);
+  void close(Job& job);
+
+  Monitor& monitor_;
+  Client& client_;
+  const ProcessName self_;
+  const rte::TransportChoice transport_choice_;
+  Helper helper_;
+  ReceiveBudget budget_;
+  std::map<JobId, std::weak_ptr<Job>> jobs_;
+  std::shared_ptr<Job> own_job_;
+  HookedList<Peer> idle_;
+  bool is_sweep_due_ = false;
+  bool is_review_due_ = false;
+  bool said_goodbye_ = false;
+
+  struct Postponed {
+    Postponed(rte::Loop& loop, std::function<void()> postponed) : timer(loop), work(std::move(postponed)) {}
+    rte::Timer timer;
+    std::function<void()> work;
+  };
+  std::list<Postponed> postponed_;
+  std::unique_ptr<ConnectionManager> connection_manager_;
+};
+
+}  // namespace libdpm::comm

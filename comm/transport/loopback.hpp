@@ -1,0 +1,11 @@
+#pragma once
+
+#include "comm/transport/monitor.hpp"
+#include "comm/transport/transport.hpp"
+
+namespace libdpm::comm {
+
+/// A process's link to itself. It takes a payload of any size, and delivers it before the lock is released.
+LinkPtr open_loopback(Monitor& monitor);
+
+}  // namespace libdpm::comm

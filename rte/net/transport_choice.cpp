@@ -1,0 +1,49 @@
+#include "rte/net/transport_choice.hpp"
+
+#include <array>
+#include <filesystem>
+#include <fstream>
+
+#include "rte/base/error.hpp"
+#include "rte/base/settings.hpp"
+
+namespace libdpm::rte {
+namespace {
+
+constexpr std::array<std::string_view, 3> names{"socket", "shm", "ucx"};
+
+}  // namespace
+
+std::string_view to_string(TransportKind kind) { return names.at(static_cast<std::size_t>(kind)); }
+
+std::vector<std::string> rdma_ports() {
+  using Folder = std::filesystem::directory_iterator;
+  constexpr int active = 4;  // the file reads "4: ACTIVE"
+  std::vector<std::string> ports;
+  std::error_code none_there;
+  for (const auto& card : Folder("/sys/class/infiniband", none_there)) {
+    for (const auto& port : Folder(card.path() / "ports", none_there)) {
+      int state = 0;
+      std::ifstream(port.path() / "state") >> state;
+      if (state != active) continue;
+      ports.push_back(fmt::format("{}:{}", card.path().filename().native(), port.path().filename().native()));
+    }
+  }
+  return ports;
+}
+
+TransportChoice::TransportChoice() {
+  const std::string choice = settings::transport.choice();
+  for (std::size_t index = 0; index < names.size(); ++index) {
+    if (choice == names[index]) forced_ = static_cast<TransportKind>(index);
+  }
+}
+
+TransportKind TransportChoice::between(bool is_same_host) const {
+  if (is_same_host) return forced_.value_or(TransportKind::shm);
+  if (forced_) return forced_ == TransportKind::ucx ? TransportKind::ucx : TransportKind::socket;
+  static const bool has_rdma = !rdma_ports().empty();
+  return has_rdma ? TransportKind::ucx : TransportKind::socket;
+}
+
+}  // namespace libdpm::rte

@@ -1,0 +1,108 @@
+"""Which transport two processes use, and that their messages arrive where it cannot start."""
+import os
+import re
+import subprocess
+
+import pytest
+
+from harness import ROOT
+from hosts import run
+
+TRACED = {"DPM_LOG": "debug"}
+RELEASE = "9947cf2"
+
+
+def talk_at_port(server, client):
+    """Each is a function that starts the scenario with more arguments. Gives the two traces."""
+    jobs = [server("connections", "talk_at_port", "server"), client("connections", "talk_at_port", "client")]
+    return [job.succeed() for job in jobs]
+
+
+def behind(site, *wrapper, **environment):
+    return lambda *words: site.start_command([*wrapper, site.dpm, "run", site.program(words[0]), *words[1:]],
+                                             env={**TRACED, **environment})
+
+
+def on(hosts, name, **environment):
+    return lambda *words: hosts.start(name, *words, env={**TRACED, **environment})
+
+
+def test_a_long_message_on_one_host_is_copied_once(site):
+    site.run("connections", "single_copy")
+
+
+def test_a_peer_in_a_user_namespace_of_its_own_gets_long_messages_through_the_ring(site):
+    site.skip_if_sanitized()
+    if subprocess.run(["unshare", "--map-current-user", "true"]).returncode != 0:
+        pytest.skip("this user cannot make a user namespace")
+    traces = talk_at_port(behind(site), behind(site, "unshare", "--map-current-user"))
+    assert all("packets go by shm" in trace for trace in traces)
+    assert "cross-memory attach is not possible" in traces[1]
+
+
+def test_two_that_force_different_transports_stay_on_their_socket(site):
+    traces = talk_at_port(behind(site, DPM_TRANSPORT=" Socket"), behind(site))
+    assert all("packets go by socket" in trace for trace in traces)
+
+
+@pytest.mark.parametrize("settings, transport", [
+    ({}, None), ({"DPM_TRANSPORT": "ucx"}, "ucx"), ({"DPM_TRANSPORT": "ucx", "UCX_TLS": "self,sm"}, "socket")])
+def test_between_hosts_without_rdma_ucx_is_used_only_if_it_is_asked_for_and_works(site, hosts, settings, transport):
+    for trace in talk_at_port(on(hosts, "n1", **settings), on(hosts, "n2", **settings)):
+        assert re.findall(r"packets go by (\w+)", trace)[:1] == ([transport] if transport else [])
+
+
+def allow_only_port(hosts, name, port):
+    rules = f"""table inet firewall {{ chain input {{ type filter hook input priority 0;
+        iifname eth0 tcp flags syn / syn,ack tcp dport != {port} reject with tcp reset; }}; }}"""
+    run(*hosts.on(name, ["nft", "-f", "-"]), input=rules.encode())
+
+
+@pytest.mark.parametrize("settings", [{}, {"DPM_TRANSPORT": "ucx"}])
+def test_a_job_of_several_ranks_gets_through_a_firewall_by_the_port_that_the_keys_name(site, hosts, settings):
+    allow_only_port(hosts, "n1", 4567)
+    keys = ["ip_port", 4567, "ip_address", "10.77.0.1"]
+    server = hosts.start("n1", "connections", "talk_at_port", "server", *keys, env=settings)
+    hosts.start("n2", "connections", "talk_at_port", "client", ranks=2, env=settings).succeed()
+    server.succeed()
+    assert "/4567/10.77.0.1/" in (site.folder / "port").read_text()
+
+
+def test_a_fixed_port_can_be_shared_and_opened_again_and_bad_keys_are_named(hosts):
+    hosts.start("n1", "connections", "fixed_ports").succeed()
+
+
+@pytest.fixture
+def release(site):
+    """The installation of the first release, built from its commit."""
+    if not site.has_debians_mpi or site.sanitize:
+        pytest.skip("the presets are for Debian's MPIs")
+    folder = site.build.parent / "release"
+    if not folder.exists():
+        source = subprocess.run(["git", "-C", ROOT, "archive", RELEASE], capture_output=True)
+        if source.returncode != 0:
+            pytest.skip(f"this checkout lacks the commit {RELEASE}")
+        folder.mkdir()
+        subprocess.run(["tar", "-x", "-C", folder], input=source.stdout, check=True)
+    environment = {**os.environ, "CMAKE_CXX_COMPILER_LAUNCHER": "ccache", "CCACHE_BASEDIR": str(folder),
+                   "CCACHE_NOHASHDIR": "1"}
+    for step in (["--preset", site.host], ["--build", "--preset", site.host, "--target", "dpm_api"]):
+        subprocess.run(["cmake", *step], cwd=folder, env=environment, check=True, capture_output=True, timeout=800)
+    return folder / "build" / site.host
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("old", ["server", "client"])
+def test_the_first_release_s_names_still_open_and_its_wire_protocol_is_refused_by_name(site, release, old):
+    def start(role, scenario):
+        program = (release if role == old else site.build) / "bin/dpm"
+        return site.start_command([program, "run", site.program("connections"), scenario], env=TRACED)
+
+    server = start("server", "publish_and_stay")
+    client = start("client", "look_up_and_call").succeed(20)
+    speaks = "speaks version {} of libdpm's wire protocol, and this process version {}"
+    ours, theirs = speaks.format(1, 2), speaks.format(2, 1)
+    assert re.search(f"MPI_Comm_connect: .*{theirs if old == 'client' else ours}", client)
+    server.await_output(theirs if old == "server" else ours, 20)
+    (site.folder / "done").touch()
+    server.succeed()
