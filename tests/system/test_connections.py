@@ -1,4 +1,5 @@
 """What a peer costs, how a fast sender is held back, and that only a death counts as one."""
+import fcntl
 import os
 import re
 import signal
@@ -83,11 +84,12 @@ def test_signal_handlers_memory_hooks_and_the_environment_stay_as_they_were(site
 @pytest.mark.parametrize("clients, descriptors", [(40, 80), pytest.param(300, 1024, marks=pytest.mark.full)])
 def test_a_crowd_at_one_port_is_served_whole(site, clients, descriptors):
     site.skip_if_sanitized()
-    server = site.start("connections", "crowd", clients, descriptors, ranks=0, env={"DPM_LOG": "debug"})
-    server.await_output("ready", 240)
-    calls = server.output.count("connecting at a port")
-    server.process.send_signal(signal.SIGSTOP)
-    (site.folder / "call").touch()
+    with open(site.folder / "call", "w") as gate:
+        fcntl.flock(gate, fcntl.LOCK_EX)
+        server = site.start("connections", "crowd", clients, descriptors, ranks=0, env={"DPM_LOG": "debug"})
+        server.await_output("ready", 240)
+        calls = server.output.count("connecting at a port")
+        server.process.send_signal(signal.SIGSTOP)
     assert wait_until(lambda: server.output.count("connecting at a port") >= calls + clients)
     server.process.send_signal(signal.SIGCONT)
     assert f"served {clients}" in server.succeed()

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 
@@ -352,6 +353,12 @@ static void freeing_does_not_disconnect(void) {
   raise(SIGKILL);
 }
 
+/* Hundreds of processes that looked for a file would leave no time for anything else. */
+static void await_lock(const char* path) {
+  const int file = open(path, O_RDONLY);
+  EXPECT(flock(file, LOCK_SH) == 0 && close(file) == 0);
+}
+
 /* Each client is a job of its own, and they all call while the server is stopped. */
 static void crowd(void) {
   const int clients = number_given(0);
@@ -360,7 +367,7 @@ static void crowd(void) {
   if (is_child()) {
     MPI_Comm_disconnect(&parent);
     read_file("port", port, sizeof port);
-    await_file("call");
+    await_lock("call");
     MPI_Comm_connect(port, MPI_INFO_NULL, 0, MPI_COMM_SELF, &other);
     send_int(1, 0, other);
     MPI_Comm_disconnect(&other);
@@ -375,7 +382,7 @@ static void crowd(void) {
   const struct rlimit few = {number_given(1), number_given(1)};
   EXPECT(setrlimit(RLIMIT_NOFILE, &few) == 0);
   announce("ready");
-  await_file("call");
+  await_lock("call");
   int served = 0;
   while (served < clients) {
     MPI_Comm_accept(port, MPI_INFO_NULL, 0, MPI_COMM_SELF, &other);
