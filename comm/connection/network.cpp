@@ -40,6 +40,8 @@ Network::Network(Monitor& monitor, ProcessName self, Client& client)
 Network::~Network() = default;
 
 void Network::stop() {
+  // What has been posted comes first, such as a last word to the process manager.
+  on_helper([] {});
   helper_.stop();
   const Locked locked(monitor_);
   for (const auto& [id, known] : std::map(jobs_)) {

@@ -35,11 +35,9 @@ UcxContext start_ucx_context() {
   const std::vector<std::string> ports = rte::rdma_ports();
   set("NET_DEVICES", ports.empty() ? tcp_devices() : fmt::format("{}", fmt::join(ports, ",")));
   if (ports.empty()) {
-    // UCX 1.13's TCP transport fails an assertion if a peer dies in a zero-copy send, in a blocking connect, or in the
-    // wire-up that the first packet of several segments starts.
+    // UCX 1.13's TCP transport fails an assertion if a peer dies in a zero-copy send, or in a blocking connect.
     set("ZCOPY_THRESH", "inf");
     set("CONN_NB", "y");
-    for (const char* name : {"TX_SEG_SIZE", "RX_SEG_SIZE"}) set(name, "66k");
   }
 
   const ucp_params_t parameters{.field_mask = UCP_PARAM_FIELD_FEATURES,

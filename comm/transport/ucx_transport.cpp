@@ -77,6 +77,8 @@ class UcxTransport final : public Transport {
   int unconnected_ = 0;
   std::unordered_map<EndpointId, UcxEndpoint*> endpoints_;
   EndpointId last_id_ = 0;
+  /// Those whose probe has yet to leave.
+  std::set<EndpointId> probing_;
   std::set<EndpointId> with_news_;
   bool is_awaiting_ = false;
   /// The prefixes and payloads that came during an await().
@@ -88,9 +90,9 @@ class UcxTransport final : public Transport {
 
 class UcxEndpoint final : public FastEndpoint {
  public:
-  UcxEndpoint(UcxTransport& transport, Listener& own_listener, EndpointId id)
+  UcxEndpoint(UcxTransport& transport, Listener& listener, EndpointId id)
       : FastEndpoint({.largest_payload = 64 << 10, .fragment_size = 64 << 10, .may_lose_packets = true}),
-        listener(own_listener),
+        listener_(listener),
         transport_(transport),
         id_(id) {}
 
@@ -126,18 +128,15 @@ class UcxEndpoint final : public FastEndpoint {
 
   bool send(const Header& header, const Buffer& payload) override {
     if (failure_) return true;
-    if (sends_ == most_sends) return false;
-    const DivertedUcxLog diverted;
-    Prefix prefix;
-    std::memcpy(prefix.data(), &peer_id_, sizeof peer_id_);
-    header.write_to(prefix.data() + sizeof peer_id_);
-    const std::size_t prefix_size = sizeof peer_id_ + header.length();
-    static constexpr ucp_request_param_t now_or_never{.op_attr_mask = UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL};
-    if (sends_ == 0 && payload.is_contiguous() && payload.size() <= 64 &&
-        UCX(ucp_am_send_nbx)(endpoint_, packet_handler, prefix.data(), prefix_size, payload.data(), payload.size(),
-                             &now_or_never) == nullptr) {
+    if (header.kind == PacketKind::probe) {
+      transport_.probing_.insert(id_);
       return true;
     }
+    if (sends_ == most_sends) return false;
+    if (sends_ == 0 && send_at_once(header, payload)) return true;
+    const DivertedUcxLog diverted;
+    const Prefix prefix = prefix_for(header);
+    const std::size_t prefix_size = sizeof peer_id_ + header.length();
     auto* const request = new Request{transport_, id_, {}, prefix, Bytes(payload.size())};
     payload.pack(0, request->payload);
     const ucp_request_param_t parameters = parameters_for(*request, UCP_AM_SEND_FLAG_EAGER);
@@ -191,14 +190,26 @@ class UcxEndpoint final : public FastEndpoint {
     for (int polls = 0; polls < 4096 && transport.poll(); ++polls) continue;
   }
 
-  /// The listener may close this endpoint, but only in the last of these.
-  void tell_news() {
-    for (const std::uint32_t id : std::exchange(complete_gets_, {})) listener.got(id);
-    if (!failure_) return listener.has_room();
-    listener.closed(*this, fmt::format("UCX lost touch with the peer: {}", UCX(ucs_status_string)(*failure_)));
+  /// A send that UCX has to queue starts its wire-up, and UCX 1.13 fails an assertion if a connection breaks with that
+  /// still queued. So the probe waits until it can leave at once, and the peer's is not passed on before.
+  bool try_probe() {
+    if (!failure_ && !send_at_once(probe, {})) return false;
+    has_probed_ = true;
+    if (was_probed_ && !failure_) receive(probe, {});
+    return true;
   }
 
-  Listener& listener;
+  void receive(const Header& header, ByteView payload) {
+    was_probed_ = true;
+    if (has_probed_) listener_.receive(*this, header, payload);
+  }
+
+  /// The listener may close this endpoint, but only in the last of these.
+  void tell_news() {
+    for (const std::uint32_t id : std::exchange(complete_gets_, {})) listener_.got(id);
+    if (!failure_) return listener_.has_room();
+    listener_.closed(*this, fmt::format("UCX lost touch with the peer: {}", UCX(ucs_status_string)(*failure_)));
+  }
 
  private:
   /// What UCX needs until a send or a get is over.
@@ -210,6 +221,23 @@ class UcxEndpoint final : public FastEndpoint {
     Bytes payload;
     ucp_rkey_h key = nullptr;
   };
+
+  static constexpr Header probe{.kind = PacketKind::probe};
+
+  Prefix prefix_for(const Header& header) const {
+    Prefix prefix{};
+    std::memcpy(prefix.data(), &peer_id_, sizeof peer_id_);
+    header.write_to(prefix.data() + sizeof peer_id_);
+    return prefix;
+  }
+
+  bool send_at_once(const Header& header, const Buffer& payload) {
+    if (!payload.is_contiguous() || payload.size() > 64) return false;
+    static constexpr ucp_request_param_t now_or_never{.op_attr_mask = UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL};
+    const DivertedUcxLog diverted;
+    return UCX(ucp_am_send_nbx)(endpoint_, packet_handler, prefix_for(header).data(), sizeof peer_id_ + header.length(),
+                                payload.data(), payload.size(), &now_or_never) == nullptr;
+  }
 
   static ucp_request_param_t parameters_for(Request& request, std::uint32_t flags) {
     ucp_request_param_t parameters{};
@@ -265,11 +293,14 @@ class UcxEndpoint final : public FastEndpoint {
   ucp_context* context() const { return transport_.context_.get(); }
   ucp_worker* worker() const { return transport_.worker_.get(); }
 
+  Listener& listener_;
   UcxTransport& transport_;
   const EndpointId id_;
   EndpointId peer_id_ = 0;
   ucp_ep* endpoint_ = nullptr;
   std::optional<ucs_status_t> failure_;
+  bool has_probed_ = false;
+  bool was_probed_ = false;
   int sends_ = 0;
   int gets_ = 0;
   std::vector<std::uint32_t> complete_gets_;
@@ -326,7 +357,7 @@ ucs_status_t UcxTransport::arrived(void* argument, const void* prefix, std::size
 void UcxTransport::deliver(ByteView prefix, ByteView payload) {
   Header header;
   if (prefix.size() < sizeof(EndpointId) || !header.read_from(prefix.subspan(sizeof(EndpointId)))) return;
-  if (UcxEndpoint* endpoint = find(first_number(prefix))) endpoint->listener.receive(*endpoint, header, payload);
+  if (UcxEndpoint* endpoint = find(first_number(prefix))) endpoint->receive(header, payload);
 }
 
 void UcxTransport::await(const std::function<bool()>& condition) {
@@ -348,6 +379,7 @@ bool UcxTransport::poll() {
     const DivertedUcxLog diverted;
     worked |= UCX(ucp_worker_progress)(worker_.get()) != 0;
   }
+  std::erase_if(probing_, [this](EndpointId id) { return find(id) == nullptr || find(id)->try_probe(); });
   for (; !with_news_.empty(); worked = true) {
     if (UcxEndpoint* endpoint = find(with_news_.extract(with_news_.begin()).value())) endpoint->tell_news();
   }
@@ -355,7 +387,7 @@ bool UcxTransport::poll() {
 }
 
 bool UcxTransport::arm() {
-  return set_aside_.empty() && with_news_.empty() && UCX(ucp_worker_arm)(worker_.get()) == UCS_OK;
+  return set_aside_.empty() && probing_.empty() && with_news_.empty() && UCX(ucp_worker_arm)(worker_.get()) == UCS_OK;
 }
 
 }  // namespace
