@@ -32,7 +32,7 @@ static void tell_host(void) {
 
 /* A transport starts beside the messages, so it may not be up when the last of them has arrived. */
 static void await_transport(MPI_Comm other) {
-  for (int round = 0; round < 50; ++round) {
+  for (int round = 0; round < 200; ++round) {
     poll(NULL, 0, 1);
     MPI_Barrier(other);
   }

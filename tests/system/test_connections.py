@@ -12,9 +12,12 @@ TRANSPORT = os.environ.get("DPM_TRANSPORT", "shm")
 
 
 def test_messages_of_every_kind_arrive_by_the_chosen_transport_and_nothing_is_printed(site):
+    job = site.start("connections", "talk", env={"DPM_LOG": "debug"})
+    expected = [] if TRANSPORT == "socket" else [TRANSPORT] * 2
+    assert wait_until(lambda: re.findall(r"packets go by (.*)", job.output) == expected), job.output
+    (site.folder / "go").touch()
+    job.succeed()
     assert site.run("connections", "talk") == ""
-    trace = site.run("connections", "talk", env={"DPM_LOG": "debug"})
-    assert re.findall(r"packets go by (.*)", trace) == ([] if TRANSPORT == "socket" else [TRANSPORT] * 2)
 
 
 def test_a_peer_takes_one_descriptor_and_a_disconnect_gives_all_back(site):

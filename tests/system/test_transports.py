@@ -12,10 +12,16 @@ TRACED = {"DPM_LOG": "debug"}
 RELEASE = "9947cf2"
 
 
-def talk_at_port(server, client):
-    """Each is a function that starts the scenario with more arguments. Gives the two traces."""
+def talk_at_port(site, server, client, transport):
+    """Each is a function that starts the scenario. Checks what both move to, if anything, and gives their traces."""
     jobs = [server("connections", "talk_at_port", "server"), client("connections", "talk_at_port", "client")]
-    return [job.succeed() for job in jobs]
+    for job in jobs:
+        job.await_output(f"packets go by {transport}" if transport else "joined a group")
+    (site.folder / "go").touch()
+    traces = [job.succeed() for job in jobs]
+    for trace in traces:
+        assert re.findall(r"packets go by (\w+)", trace)[:1] == ([transport] if transport else [])
+    return traces
 
 
 def behind(site, *wrapper, **environment):
@@ -35,21 +41,18 @@ def test_a_peer_in_a_user_namespace_of_its_own_gets_long_messages_through_the_ri
     site.skip_if_sanitized()
     if subprocess.run(["unshare", "--map-current-user", "true"]).returncode != 0:
         pytest.skip("this user cannot make a user namespace")
-    traces = talk_at_port(behind(site), behind(site, "unshare", "--map-current-user"))
-    assert all("packets go by shm" in trace for trace in traces)
+    traces = talk_at_port(site, behind(site), behind(site, "unshare", "--map-current-user"), "shm")
     assert "cross-memory attach is not possible" in traces[1]
 
 
 def test_two_that_force_different_transports_stay_on_their_socket(site):
-    traces = talk_at_port(behind(site, DPM_TRANSPORT=" Socket"), behind(site))
-    assert all("packets go by socket" in trace for trace in traces)
+    talk_at_port(site, behind(site, DPM_TRANSPORT=" Socket"), behind(site), "socket")
 
 
 @pytest.mark.parametrize("settings, transport", [
     ({}, None), ({"DPM_TRANSPORT": "ucx"}, "ucx"), ({"DPM_TRANSPORT": "ucx", "UCX_TLS": "self,sm"}, "socket")])
 def test_between_hosts_without_rdma_ucx_is_used_only_if_it_is_asked_for_and_works(site, hosts, settings, transport):
-    for trace in talk_at_port(on(hosts, "n1", **settings), on(hosts, "n2", **settings)):
-        assert re.findall(r"packets go by (\w+)", trace)[:1] == ([transport] if transport else [])
+    talk_at_port(site, on(hosts, "n1", **settings), on(hosts, "n2", **settings), transport)
 
 
 def allow_only_port(hosts, name, port):
@@ -61,6 +64,7 @@ def allow_only_port(hosts, name, port):
 @pytest.mark.parametrize("settings", [{}, {"DPM_TRANSPORT": "ucx"}])
 def test_a_job_of_several_ranks_gets_through_a_firewall_by_the_port_that_the_keys_name(site, hosts, settings):
     allow_only_port(hosts, "n1", 4567)
+    (site.folder / "go").touch()
     keys = ["ip_port", 4567, "ip_address", "10.77.0.1"]
     server = hosts.start("n1", "connections", "talk_at_port", "server", *keys, env=settings)
     hosts.start("n2", "connections", "talk_at_port", "client", ranks=2, env=settings).succeed()

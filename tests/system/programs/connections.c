@@ -91,14 +91,21 @@ static void talk_and_part(MPI_Comm other) {
   EXPECT(MPI_Comm_disconnect(&other) == MPI_SUCCESS);
 }
 
-static void talk(void) { talk_and_part(parent_or_twin(1)); }
+/* A transport starts beside the messages. The test makes the file "go" once it has seen that happen. */
+static void talk_twice(MPI_Comm other) {
+  for (int rank = 0; rank < remote_size_of(other); ++rank) talk_with(rank, other);
+  await_file("go");
+  talk_and_part(other);
+}
+
+static void talk(void) { talk_twice(parent_or_twin(1)); }
 
 /* "server" may be followed by a key and its value, and by another. */
 static void talk_at_port(void) {
   MPI_Info info;
   MPI_Info_create(&info);
   for (char** key = arguments + 1; *key != NULL; key += 2) MPI_Info_set(info, key[0], key[1]);
-  talk_and_part(meet(has_role("server"), info));
+  talk_twice(meet(has_role("server"), info));
 }
 
 static void fixed_ports(void) {
