@@ -54,7 +54,7 @@ std::shared_ptr<const rte::Address> listen_as_asked(const Info& info) {
 class Ports::Visit {
  public:
   Visit(Ports& ports, const comm::Contact& port, Offer offer)
-      : ports_(ports), offer_(std::move(offer)), call_(std::make_shared<comm::PortVisit>(port)) {
+      : ports_(ports), offer_(std::move(offer)), call_(std::make_shared<comm::PortVisit>(comm::PortVisit{port})) {
     const Locked locked(engine().monitor());
     ports.visits_[offer_.number = ++ports.offers_] = this;
     owner_ = &engine().network().job(port.name.job)->peer(port.name.rank);

@@ -48,7 +48,7 @@ std::shared_ptr<const rte::Address> ConnectionManager::listen(const std::string&
     network_.helper().loop().post([this, address] { door_->stop_listening(address); });
     delete unused;
   };
-  const std::shared_ptr<const rte::Address> held(new rte::Address(shortened(address)), stop_listening);
+  std::shared_ptr<const rte::Address> held(new rte::Address(shortened(address)), stop_listening);
   further_addresses_[{ip, address.tcp_port}] = held;
   return held;
 }

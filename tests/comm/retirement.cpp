@@ -17,6 +17,7 @@ class World {
  public:
   World(int jobs, unsigned seed) : members_(jobs), dice_(seed) {
     std::vector<Run> runs;
+    runs.reserve(jobs);
     for (int job = 0; job < jobs; ++job) runs.push_back({JobId(job), 0, 1});
     for (int job = 0; job < jobs; ++job) {
       events_.push_back({job, job, [this, job, everyone = Group(runs)] {
