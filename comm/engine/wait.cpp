@@ -25,6 +25,8 @@ constexpr Clock::duration longest_sleep = 2ms;
 // Without any, it may still have a short message to get rid of or to make room for. A thousand idle workers on one host
 // can afford this.
 constexpr Clock::duration longest_idle_sleep = 250ms;
+// A wait for processes may have a deadline, and overshoots that by this much at most.
+constexpr Clock::duration longest_timed_sleep = 50ms;
 constexpr Clock::duration shortest_sleep = 50us;
 constexpr Clock::duration thorough_poll_interval = 10us;
 
@@ -53,6 +55,14 @@ void nudge_host() {
   int has_message = 0;
   HOST(MPI_Iprobe)(world().self.rank, unlikely_tag, world().comm, &has_message, MPI_STATUS_IGNORE);
   if (const auto work = idle_work.load(std::memory_order_relaxed)) work();
+}
+
+Clock::duration longest_nap(Expecting expecting) {
+  if (has_native_background_work || idle_work != nullptr) return longest_sleep;
+  if (expecting == Expecting::message) return longest_idle_sleep;
+  // The ranks of a larger job meet through requests of libdpm's own in the native MPI.
+  const bool is_alone = is_world_open() && world().size == 1;
+  return expecting == Expecting::processes && is_alone ? longest_timed_sleep : longest_sleep;
 }
 
 }  // namespace
@@ -85,8 +95,7 @@ void Waiter::pause_slowly() {
     return yield(now);
   }
   nudge_host();
-  const bool is_idle = expecting_ == Expecting::message && !has_native_background_work && idle_work == nullptr;
-  const Clock::duration nap = std::clamp(idle / 8, shortest_sleep, is_idle ? longest_idle_sleep : longest_sleep);
+  const Clock::duration nap = std::clamp(idle / 8, shortest_sleep, longest_nap(expecting_));
   if (engine == nullptr) return std::this_thread::sleep_for(nap);
   if (!asleep_) {
     try {
