@@ -143,7 +143,7 @@ static void capacity(void) {
     warm_up(workers[count++]);
   char text[MPI_MAX_ERROR_STRING];
   MPI_Error_string(code, text, &length);
-  require(strstr(text, "ulimit -n") != NULL, text);
+  require(strstr(text, "out of file descriptors") != NULL, text);
   for (int worker = 0; worker < count; ++worker) {
     order(1, workers[worker]);
     dismiss(workers[worker]);

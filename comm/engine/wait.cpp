@@ -28,7 +28,8 @@ constexpr Clock::duration longest_idle_sleep = 250ms;
 // A wait for processes may have a deadline, and overshoots that by this much at most.
 constexpr Clock::duration longest_timed_sleep = 50ms;
 constexpr Clock::duration shortest_sleep = 50us;
-constexpr Clock::duration thorough_poll_interval = 10us;
+// A link that has been quiet is looked at this often. Ranks that share a core get through several waits in that time.
+constexpr Clock::duration thorough_poll_interval = 50us;
 
 std::atomic<void (*)()> idle_work{nullptr};
 
@@ -84,7 +85,10 @@ void make_progress() {
 void Waiter::pause_slowly() {
   Engine* const engine = Engine::running();
   const Clock::time_point now = Clock::now();
-  if (idle_since_ == Clock::time_point{}) idle_since_ = now;
+  if (idle_since_ == Clock::time_point{}) {
+    idle_since_ = now;
+    next_thorough_poll_ = now + thorough_poll_interval;
+  }
   const Clock::duration idle = now - idle_since_;
   const bool polling_helps = engine != nullptr && (expecting_ == Expecting::data || expecting_ == Expecting::message);
 
