@@ -1,7 +1,7 @@
 #include "dpm/slots.hpp"
 
 #include <atomic>
-#include <set>
+#include <vector>
 
 #include "comm/engine/engine.hpp"
 #include "comm/host/host.hpp"
@@ -34,20 +34,15 @@ void note_spawn() { has_spawned = true; }
 
 void release_slots(const comm::Communicator& disconnected) {
   if (!has_spawned) return;
-  std::set<JobId> parted;
-  for (const Group* group : {&disconnected.local_group(), &disconnected.remote_group()}) {
-    for (const JobId job : group->jobs()) parted.insert(job);
-  }
-  parted.erase(comm::world().self.job);
+  std::vector<JobId> parted;
   {
     const comm::Locked locked(comm::engine().monitor());
-    for (const auto& [id, context] : comm::engine().contexts()) {
-      if (context->is_retiring()) continue;
-      for (const JobId job : context->membership().everyone.jobs()) parted.erase(job);
+    for (const auto& [id, job] : disconnected.context().jobs()) {
+      if (job->users == 0 && id != comm::world().self.job) parted.push_back(id);
     }
   }
   // The manager knows which of them are this job's children.
-  if (!parted.empty()) rte::release_slots(comm::world().self.job, {parted.begin(), parted.end()});
+  if (!parted.empty()) rte::release_slots(comm::world().self.job, parted);
 }
 
 }  // namespace libdpm::dpm
