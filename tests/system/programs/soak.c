@@ -108,7 +108,15 @@ static void arrange_death(int seed) {
   EXPECT(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0 && timer_settime(timer, 0, &delay, NULL) == 0);
 }
 
+/* A transport's first use takes a descriptor for good, and no doomed child is sure to live that long. */
+static void start_transport(void) {
+  int code = MPI_SUCCESS;
+  talk_and_part(is_child() ? parent : spawn_with_seed(3, 1, &code), 3);
+}
+
 static void kills(void) {
+  if (getenv("DOOMED") == NULL) start_transport();
+  if (is_child() && getenv("DOOMED") == NULL) return;
   if (is_child()) {
     /* A sibling has died, and this rank is about to be killed. */
     MPI_Comm_set_errhandler(parent, MPI_ERRORS_RETURN);
