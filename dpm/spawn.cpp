@@ -6,6 +6,7 @@
 #include "rte/base/codec.hpp"
 #include "rte/base/log.hpp"
 #include "rte/base/settings.hpp"
+#include "rte/keys/debugging.hpp"
 
 namespace libdpm::dpm {
 namespace {
@@ -44,7 +45,7 @@ comm::Task<comm::Meeting> meet_children(std::shared_ptr<rte::LaunchedJob> job, s
 comm::Task<comm::Meeting> launch(const std::vector<rte::ProgramRequest>& programs, comm::Roster side,
                                  std::shared_ptr<rte::LaunchedJob>& job) {
   try {
-    const rte::JobSpec spec = rte::describe_job(programs);
+    const rte::JobSpec spec = rte::describe_spawn(programs);
     const Seconds timeout = spec.timeout_seconds ? Seconds(*spec.timeout_seconds) : rte::settings::timeout.seconds();
     const OpenPort port;
     rte::trace("spawning {}", quote(programs.front().command));

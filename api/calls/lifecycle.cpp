@@ -18,6 +18,7 @@
 #include "dpm/slots.hpp"
 #include "rte/base/log.hpp"
 #include "rte/base/settings.hpp"
+#include "rte/inspect/debuggee.hpp"
 #include "rte/launch/check_in.hpp"
 #include "rte/launch/crowding.hpp"
 #include "rte/launch/slot_requests.hpp"
@@ -126,6 +127,7 @@ void meet_parents() {
   stand_in.reserve(comm::world().comm);
   HOST_CALL(MPI_Comm_set_name, stand_in.get(), "MPI_COMM_PARENT");
   parent_handle = Spanning::publish(std::move(stand_in), dpm::connect_to_parent(*birth));
+  rte::prepare_for_debugging(comm::world().self.rank);
 }
 
 void end_service() {

@@ -56,6 +56,17 @@ inline constexpr Setting standby{
     "`1` keeps the next job like each spawned one started and parked, for a faster spawn."};
 inline constexpr Setting log{"DPM_LOG", Setting::Kind::log_level, "off",
                              "`debug` traces each handshake on standard error, with times and ranks."};
+inline constexpr Setting wrapper{
+    "DPM_WRAPPER", Setting::Kind::text, "",
+    "A command, such as `valgrind`, under which spawned ranks run. See [debugging](debugging.md)."};
+inline constexpr Setting output{
+    "DPM_OUTPUT", Setting::Kind::text, "",
+    "A folder in which each spawned rank's output goes to files, as with the `dpm_output` key."};
+inline constexpr Setting hold{"DPM_HOLD", Setting::Kind::on_off, "0",
+                              "`1` holds spawned ranks at the end of `MPI_Init` until a debugger attaches."};
+inline constexpr Setting debug_ranks{
+    "DPM_DEBUG_RANKS", Setting::Kind::text, "all",
+    "The ranks of each spawned job, such as `0,2-3`, that `DPM_WRAPPER` and `DPM_HOLD` apply to."};
 
 /// Every setting, in the manual's order.
 std::span<const Setting* const> all();

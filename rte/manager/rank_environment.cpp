@@ -8,6 +8,7 @@
 #include "rte/launch/birth.hpp"
 #include "rte/launch/crowding.hpp"
 #include "rte/manager/job.hpp"
+#include "rte/manager/terminal.hpp"
 #include "rte/manager/tree.hpp"
 
 namespace libdpm::rte {
@@ -108,6 +109,8 @@ Environment program_environment(const Job& job, int program) {
   Environment environment = job.order().environment;
   if (environment.contains("PWD")) environment["PWD"] = spec.programs[program].folder;
   for (const std::string& assignment : spec.programs[program].environment) assign(environment, assignment);
+  if (!job.placement().is_local && ends_at_terminal(spec.streams, *job.streams()))
+    environment.emplace(terminal_variable, "1");
   if (!spec.connects_back()) return environment;
   add_preload(environment, spec.library);
   environment.merge(to_variables({job.model().id, job.has_waiting_parent(), spec.detached, spec.initial_errhandler,

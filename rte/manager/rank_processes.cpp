@@ -14,6 +14,7 @@
 #include "rte/base/secret.hpp"
 #include "rte/launch/birth.hpp"
 #include "rte/launch/check_in.hpp"
+#include "rte/manager/wrapper.hpp"
 #include "rte/net/socket.hpp"
 
 namespace libdpm::rte {
@@ -66,6 +67,7 @@ pid_t RankProcesses::start(int rank, Command command) {
     record.address = check_in_address(socket_name_, rank, check_in_ == CheckIn::always ? 0 : getpid());
     command.environment[check_in_variable] = record.address;
   }
+  wrap(command, rank);
   record.started = group_.start(command, [this, rank](int wait_status) { started_process_ended(rank, wait_status); });
   return (ranks_[rank] = std::move(record)).started;
 }

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/ioctl.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -10,12 +9,15 @@
 
 #include "rte/base/error.hpp"
 #include "rte/launch/job_status.hpp"
+#include "rte/manager/terminal.hpp"
 
 namespace libdpm::rte {
 namespace {
 
 /// A longer line is broken, so that a rank that never ends one costs no more memory than this.
 constexpr std::size_t line_limit = 64 << 10;
+/// The most that a pipe can hold, unless root has raised fs.pipe-max-size.
+constexpr std::size_t pipe_limit = 1 << 20;
 
 Descriptor checked(int number, std::string_view action) {
   if (number < 0) fail_system(Failure::spawn, action);
@@ -55,13 +57,21 @@ void copy_input(int input, std::vector<Descriptor> pipes, int stop) {
   }
 }
 
-/// Passes on the whole lines that the pipe holds now. If it holds nothing, or this is the last time, closes it.
+/// Appends what a nonblocking pipe or pseudoterminal holds now. False at its end.
+bool read_waiting(int pipe, std::string& bytes) {
+  char chunk[PIPE_BUF];
+  while (bytes.size() < pipe_limit) {
+    const ssize_t size = read(pipe, chunk, sizeof chunk);
+    if (size <= 0) return size < 0 && errno == EAGAIN;
+    bytes.append(chunk, size);
+  }
+  return true;
+}
+
+/// Passes on the whole lines that the pipe holds now. At its end, or if this is the last time, closes it.
 void pass_lines(JobStreams::Source& source, bool last_time) {
-  int waiting = 0;
-  ioctl(source.pipe.get(), FIONREAD, &waiting);
-  std::string bytes(waiting, '\0');
-  bytes.resize(std::max<ssize_t>(read(source.pipe.get(), bytes.data(), bytes.size()), 0));
-  const bool ends = last_time || bytes.empty();
+  std::string bytes;
+  const bool ends = !read_waiting(source.pipe.get(), bytes) || last_time;
 
   std::string lines;
   std::string& line = source.unfinished_line;
@@ -104,6 +114,10 @@ bool are_alike(const StandardStreams& one, const StandardStreams& other) {
   return std::ranges::equal(one, other, is_alike);
 }
 
+bool ends_at_terminal(const StreamSpec& spec, const StandardStreams& parent) {
+  return spec.output_folder.empty() && isatty(parent[STDOUT_FILENO].get()) == 1;
+}
+
 void write_text(const Descriptor& stream, std::string_view text) { write_all(stream.get(), text, -1); }
 
 JobStreams::JobStreams(Loop& loop, JobId job, const StreamSpec& spec, int ranks,
@@ -140,7 +154,8 @@ Descriptor JobStreams::open_output(int rank, int stream) {
           ? copy_of((*parent_)[stream])
           : checked(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666), "create " + quote(path));
   if (!spec_.tagged) return sink;
-  Pipe pipe = open_pipe();
+  Pipe pipe = stream == STDOUT_FILENO && ends_at_terminal(spec_, *parent_) ? open_pseudoterminal() : open_pipe();
+  fcntl(pipe.reading.get(), F_SETFL, O_NONBLOCK);
   sources_.push_back({std::move(pipe.reading), std::move(sink), fmt::format("[{}] ", rank)});
   return std::move(pipe.writing);
 }

@@ -17,6 +17,9 @@ using StandardStreams = std::array<Descriptor, 3>;
 /// Whether each of the three leads to the same place in the same file as the other's, and in the same way.
 bool are_alike(const StandardStreams& one, const StandardStreams& other);
 
+/// Whether the ranks' standard output goes to the parent's, and that is a terminal.
+bool ends_at_terminal(const StreamSpec& spec, const StandardStreams& parent);
+
 /// Waits until the stream has taken it all, or is closed.
 void write_text(const Descriptor& stream, std::string_view text);
 

@@ -13,6 +13,7 @@
 #include "rte/launch/birth.hpp"
 #include "rte/launch/manager_protocol.hpp"
 #include "rte/manager/rank_processes.hpp"
+#include "rte/manager/terminal.hpp"
 #include "rte/net/dial.hpp"
 #include "rte/net/listener.hpp"
 #include "rte/net/socket.hpp"
@@ -127,7 +128,7 @@ class Shim {
     if (const auto fetch = unloading_.value().next()) return send(*fetch);
     Command command = make_command();
     Pipe input = open_pipe();
-    std::array pipes{open_pipe(), open_pipe()};
+    std::array pipes{open_output_for(command.environment), open_pipe()};
     command.descriptors = {input.reading.get(), pipes[0].writing.get(), pipes[1].writing.get()};
     if (const auto pmi = command.environment.find("PMI_FD"); pmi != command.environment.end()) {
       pmi_socket_ = parse_integer<int>(std::exchange(pmi->second, "3")).value_or(-1);
