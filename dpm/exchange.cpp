@@ -88,11 +88,12 @@ Exchange::Replies Exchange::change(ProcessName from, std::uint64_t number,
   return replies;
 }
 
-Exchange::Replies Exchange::forget(JobId ended) {
+Exchange::Replies Exchange::forget(JobId job, int rank) {
+  const auto has_ended = [&](const Waiting& one) { return one.from.job == job && (rank == whole_job || one.from.rank == rank); };
   Replies replies;
   for (Port& port : ports_) {
     std::size_t gone = 0;
-    for (auto& queue : port.queues) gone += queue.remove_if([&](const Waiting& one) { return one.from.job == ended; });
+    for (auto& queue : port.queues) gone += queue.remove_if(has_ended);
     if (gone > 0) match(port, replies);
   }
   return replies;

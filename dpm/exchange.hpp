@@ -84,7 +84,8 @@ class Exchange {
   Replies offer(ProcessName from, Offer offer);
   Replies confirm(ProcessName from, Confirmation confirmation);
   Replies withdraw(ProcessName from, Withdrawal withdrawal);
-  Replies forget(JobId ended);
+  /// That failure domain has ended.
+  Replies forget(JobId job, int rank = whole_job);
 
  private:
   struct Waiting {

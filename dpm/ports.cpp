@@ -58,7 +58,7 @@ class Ports::Visit {
     const Locked locked(engine().monitor());
     ports.visits_[offer_.number = ++ports.offers_] = this;
     owner_ = &engine().network().job(port.name.job)->peer(port.name.rank);
-    if (owner_->job.is_running()) owner_->visit(call_);
+    if (owner_->is_running()) owner_->visit(call_);
   }
   Visit(const Visit&) = delete;
   ~Visit() {
@@ -71,7 +71,7 @@ class Ports::Visit {
   bool advance(bool is_interrupted) {
     if (is_interrupted && patience_ == never) patience_ = Clock::now() + withdrawal_grace;
     const Locked locked(engine().monitor());
-    if (!owner_->job.is_running()) call_->failure = owner_->job.error().what();
+    if (!owner_->is_running()) call_->failure = owner_->error().what();
     if (!answer_ && !call_->failure) speak(is_interrupted);
     engine().monitor().run_chores();
     const bool leaves = stage_ == Stage::given_up && !offer_.is_confirmed;
@@ -133,6 +133,7 @@ Ports::Ports() {
     return ports;
   };
   listeners.job_ended.emplace_back([this](const comm::Job& job) { send(exchange_.forget(job.id)); });
+  listeners.rank_ended.emplace_back([this](ProcessName name) { send(exchange_.forget(name.job, name.rank)); });
   listeners.mail[static_cast<int>(comm::Topic::exchange)] = std::bind_front(&Ports::take_mail, this);
 }
 

@@ -42,8 +42,7 @@ comm::Task<comm::Meeting> meet_children(std::shared_ptr<rte::LaunchedJob> job, s
   co_return meeting;
 }
 
-comm::Task<comm::Meeting> launch(const std::vector<rte::ProgramRequest>& programs, comm::Roster side,
-                                 std::shared_ptr<rte::LaunchedJob>& job) {
+comm::Task<comm::Meeting> launch(const std::vector<rte::ProgramRequest>& programs, comm::Roster side, bool confirms, std::shared_ptr<rte::LaunchedJob>& job) {
   try {
     const rte::JobSpec spec = rte::describe_spawn(programs);
     const Seconds timeout = spec.timeout_seconds ? Seconds(*spec.timeout_seconds) : rte::settings::timeout.seconds();
@@ -51,7 +50,7 @@ comm::Task<comm::Meeting> launch(const std::vector<rte::ProgramRequest>& program
     rte::trace("spawning {}", quote(programs.front().command));
     job = runtime().manager.launch(spec, port.name());
     comm::Meeting meeting = co_await meet_children(job, port.name(), std::move(side), timeout);
-    job->confirm();
+    if (confirms) job->confirm();
     co_return meeting;
   } catch (const Error& error) {
     if (job) job->cancel();
@@ -66,9 +65,9 @@ comm::Task<comm::CommunicatorPtr> join_nobody(comm::Side side, int root) {
                                                  comm::Communicator::ToNobody());
 }
 
-/// When a job of several ranks fails, only its process manager can be sure which of them was the first.
+/// When an ordinary job of several ranks fails, only its process manager can be sure which of them was the first.
 void let_manager_name_the_cause(const comm::Communicator& children, std::shared_ptr<rte::LaunchedJob> launched) {
-  if (children.remote_group().size() < 2) return;
+  if (children.remote_group().size() < 2 || is_resilient(children.remote_group().at(0).job)) return;
   const comm::Locked locked(comm::engine().monitor());
   children.context().jobs().at(children.remote_group().at(0).job)->managers_cause = [launched = std::move(launched)] {
     const std::shared_ptr<const rte::JobStatus> status = launched->status();
@@ -99,8 +98,12 @@ comm::Task<Spawned> spawn(comm::Task<comm::Side> gathering, int root, std::vecto
   std::ranges::copy(shared, std::as_writable_bytes(std::span(counts.asked)).begin());
 
   Spawned spawned;
-  const std::function meet = [&](comm::Roster own) { return launch(programs, std::move(own), spawned.job); };
+  // If the root dies before the other parents have heard of the children, and those parents go on, the children would
+  // wait for them for ever. The process manager ends a job that is not confirmed.
+  const bool confirms_early = !side.communicator->context().has_resilient_members();
+  const std::function meet = [&](comm::Roster own) { return launch(programs, std::move(own), confirms_early, spawned.job); };
   comm::Joined joined = co_await comm::join_sides(side, root, meet);
+  if (spawned.job && !confirms_early) spawned.job->confirm();
   note_spawn();
   counts.started = std::move(joined.notes);
   spawned.children = std::move(joined.inter);

@@ -27,11 +27,18 @@ int conclude(const char* call, Request& request, MPI_Request& handle, MPI_Status
   return failure ? target->raise(call, *failure) : MPI_SUCCESS;
 }
 
+/// For a request that is not complete, and stays as it is.
+int report_interruption(const char* call, const Request& request) {
+  const std::optional<Error> interruption = request.pending()->interruption();
+  return interruption ? request.pending()->errors->raise(call, *interruption) : MPI_SUCCESS;
+}
+
 int test(const char* call, Request& request, MPI_Request& handle, int* flag, MPI_Status* status) {
   *flag = !request.is_active() || request.pending()->is_complete() ||
           (comm::make_progress(), request.pending()->is_complete());
   if (!request.is_active()) set_empty_status(status);
-  return *flag && request.is_active() ? conclude(call, request, handle, status) : MPI_SUCCESS;
+  if (!*flag) return report_interruption(call, request);
+  return request.is_active() ? conclude(call, request, handle, status) : MPI_SUCCESS;
 }
 
 Request* ours_at(const MPI_Request* handle) { return handle == nullptr ? nullptr : Request::find(*handle); }
@@ -100,6 +107,13 @@ class Batch {
       code = failure ? target->raise(call_, *failure) : MPI_SUCCESS;
       return true;
     }
+    for (const Entry& entry : ours_) {
+      const std::optional<Error> interruption = entry.request->pending()->interruption();
+      if (!interruption) continue;
+      index = entry.index;
+      code = entry.request->pending()->errors->raise(call_, *interruption);
+      return is_waiting_;
+    }
     index = MPI_UNDEFINED;
     if (!has_hosts_ && !ours_.empty()) return false;
     int flag = 0;
@@ -122,9 +136,12 @@ class Batch {
     if (code == MPI_SUCCESS) mark(statuses, 0, count, MPI_SUCCESS);
     const bool is_stuck = are_all_stuck();
     for (const Entry& entry : ours_) {
-      if (!is_stuck && !entry.request->pending()->is_complete()) continue;
-      indices[count] = entry.index;
-      conclude_into(entry, statuses, count++);
+      if (is_stuck || entry.request->pending()->is_complete()) {
+        conclude_into(entry, statuses, count);
+      } else if (!note_interruption(entry, statuses, count)) {
+        continue;
+      }
+      indices[count++] = entry.index;
     }
     code = outcome(code);
     return count > 0 || code != MPI_SUCCESS;
@@ -152,15 +169,19 @@ class Batch {
   /// Ends an MPI_Waitall early if a peer has died: the other requests may have depended on it. Those that are not
   /// complete are left as they are, with MPI_ERR_PENDING.
   bool gives_up(MPI_Status* statuses, int& code) {
-    if (ours_.empty() || comm::engine().failed_jobs() == 0 || Clock::now() < next_look_) return false;
-    next_look_ = deadline_after(Seconds(0.05));
-    const auto has_lost_peer = [](const Entry& entry) {
+    const comm::Engine* engine = comm::Engine::running();
+    if (ours_.empty() || engine == nullptr || engine->failures() == 0 || Clock::now() < next_look_) return false;
+    // A look at each of thousands of requests would slow down every poll.
+    if (ours_.size() > few_requests) next_look_ = deadline_after(Seconds(0.05));
+    std::optional<Error> interruption;
+    const auto has_lost_peer = [&](const Entry& entry) {
       Pending& pending = *entry.request->pending();
-      if (!pending.is_complete()) return false;
+      if (!pending.is_complete()) return (interruption = pending.interruption()).has_value();
       const std::optional<Error> failure = problem_of([&] { pending.collect(MPI_STATUS_IGNORE); });
-      return failure && failure->failure() == Failure::process_aborted;
+      return failure && (failure->failure() == Failure::process_aborted || failure->failure() == Failure::revoked);
     };
-    if (std::ranges::none_of(ours_, has_lost_peer)) return false;
+    const auto first = std::ranges::find_if(ours_, has_lost_peer);
+    if (first == ours_.end()) return false;
     if (!are_hosts_concluded_) {
       for (std::size_t index = 0; index < handles_.size(); ++index) {
         mark(statuses, index, 1, handles_[index] == MPI_REQUEST_NULL ? MPI_SUCCESS : MPI_ERR_PENDING);
@@ -170,13 +191,21 @@ class Batch {
     }
     for (const Entry& entry : ours_) {
       mark(statuses, entry.index, 1, MPI_ERR_PENDING);
-      if (entry.request->pending()->is_complete()) conclude_into(entry, statuses, entry.index);
+      if (interruption && &entry == &*first) {
+        note_failure(entry, *interruption, entry.request->pending()->errors, statuses, entry.index);
+      } else if (entry.request->pending()->is_complete()) {
+        conclude_into(entry, statuses, entry.index);
+      } else {
+        note_interruption(entry, statuses, entry.index);
+      }
     }
     code = outcome(MPI_SUCCESS);
     return true;
   }
 
  private:
+  static constexpr std::size_t few_requests = 64;
+
   struct Entry {
     int index;
     Request* request;
@@ -212,10 +241,23 @@ class Batch {
     std::shared_ptr<const ErrorTarget> target;
     const std::optional<Error> failure =
         collect(entry, statuses == MPI_STATUSES_IGNORE ? MPI_STATUS_IGNORE : &statuses[slot], target);
-    mark(statuses, slot, 1, failure ? error_code(call_, *failure) : MPI_SUCCESS);
-    if (!failure || failed_target_) return;
+    if (!failure) return mark(statuses, slot, 1, MPI_SUCCESS);
+    note_failure(entry, *failure, std::move(target), statuses, slot);
+  }
+
+  /// Whether there is one.
+  bool note_interruption(const Entry& entry, MPI_Status* statuses, int slot) {
+    const Pending& pending = *entry.request->pending();
+    const std::optional<Error> interruption = pending.interruption();
+    if (interruption) note_failure(entry, *interruption, pending.errors, statuses, slot);
+    return interruption.has_value();
+  }
+
+  void note_failure(const Entry& entry, const Error& failure, std::shared_ptr<const ErrorTarget> target, MPI_Status* statuses, int slot) {
+    mark(statuses, slot, 1, error_code(call_, failure));
+    if (failed_target_) return;
     failed_target_ = std::move(target);
-    failure_text_ = fmt::format("{}: request {}: {}", call_, entry.index, failure->what());
+    failure_text_ = fmt::format("{}: request {}: {}", call_, entry.index, failure.what());
   }
 
   int outcome(int hosts_code) const {
@@ -229,7 +271,7 @@ class Batch {
   bool is_waiting_;
   bool is_peeking_;
   std::span<MPI_Request> handles_;
-  boost::container::small_vector<Entry, 64> ours_;
+  boost::container::small_vector<Entry, few_requests> ours_;
   /// Requests of the host's that may still be active.
   bool has_hosts_ = false;
   bool are_hosts_concluded_ = false;
@@ -267,7 +309,10 @@ DPM_ENTRY(MPI_Wait, (MPI_Request * handle, MPI_Status* status)) {
   Request* request = ours_at(handle);
   if (request == nullptr || !request->is_active()) return PASS_ON(MPI_Wait, handle, status);
   rte::current_call = "MPI_Wait";
-  comm::wait_until([&] { return request->pending()->ends_wait(); }, comm::Expecting::message);
+  Pending& pending = *request->pending();
+  std::optional<Error> interruption;
+  comm::wait_until([&] { return pending.ends_wait() || (interruption = pending.interruption()); }, comm::Expecting::message);
+  if (interruption) return pending.errors->raise("MPI_Wait", *interruption);
   return conclude("MPI_Wait", *request, *handle, status);
 }
 
@@ -285,7 +330,8 @@ DPM_ENTRY(MPI_Request_get_status, (MPI_Request handle, int* flag, MPI_Status* st
   return with_request("MPI_Request_get_status", *request, [&] {
     comm::make_progress();
     *flag = request->pending()->is_complete();
-    if (*flag) request->pending()->collect(status);
+    if (*flag) return request->pending()->collect(status);
+    if (const std::optional<Error> interruption = request->pending()->interruption()) throw Error(*interruption);
   });
 }
 

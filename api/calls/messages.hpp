@@ -74,6 +74,9 @@ class Leg {
     const comm::Outcome& outcome = operation_.outcome;
     return is_done() && outcome.error && outcome.source == comm::any && outcome.error->failure() == Failure::other;
   }
+  /// For a receive from any source. A sender's failure then interrupts it, and does not end it.
+  void outlast_failures() { operation_.outlasts_failures = true; }
+  std::optional<Error> interruption() const;
   void set_cancelled() { operation_.outcome = {.cancelled = true}; }
   bool has_failed() const { return operation_.outcome.error != nullptr; }
   comm::Buffer& buffer() { return operation_.buffer; }

@@ -11,6 +11,15 @@ void refuse_rank(int rank, const comm::Communicator& communicator) {
 
 void refuse_tag(int tag) { fail(Failure::tag, "tag {} is not between 0 and {}", tag, tag_upper_bound); }
 
+std::optional<Error> Leg::interruption() const {
+  if (!operation_.outlasts_failures || comm::engine().failures() == 0) return {};
+  const comm::Locked locked(comm::engine().monitor());
+  // Once the operation is matched, its context may be gone.
+  const std::optional<Error> failure = operation_.is_unmatched() ? context_.unacknowledged_failure() : std::nullopt;
+  if (!failure) return {};
+  return Error(Failure::process_failed_pending, fmt::format("the receive is still pending, but {}", failure->what()));
+}
+
 namespace {
 
 using comm::buffer_of;
@@ -69,12 +78,14 @@ class ReceiveRequest final : public LegRequest {
  public:
   using LegRequest::LegRequest;
   void start() override {
+    if (leg_.address() && leg_.address()->source == comm::any && follows_ulfm()) leg_.outlast_failures();
     const Locked locked(engine().monitor());
     leg_.receive();
   }
 
   bool is_complete() override { return leg_.is_done() && (!leg_.is_forsaken() || is_polled_in_vain()); }
   bool is_stuck() const override { return leg_.is_forsaken(); }
+  std::optional<Error> interruption() const override { return leg_.interruption(); }
 
   void cancel() override {
     leg_.cancel();

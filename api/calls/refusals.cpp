@@ -4,10 +4,6 @@
 #include "api/objects/requests.hpp"
 #include "api/objects/spanning.hpp"
 
-#ifdef OPEN_MPI
-#include <mpi-ext.h>
-#endif
-
 namespace libdpm::api {
 
 /// For a parameter that points to the handle.
@@ -18,23 +14,6 @@ struct At {
 
 // No request of ours is a generalized one.
 DPM_REFUSE(MPI_Grequest_complete, 1, Request, 0)
-
-// User-level failure mitigation. dpm.h has libdpm's own.
-#if defined(MPICH) || defined(OMPI_HAVE_MPI_EXT_FTMPI)
-DPM_REFUSE(MPIX_Comm_agree, 2, Spanning, 0)
-DPM_REFUSE(MPIX_Comm_failure_ack, 1, Spanning, 0)
-DPM_REFUSE(MPIX_Comm_failure_get_acked, 2, Spanning, 0)
-DPM_REFUSE(MPIX_Comm_revoke, 1, Spanning, 0)
-DPM_REFUSE(MPIX_Comm_shrink, 2, Spanning, 0)
-#endif
-#if MPICH_NUMVERSION >= 50000000 || defined(OMPI_HAVE_MPI_EXT_FTMPI)
-DPM_REFUSE(MPIX_Comm_get_failed, 2, Spanning, 0)
-#endif
-#ifdef OMPI_HAVE_MPI_EXT_FTMPI
-DPM_REFUSE(MPIX_Comm_ack_failed, 3, Spanning, 0)
-DPM_REFUSE(MPIX_Comm_iagree, 3, Spanning, 0)
-DPM_REFUSE(MPIX_Comm_is_revoked, 2, Spanning, 0)
-#endif
 
 // MPICH's streams and thread communicators.
 #if MPICH_NUMVERSION >= 50000000

@@ -9,13 +9,28 @@
 
 #include "api/entry/export.hpp"
 #include "api/entry/handler.hpp"
+#include "api/extensions/public.hpp"
 #include "api/objects/spanning.hpp"
 #include "comm/host/world.hpp"
 #include "dpm/leaving.hpp"
 #include "rte/base/log.hpp"
+#include "rte/base/settings.hpp"
 
 namespace libdpm::api {
 namespace {
+
+bool is_ulfm_class(int code) {
+  return code == MPIX_ERR_PROC_FAILED || code == MPIX_ERR_PROC_FAILED_PENDING || code == MPIX_ERR_REVOKED;
+}
+
+int class_of(int code) { return is_ulfm_class(code) ? code : comm::class_of(code); }
+
+int class_for(Failure failure) {
+  if (failure == Failure::revoked) return MPIX_ERR_REVOKED;
+  if (failure == Failure::process_failed_pending) return MPIX_ERR_PROC_FAILED_PENDING;
+  if (failure == Failure::process_aborted && follows_ulfm()) return MPIX_ERR_PROC_FAILED;
+  return comm::host_error_class(failure);
+}
 
 /// Error codes with our own words. The host numbers them, so that MPI_Error_class works and nothing clashes. The
 /// words stay here, since MPICH does not keep those of a code in one of its own classes.
@@ -23,6 +38,8 @@ class Codes {
  public:
   int code_for(int error_class, const std::string& text) {
     const std::lock_guard lock(mutex_);
+    // Programs written for Open MPI compare a code with these classes directly. Each has the words of its last error.
+    if (is_ulfm_class(error_class)) return texts_.insert_or_assign(error_class, text).first->first;
     std::deque<int>& recent = by_class_[error_class];
     const auto same = std::ranges::find_if(recent, [&](int code) { return texts_[code] == text; });
     if (same != recent.end()) return *same;
@@ -50,7 +67,9 @@ class Codes {
 
   std::mutex mutex_;
   std::map<int, std::deque<int>> by_class_;
-  std::map<int, std::string> texts_;
+  std::map<int, std::string> texts_{{MPIX_ERR_PROC_FAILED, "a process has failed"},
+  {MPIX_ERR_PROC_FAILED_PENDING, "a process that could send the message has failed, and the receive is still pending"},
+  {MPIX_ERR_REVOKED, "the communicator has been revoked"}};
 };
 
 Codes& codes() {
@@ -72,7 +91,13 @@ std::string describe(const char* call, const Error& error) { return fmt::format(
 int error_code(int error_class, const std::string& text) { return codes().code_for(error_class, text); }
 
 int error_code(const char* call, const Error& error) {
-  return error_code(comm::host_error_class(error.failure()), describe(call, error));
+  return error_code(class_for(error.failure()), describe(call, error));
+}
+
+bool follows_ulfm() {
+  if (!comm::is_world_open()) return false;
+  static const bool follows = is_resilient(comm::world().self.job) || rte::settings::ulfm.is_on();
+  return follows;
 }
 
 bool is_fatal(MPI_Errhandler handler) {
@@ -84,13 +109,13 @@ bool is_fatal(MPI_Errhandler handler) {
 
 void die(int code, const std::string& text) {
   rte::report(text);
-  if (comm::is_world_open()) HOST(MPI_Abort)(comm::world().comm, comm::class_of(code));
+  if (comm::is_world_open()) HOST(MPI_Abort)(comm::world().comm, class_of(code));
   std::_Exit(EXIT_FAILURE);
 }
 
 int ErrorTarget::raise(const char* call, const Error& error) const {
   const std::string text = describe(call, error);
-  const int code = error_code(comm::host_error_class(error.failure()), text);
+  const int code = error_code(class_for(error.failure()), text);
   if (error.failure() == Failure::no_memory) set_memory_aside();
   handle(code, text);
   return code;
@@ -133,12 +158,18 @@ void CommErrors::handle(int code, const std::string& text) const {
   const MPI_Errhandler handler = Handler::of_comm(comm).get();
   if (!is_fatal(handler)) return static_cast<void>(HOST(MPI_Comm_call_errhandler)(comm, code));
   if (const Spanning* ours = Spanning::find(comm); ours != nullptr && handler != MPI_ERRORS_ARE_FATAL) {
-    dpm::abort_jobs(ours->communicator().local_group(), comm::class_of(code));
+    dpm::abort_jobs(ours->communicator().local_group(), class_of(code));
   }
   die(code, text);
 }
 
 }  // namespace libdpm::api
+
+DPM_ENTRY(MPI_Error_class, (int code, int* error_class)) {
+  if (!libdpm::api::is_ulfm_class(code) || error_class == nullptr) return HOST(MPI_Error_class)(code, error_class);
+  *error_class = code;
+  return MPI_SUCCESS;
+}
 
 DPM_ENTRY(MPI_Error_string, (int code, char* text, int* length)) {
   const std::optional<std::string> ours = libdpm::api::codes().text_of(code);

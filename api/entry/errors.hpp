@@ -57,6 +57,9 @@ using comm::problem_of;
 int error_code(int error_class, const std::string& text);
 int error_code(const char* call, const Error& error);
 
+/// Whether a process's failure has ULFM's error classes: in a resilient job, or on request.
+bool follows_ulfm();
+
 /// Whether this handler ends the job.
 bool is_fatal(MPI_Errhandler handler);
 

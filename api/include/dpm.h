@@ -9,7 +9,7 @@
 #include <mpi.h>
 
 /* Rises when something is added. Nothing here is ever changed or removed. */
-#define DPM_API_VERSION 1
+#define DPM_API_VERSION 2
 
 #ifdef __cplusplus
 extern "C" {
@@ -91,18 +91,62 @@ int DPM_Job_wait(DPM_Job job, int* exit_code);
 /* The same as a request. Cancelling it ends the wait, and leaves the job and *exit_code alone. */
 int DPM_Job_iwait(DPM_Job job, int* exit_code, MPI_Request* request);
 
-/* Failures
+/* User-level failure mitigation (ULFM)
  *
- * A job fails as a whole. These calls go on working on a communicator with members that have failed. */
+ * These have the meaning that the MPI Forum's proposal gives them, on every communicator of a resilient job and every
+ * one that spans jobs. They go on working when it is revoked, or has members that have failed. */
 
-/* Local. A new group of the members, of either group of an intercommunicator, whose jobs this process knows to have
- * failed. It has every peer whose failure has given an error here. Other ranks may know of more, or fewer. */
+/* A process's failure has the first two classes in a resilient job, or with DPM_ULFM=1. */
+#if !defined(MPIX_ERR_PROC_FAILED) && defined(MPI_ERR_PROC_FAILED)
+#define MPIX_ERR_PROC_FAILED MPI_ERR_PROC_FAILED
+#define MPIX_ERR_PROC_FAILED_PENDING MPI_ERR_PROC_FAILED_PENDING
+#define MPIX_ERR_REVOKED MPI_ERR_REVOKED
+#elif !defined(MPIX_ERR_PROC_FAILED)
+/* Open MPI 5's numbers, which Open MPI 4 leaves unused. libdpm's MPI_Error_class and MPI_Error_string know them. */
+#define MPIX_ERR_PROC_FAILED 75
+#define MPIX_ERR_PROC_FAILED_PENDING 76
+#define MPIX_ERR_REVOKED 77
+#endif
+
+/* The same three, for a language that cannot read this header. */
+int DPM_Ulfm_error_classes(int* proc_failed, int* proc_failed_pending, int* revoked);
+
+/* NOLINTBEGIN(readability-redundant-declaration): the native MPI may declare some of them too. */
+
+/* Not collective. Communication on `comm` that is pending or starts later fails with MPIX_ERR_REVOKED on all members. */
+int MPIX_Comm_revoke(MPI_Comm comm);
+int MPIX_Comm_is_revoked(MPI_Comm comm, int* flag);
+
+/* Collective over the members that still run. All get the bitwise and of the flags that were contributed: on an
+ * intercommunicator, by the remote group. All fail with MPIX_ERR_PROC_FAILED, and still get the flag, if a member has
+ * failed and not all had acknowledged that. */
+int MPIX_Comm_agree(MPI_Comm comm, int* flag);
+int MPIX_Comm_iagree(MPI_Comm comm, int* flag, MPI_Request* request);
+
+/* As DPM_Comm_shrink. The nonblocking form writes *newcomm when its request completes. */
+int MPIX_Comm_shrink(MPI_Comm comm, MPI_Comm* newcomm);
+int MPIX_Comm_ishrink(MPI_Comm comm, MPI_Comm* newcomm, MPI_Request* request);
+
+/* Local. The members that this process knows to have failed. A later call gives the same ones first. */
+int MPIX_Comm_get_failed(MPI_Comm comm, MPI_Group* failed);
+/* Local. Acknowledges the first `num_to_ack` of those, and gives how many are acknowledged now. An acknowledged failure
+ * no longer disturbs receives from MPI_ANY_SOURCE, or agreements. */
+int MPIX_Comm_ack_failed(MPI_Comm comm, int num_to_ack, int* num_acked);
+/* The older pair: acknowledges all that are known, and gives those that are acknowledged. */
+int MPIX_Comm_failure_ack(MPI_Comm comm);
+int MPIX_Comm_failure_get_acked(MPI_Comm comm, MPI_Group* failed);
+
+/* NOLINTEND(readability-redundant-declaration) */
+
+/* Local. A new group of the members, of either group of an intercommunicator, that this process knows to have
+ * failed, in rank order. It has every peer whose failure has given an error here. Other ranks may know of more, or
+ * fewer. */
 int DPM_Comm_get_failed(MPI_Comm comm, MPI_Group* failed);
 
 /* Collective over the members that still run. A new communicator of them, in their old order, with the error handler
  * of `comm` and no attributes or topology. An intercommunicator whose remote group is all gone gives MPI_COMM_NULL.
  *
- * All survivors get the same members, whichever jobs fail meanwhile. A job is left out if it has finalized, or if any
+ * All survivors get the same members, whoever fails meanwhile. A process is left out if it has finalized, or if any
  * survivor knew of its failure on entry. One that fails during the call may be in: then shrink again. */
 int DPM_Comm_shrink(MPI_Comm comm, MPI_Comm* newcomm);
 

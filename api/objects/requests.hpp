@@ -28,6 +28,9 @@ class Pending {
   virtual bool is_stuck() const { return false; }
   bool ends_wait() { return is_complete() || is_stuck(); }
 
+  /// An error that ends a wait or test, but leaves the request active: ULFM's MPIX_ERR_PROC_FAILED_PENDING.
+  virtual std::optional<Error> interruption() const { return {}; }
+
   /// Once it is complete: fills the status, unless that is MPI_STATUS_IGNORE, and then throws the failure if there
   /// was one. It may be called again.
   virtual void collect(MPI_Status* status) = 0;

@@ -68,7 +68,7 @@ void ConnectionManager::start_call(std::list<Call>::iterator call) {
   const Contact* contact = known == peer.job.contacts.end() ? nullptr : &known->second;
   if (peer.visit_in_progress()) contact = &peer.visit_in_progress()->port;
   if (contact == nullptr || !peer.connection.needs_call()) {
-    const bool is_sought = peer.connection.needs_call() && network_.client().locate(peer);
+    const bool is_sought = peer.connection.needs_call() && network_.locate(peer);
     if (!is_sought) peer.connection.dial_failed("its address is unknown");
     calls_.erase(call);
     return;

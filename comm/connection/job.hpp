@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <unordered_map>
@@ -17,13 +18,22 @@ struct Ring {
   int guide = 0;
 };
 
-/// An MPI_COMM_WORLD that this process has met. A job ends as a whole: when one rank dies, its launcher ends the rest.
+/// An MPI_COMM_WORLD that this process has met. An ordinary job ends as a whole: when one rank dies, its launcher
+/// ends the rest. A resilient job loses its ranks one by one, and never ends as a whole.
 ///
 /// The record lives for as long as something refers to it, such as a communicator with members in it or one of its
 /// peers. Let go of it only with the lock.
 class Job final : public std::enable_shared_from_this<Job> {
  public:
   enum class State { running, finalized, failed };
+
+  struct Ending {
+    State verdict = State::failed;
+    /// Why it failed, as a clause.
+    std::string cause;
+    /// The last that it sent has been read. Until then it counts as running.
+    bool is_concluded = false;
+  };
 
   Job(Network& network, JobId name) : id(name), network_(network) {}
   ~Job();
@@ -33,17 +43,18 @@ class Job final : public std::enable_shared_from_this<Job> {
   /// Any one that this process has an open link to, or null.
   Peer* linked_peer();
 
-  bool is_running() const { return state == State::running; }
-
-  /// For an operation that needs the job, once it has ended.
-  Error error() const;
+  State state_of(int rank) const;
+  bool is_running(int rank = whole_job) const { return state_of(rank) == State::running; }
+  /// For an operation that needs that rank, once it has ended.
+  Error error(int rank = whole_job) const;
+  /// Of the endings that are concluded.
+  void append_news(std::vector<link::Ended>& news) const;
 
   const JobId id;
+  /// Of the job as a whole.
   State state = State::running;
-  /// Why it failed, as a clause.
-  std::string cause;
-  /// How it will end, once the last that it sent has been read.
-  std::optional<State> verdict;
+  /// By the rank of their failure domain.
+  std::map<int, Ending> endings;
   /// For a job that this process has spawned: why its process manager is ending it, once that has said so.
   std::function<std::optional<std::string>()> managers_cause;
 

@@ -5,6 +5,7 @@
 
 #include <string>
 #include <variant>
+#include <vector>
 
 #include "comm/transport/contact.hpp"
 #include "rte/base/bytes.hpp"
@@ -68,19 +69,25 @@ struct CloseAnswer {
   void serialize(auto& archive) { archive(agrees); }
 };
 
-/// The two jobs have no more to do with each other: every rank of one is in MPI_Finalize, with its messages delivered.
+/// The sender has finalized: every rank of its failure domain is in MPI_Finalize, with its messages delivered.
 struct Goodbye {
   void serialize(auto&) {}
 };
 
-struct JobEnded {
-  JobId job{};
+struct Ended {
+  /// See failure_domain_of().
+  ProcessName domain;
   bool has_failed = false;
   std::string cause;
-  void serialize(auto& archive) { archive(job, has_failed, cause); }
+  void serialize(auto& archive) { archive(domain, has_failed, cause); }
 };
 
-/// The sender hangs up because it takes the receiver's job for failed, and not because it is dying itself.
+struct News {
+  std::vector<Ended> ends;
+  void serialize(auto& archive) { archive(ends); }
+};
+
+/// The sender hangs up because it takes the receiver for ended, and not because it is dying itself.
 struct HangUp {
   std::string cause;
   void serialize(auto& archive) { archive(cause); }
@@ -93,7 +100,7 @@ struct Abort {
 };
 
 using Frame = std::variant<Hello, Welcome, Duplicate, Refusal, TransportOffer, TransportReady, TransportFailed,
-                           CloseRequest, CloseAnswer, Goodbye, JobEnded, HangUp, Abort>;
+                           CloseRequest, CloseAnswer, Goodbye, News, HangUp, Abort>;
 
 Bytes encode(const Frame& frame);
 Frame decode(ByteView bytes);

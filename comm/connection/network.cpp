@@ -1,29 +1,16 @@
 #include "comm/connection/network.hpp"
 
-#include <unistd.h>
-
-#include <algorithm>
 #include <future>
 
 #include "comm/connection/connection_manager.hpp"
-#include "rte/base/log.hpp"
 #include "rte/base/memory_reserve.hpp"
-#include "rte/launch/pmi_abort.hpp"
 
 namespace libdpm::comm {
 namespace {
 
-// A job says Goodbye on all its links before any of its ranks exits, so this need only cover the way here.
-constexpr Seconds goodbye_delay(0.5);
 // An idle link lasts for one or two of these, so a client that connects again at once finds it open.
 constexpr Seconds sweep_interval(0.02);
 constexpr Seconds review_interval(0.05);
-// When one rank dies its process manager kills the rest, and their links may be the first that are seen to close. The
-// manager knows which it was, and says so within a millisecond or two. Of a rank that is only cut off it says nothing.
-constexpr Seconds manager_patience(0.1);
-constexpr Seconds manager_look_interval(2e-4);
-
-link::JobEnded news_of(const Job& job) { return {job.id, job.verdict == Job::State::failed, job.cause}; }
 
 }  // namespace
 
@@ -44,12 +31,7 @@ void Network::stop() {
   on_helper([] {});
   helper_.stop();
   const Locked locked(monitor_);
-  for (const auto& [id, known] : std::map(jobs_)) {
-    const std::shared_ptr<Job> job = known.lock();
-    if (!job || !job->is_running()) continue;
-    job->verdict = Job::State::finalized;
-    close(*job);
-  }
+  close_all_jobs();
   connection_manager_->close();
   helper_.close_transports();
 }
@@ -101,13 +83,23 @@ std::vector<PeerRef> Network::peers() const {
   return all;
 }
 
-void Network::linked(Peer& peer) {
-  if (said_goodbye_) peer.connection.send_frame(link::Goodbye{});
-  if (peer.name.job == self_.job) {
-    for (const auto& [id, known] : jobs_) {
-      if (const auto job = known.lock(); !job->is_running()) peer.connection.send_frame(news_of(*job));
-    }
+bool Network::locate(Peer& peer) {
+  if (!is_supervised(peer.name)) return client_.locate(peer);
+  look_up(peer.name.rank);
+  return peer.is_looked_up_ = true;
+}
+
+void Network::learn_contact(const Contact& contact) {
+  own_job_->contacts.try_emplace(contact.name.rank, contact);
+  monitor_.announce();
+  const auto known = own_job_->peers.find(contact.name.rank);
+  if (known != own_job_->peers.end() && std::exchange(known->second.is_looked_up_, false)) {
+    connection_manager_->dial(known->second);
   }
+}
+
+void Network::linked(Peer& peer) {
+  bring_up_to_date(peer);
   client_.linked(peer);
   monitor_.announce();
 }
@@ -144,100 +136,6 @@ void Network::review_budget() {
   is_review_due_ = false;
   if (!budget_.review(review_interval, client_.has_been_waiting())) client_.starve();
   if (budget_.is_throttling()) review_budget_later();
-}
-
-void Network::end(Job& job, Job::State verdict, const std::string& cause) {
-  if (!job.is_running()) return;
-  if (job.verdict) {
-    if (verdict == Job::State::finalized) job.verdict = verdict;
-    return;
-  }
-  job.verdict = verdict;
-  job.cause = cause;
-  later({}, [this, ending = job.shared_from_this()] { conclude(ending, deadline_after(manager_patience)); });
-}
-
-void Network::suspect(Peer& peer, const std::string& cause) {
-  later(goodbye_delay, [this, suspect = PeerRef(&peer), cause] {
-    if (!suspect->connection.is_open()) end(suspect->job, Job::State::failed, cause);
-  });
-}
-
-void Network::conclude(const std::shared_ptr<Job>& job, Deadline for_manager) {
-  // Delivering a packet may add peers.
-  std::vector<Peer*> peers;
-  for (auto& [rank, peer] : job->peers) peers.push_back(&peer);
-  for (Peer* peer : peers) peer->connection.drain();
-  monitor_.run_chores();
-
-  if (job->verdict == Job::State::failed && job->managers_cause) {
-    const std::optional<std::string> cause = job->managers_cause();
-    if (!cause && Clock::now() < for_manager) {
-      return later(manager_look_interval, [=, this] { conclude(job, for_manager); });
-    }
-    job->cause = cause.value_or(job->cause);
-  }
-  spread_news(*job);
-  close(*job);
-  rte::trace("{}", job->error().what());
-}
-
-void Network::spread_news(const Job& job) {
-  // A launcher may take seconds to end the rest of a job, so its ranks tell everyone at once that it is broken. News of
-  // another job stays in ours: we may only be cut off from it.
-  const auto tell = [&](Peer& peer) {
-    if (peer.name != self_) peer.connection.send_frame(news_of(job));
-  };
-  if (job.id != self_.job) {
-    for (auto& [rank, peer] : own_job_->peers) tell(peer);
-  } else if (job.verdict == Job::State::failed) {
-    for_each_peer(tell);
-  }
-}
-
-void Network::close(Job& job) {
-  job.state = *job.verdict;
-  const Error error = job.error();
-  // A rank of that job may not have heard how it ends, and must not think that we have died.
-  const link::Frame last_word =
-      job.state == Job::State::failed ? link::Frame(link::HangUp{job.cause}) : link::Goodbye{};
-  std::vector<PeerRef> peers;
-  for (auto& [rank, peer] : job.peers) peers.emplace_back(&peer);
-  for (const PeerRef& peer : peers) {
-    peer->connection.send_frame(last_word);
-    peer->connection.end(error);
-    if (std::exchange(peer->informant, nullptr)) peer->connection.dial_failed(error.what());
-  }
-  client_.job_ended(job);
-  job.until_disconnect.reset();
-  job.managers_cause = nullptr;
-  job.listener.reset();
-  monitor_.announce();
-  monitor_.run_chores();
-}
-
-void Network::say_goodbye() {
-  said_goodbye_ = true;
-  for_each_peer([&](Peer& peer) {
-    if (peer.name != self_) peer.connection.send_frame(link::Goodbye{});
-  });
-}
-
-void Network::send_abort(std::span<const JobId> jobs, int code) {
-  for_each_peer([&](Peer& peer) {
-    if (peer.name != self_ && std::ranges::count(jobs, peer.name.job) > 0)
-      peer.connection.send_frame(link::Abort{code});
-  });
-}
-
-void Network::obey_abort(const Peer& sender, int code) {
-  if (sender.name.job != self_.job) {
-    rte::report(fmt::format("{} called MPI_Abort with code {}", to_string(sender.name), code));
-  }
-  send_abort(std::span(&self_.job, 1), code);
-  // This thread may be the helper, which must not call the native MPI. The launcher ends the ranks that have no link.
-  rte::abort_over_pmi(code);
-  _exit(code);
 }
 
 bool Network::is_flushed() const {

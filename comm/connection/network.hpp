@@ -6,6 +6,7 @@
 
 #include "comm/connection/helper.hpp"
 #include "comm/connection/job.hpp"
+#include "comm/connection/process_manager.hpp"
 
 namespace libdpm::comm {
 
@@ -21,8 +22,8 @@ class Network final {
    public:
     /// In the order sent. The packet's route is its connection's route_in().
     virtual void deliver(Peer& peer, const Header& header, ByteView payload) = 0;
-    /// All that the job's packets had to say has been delivered, and its transfers are over.
-    virtual void job_ended(Job& job) = 0;
+    /// A failure domain has ended: that rank, or the `whole_job`. Its packets are delivered, and its transfers over.
+    virtual void ended(Job& job, int rank) = 0;
     virtual void linked(Peer& peer) = 0;
     /// This process lacks something to open a link with. It goes on trying.
     virtual void cannot_link(Peer& peer, const Error& error) = 0;
@@ -66,9 +67,36 @@ class Network final {
   std::vector<PeerRef> peers() const;
   ReceiveBudget& budget() { return budget_; }
 
-  /// Ends the job in this process's eyes, once what it has sent is read. The first failure's cause stands, but word
-  /// that the job has finalized outranks it.
-  void end(Job& job, Job::State verdict, const std::string& cause);
+  /// Runs work on the helper thread after a delay, with the lock. Both run and drop it there.
+  void later(Seconds delay, std::function<void()> work);
+
+  // In a resilient job.
+
+  /// Before any peer in this job is needed. The manager outlives the network.
+  void attach(ProcessManager& manager) { process_manager_ = &manager; }
+  /// Whether the process is in this job, and the process manager speaks for it.
+  bool is_supervised(ProcessName process) const { return process_manager_ != nullptr && process.job == self_.job; }
+  /// Has the contact of a rank of this job put among the job's, in time.
+  void look_up(int rank) { process_manager_->look_up(rank); }
+  void learn_contact(const Contact& contact);
+
+  // Endings: network_endings.cpp.
+
+  /// Ends the process's failure domain in this one's eyes, once what it has sent is read. The first failure's cause
+  /// stands, but word that it has finalized outranks that.
+  void end(ProcessName process, Job::State verdict, const std::string& cause);
+  /// The same on another process's word.
+  void hear(const link::Ended& news);
+  /// It cannot be reached. If it is supervised, the process manager decides what that means.
+  void presume_failed(ProcessName process, const std::string& cause);
+
+  /// The last few domains that have failed, whether or not their jobs still have records.
+  const std::vector<ProcessName>& recent_failures() const { return recent_failures_; }
+  /// The peer is about to leave, perhaps because of these failures. So that a cause is seen before its effect, it does
+  /// not count as finalized until they are known here too, or a second has passed.
+  void catch_up_with(Peer& peer, std::vector<ProcessName> failures);
+  /// Runs work at that time, which may be now.
+  void once_caught_up(Peer& peer, std::function<void()> work);
 
   /// Says Goodbye on every link, and on each that opens from now on.
   void say_goodbye();
@@ -78,9 +106,13 @@ class Network final {
 
   // For peers and jobs.
 
+  /// Its link has closed without a word.
+  void lost(Peer& peer, const std::string& cause);
   /// Something has gone wrong that a clean exit, or the end of this job, would explain too. Unless word of that follows
-  /// or a link to the peer opens, its job has failed.
+  /// or a link to the peer opens, it has failed.
   void suspect(Peer& peer, const std::string& cause);
+  /// As Client::locate().
+  bool locate(Peer& peer);
   void linked(Peer& peer);
   [[noreturn]] void obey_abort(const Peer& sender, int code);
   /// Closes the peer's link and frees its record, if nothing has come to refer to it in a while.
@@ -90,13 +122,15 @@ class Network final {
 
  private:
   void for_each_peer(const std::function<void(Peer&)>& visit) const;
-  /// Runs work on the helper thread after a delay, with the lock. Both run and drop it there.
-  void later(Seconds delay, std::function<void()> work);
   void sweep();
   void review_budget();
-  void conclude(const std::shared_ptr<Job>& job, Deadline for_manager);
-  void spread_news(const Job& job);
-  void close(Job& job);
+  bool lags_behind(const Peer& peer) const;
+  void conclude(const std::shared_ptr<Job>& job, int domain_rank, Deadline for_manager);
+  bool is_told(const Peer& peer, JobId about) const;
+  void spread(const link::Ended& news);
+  void bring_up_to_date(Peer& peer);
+  void close(Job& job, int domain_rank);
+  void close_all_jobs();
 
   Monitor& monitor_;
   Client& client_;
@@ -106,6 +140,8 @@ class Network final {
   ReceiveBudget budget_;
   std::map<JobId, std::weak_ptr<Job>> jobs_;
   std::shared_ptr<Job> own_job_;
+  ProcessManager* process_manager_ = nullptr;
+  std::vector<ProcessName> recent_failures_;
   HookedList<Peer> idle_;
   bool is_sweep_due_ = false;
   bool is_review_due_ = false;

@@ -17,13 +17,17 @@ Peer::Peer(Network& network, Job& owner, int rank)
       connection(*this, network.budget(), network.self() < name),
       network_(network),
       job_record_(owner.shared_from_this()) {
-  if (!job.is_running()) {
-    connection.end(job.error());
+  if (!is_running()) {
+    connection.end(error());
   } else if (name == network.self()) {
     connection.open_at_once(open_loopback(network.monitor()));
   }
   network.sweep_later(*this);
 }
+
+bool Peer::is_running() const { return job.is_running(name.rank); }
+
+Error Peer::error() const { return job.error(name.rank); }
 
 void Peer::visit(const std::shared_ptr<PortVisit>& visit) {
   if (connection.is_open()) return;
@@ -32,7 +36,7 @@ void Peer::visit(const std::shared_ptr<PortVisit>& visit) {
 }
 
 bool Peer::wants_link() const {
-  return (is_watched_ && job.is_running()) ||
+  return (is_watched_ && is_running()) ||
          !std::ranges::all_of(visits_, [](const auto& visit) { return visit.expired(); });
 }
 
@@ -86,8 +90,7 @@ void Peer::linked() {
 
 void Peer::lost(const std::string& reason) {
   if (has_hung_up_) return;
-  network_.end(job, Job::State::failed,
-               fmt::format("rank {} ended without MPI_Finalize, or is cut off ({})", name.rank, reason));
+  network_.lost(*this, fmt::format("rank {} ended without MPI_Finalize, or is cut off ({})", name.rank, reason));
 }
 
 FastEndpointPtr Peer::open_endpoint(rte::TransportKind kind, Endpoint::Listener& listener) {
@@ -111,10 +114,9 @@ void Peer::take_frame(const link::Frame& frame) {
                    Contact& contact = job.contacts[name.rank] = welcome.callee;
                    if (visit_in_progress_) contact.address = visit_in_progress_->port.address;
                  },
-                 [&](const link::Goodbye&) { network_.end(job, Job::State::finalized, ""); },
-                 [&](const link::JobEnded& news) {
-                   const Job::State verdict = news.has_failed ? Job::State::failed : Job::State::finalized;
-                   if (const auto ended = network_.known_job(news.job)) network_.end(*ended, verdict, news.cause);
+                 [&](const link::Goodbye&) { network_.end(name, Job::State::finalized, ""); },
+                 [&](const link::News& news) {
+                   for (const link::Ended& ended : news.ends) network_.hear(ended);
                  },
                  [&](const link::HangUp& reason) {
                    has_hung_up_ = true;

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "comm/connection/connection.hpp"
+#include "rte/base/clock.hpp"
 
 namespace libdpm::comm {
 
@@ -36,6 +37,10 @@ class Peer final : private Connection::Owner, public Hook<Peer> {
     if (!connection.is_open()) [[unlikely]]
       connection.reconsider();
   }
+
+  bool is_running() const;
+  /// For an operation that needs the peer, once it has ended.
+  Error error() const;
 
   /// Opens a link by way of a port, unless one is open. The visitor may lose interest at any time.
   void visit(const std::shared_ptr<PortVisit>& visit);
@@ -86,6 +91,11 @@ class Peer final : private Connection::Owner, public Hook<Peer> {
   bool has_hung_up_ = false;
   /// The Network's sweep has found it idle before.
   bool was_idle_ = false;
+  /// The process manager has been asked for its address, and the call waits for that.
+  bool is_looked_up_ = false;
+  /// The failures that it knew of when it began to leave. See Network::catch_up_with().
+  std::vector<ProcessName> failures_seen_;
+  Deadline catching_up_until_{};
   std::list<std::weak_ptr<PortVisit>> visits_;
   std::shared_ptr<PortVisit> visit_in_progress_;
 };

@@ -3,7 +3,8 @@
 #include <memory>
 #include <vector>
 
-#include "comm/transport/contact.hpp"
+#include "comm/connection/link_protocol.hpp"
+#include "comm/run/task.hpp"
 #include "group/group.hpp"
 
 namespace libdpm::comm {
@@ -18,14 +19,14 @@ struct Roster {
   };
 
   std::vector<Run> runs;
-  /// Every member has a contact here, or is in one of the rings.
+  /// Every member has a contact here, is in one of the rings, or has ended.
   std::vector<Contact> contacts;
   std::vector<Guided> rings;
+  /// In the resilient jobs.
+  std::vector<link::Ended> ends;
 
-  void serialize(auto& archive) { archive(runs, contacts, rings); }
+  void serialize(auto& archive) { archive(runs, contacts, rings, ends); }
 };
-
-class Job;
 
 /// A group whose members this process can go on reaching without a communicator: it keeps their jobs' records, which
 /// hold the addresses. Not for use with the lock.
@@ -41,7 +42,8 @@ class KnownGroup : public Group {
 };
 
 // These take the lock.
-Roster roster_of(const Group& group);
+/// Other jobs cannot ask the process manager of a resilient job, so this first has it give the addresses of all members.
+Task<Roster> roster_of(Group group);
 /// Keeps the contacts and rings for when they are needed. Throws an Error if a member list is malformed.
 KnownGroup learn(const Roster& roster);
 

@@ -4,6 +4,7 @@
 #include <list>
 #include <mutex>
 
+#include "comm/construct/recovery.hpp"
 #include "comm/construct/through_leaders.hpp"
 #include "comm/construct/vote.hpp"
 #include "comm/engine/overlay.hpp"
@@ -92,14 +93,20 @@ Task<Joined> join(Side side, int root, std::function<Task<Meeting>(Roster own)> 
   Verdict verdict;
   if (local.rank() == root) {
     try {
-      verdict.meeting = co_await meet(roster_of(local.local_group()));
+      Roster own = co_await roster_of(local.local_group());
+      verdict.meeting = co_await meet(std::move(own));
     } catch (const Error& error) {
       verdict.problem = error;
     } catch (const std::bad_alloc&) {
       verdict.problem = out_of_memory();
     }
   }
-  if (local.size() > 1) {
+  // The other side counts on every member that lives, so no death may leave one without the intercommunicator.
+  const bool outlasts_failures = local.context().has_resilient_members();
+  if (outlasts_failures) {
+    const Bytes shared = co_await broadcast_to_survivors(side.communicator, root, rte::encode(verdict));
+    verdict = rte::decode<Verdict>(shared);
+  } else if (local.size() > 1) {
     const Bytes shared = co_await broadcast(local.shape(), side.scope, root, rte::encode(verdict));
     verdict = rte::decode<Verdict>(shared);
   }
@@ -108,7 +115,9 @@ Task<Joined> join(Side side, int root, std::function<Task<Meeting>(Roster own)> 
   Joined joined;
   joined.notes = std::move(verdict.meeting.notes);
   if (verdict.meeting.others.runs.empty()) co_return joined;
-  for (Roster::Guided& guided : verdict.meeting.others.rings) co_await find_own_guide(side, guided);
+  if (!outlasts_failures) {
+    for (Roster::Guided& guided : verdict.meeting.others.rings) co_await find_own_guide(side, guided);
+  }
   joined.inter =
       std::make_shared<Communicator>(verdict.meeting.context, local.local_group(), learn(verdict.meeting.others));
   co_await until([&] {

@@ -20,7 +20,8 @@ struct Terms {
   void serialize(auto& archive) { archive(context, has_problem, high[0], high[1]); }
 };
 
-/// One voter's place. The leaders combine the terms among themselves, and each passes them down a tree in its own job.
+/// One voter's place. The leaders combine the terms among themselves, and each passes them down a tree in its own
+/// failure domain.
 struct Voter {
   /// At a leader: all the others.
   std::vector<ProcessName> leaders;
@@ -32,10 +33,10 @@ struct Voter {
 /// have the terms, and have returned to the program. Afterwards either all survivors have them, or none has.
 ///
 /// - A voter with the terms tells them to all that it deals with, and is done when those have answered.
-/// - One without them asks its parent, who answers once it has its verdict. A job fails as a whole, so that is sure.
-/// - A leader without them asks the other leaders. It gives up when all have said no and no job has ended meanwhile.
+/// - One without them asks its parent, who answers once it has its verdict. The two end together, so that is sure.
+/// - A leader without them asks the other leaders. It gives up when all have said no and nobody has ended meanwhile.
 ///
-/// Nobody listens to a job that it knows to have ended, and a leader says no only once it knows of every end that the
+/// Nobody listens to a voter that it knows to have ended, and a leader says no only once it knows of every end that the
 /// asker knew of. So those that have all said no can get the terms only from each other, and never will. Nobody takes
 /// another's word for an end: a dying job's ranks find that healthy ones have hung up.
 class Termination {
@@ -44,8 +45,8 @@ class Termination {
     bool is_answer = false;
     /// The sender's, if it has them.
     std::optional<Terms> terms;
-    /// In a question: the voters' jobs that the asker knows to have ended, in ascending order.
-    std::vector<JobId> ended;
+    /// In a question: the voters' failure domains that the asker knows to have ended, in ascending order.
+    std::vector<ProcessName> ended;
 
     void serialize(auto& archive) { archive(is_answer, terms, ended); }
   };
@@ -68,7 +69,7 @@ class Termination {
   void begin(std::optional<Terms> terms, bool has_voted);
 
   /// What to send now. `ended` is as in a Note, and only grows.
-  std::vector<Letter> advance(const std::vector<JobId>& ended);
+  std::vector<Letter> advance(const std::vector<ProcessName>& ended);
 
   bool has_verdict() const { return has_verdict_; }
   /// Nothing if the vote has failed.
@@ -77,9 +78,9 @@ class Termination {
   bool is_over() const { return is_over_; }
 
  private:
-  void read_inbox(const std::vector<JobId>& ended);
-  void next_round(const std::vector<JobId>& ended, std::vector<Letter>& out);
-  void answer_questions(const std::vector<JobId>& ended, std::vector<Letter>& out);
+  void read_inbox(const std::vector<ProcessName>& ended);
+  void next_round(const std::vector<ProcessName>& ended, std::vector<Letter>& out);
+  void answer_questions(const std::vector<ProcessName>& ended, std::vector<Letter>& out);
 
   Voter voter_;
   std::optional<Terms> terms_;
@@ -87,7 +88,7 @@ class Termination {
   bool has_told_ = false;
   bool is_over_ = false;
   /// The ends that were known when it last asked.
-  std::optional<std::vector<JobId>> asked_with_;
+  std::optional<std::vector<ProcessName>> asked_with_;
   std::set<ProcessName> awaited_;
   std::list<Letter> inbox_;
 };

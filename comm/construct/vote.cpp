@@ -33,20 +33,20 @@ void post(ProcessName to, const Mail& mail) {
   if (job) engine().mail(job->peer(to.rank), Topic::vote, rte::encode(mail));
 }
 
-bool is_known_to_have_failed(JobId id) {
-  const std::shared_ptr<Job> job = engine().network().known_job(id);
-  return job && job->state == Job::State::failed;
+bool is_known_to_have_failed(ProcessName domain) {
+  const std::shared_ptr<Job> job = engine().network().known_job(domain.job);
+  return job && job->state_of(domain.rank) == Job::State::failed;
 }
 
-/// Among a few voters each is a leader, which takes the fewest rounds. Among many, only the first of each job is, so
-/// that no rank needs a link to every other. The leaders begin with the one after this process.
+/// Among a few voters each is a leader, which takes the fewest rounds. Among many, only the first of each failure
+/// domain is, so that no rank needs a link to every other. The leaders begin with the one after this process.
 Voter place_among(const Group& voters) {
   const ProcessName self = engine().self();
   Voter voter;
   if (voters.size() <= largest_open_side) {
     for (int rank = 0; rank < voters.size(); ++rank) voter.leaders.push_back(voters.at(rank));
   } else {
-    const Group own = members_of_job(voters, self.job);
+    const Group own = is_resilient(self.job) ? Group(Run{self.job, self.rank, 1}) : members_of_job(voters, self.job);
     const Tree tree(own.rank_of(self).value(), own.size(), 0);
     for (const Tree::Range& child : tree.children) voter.children.push_back(own.at(child.first));
     if (!tree.is_root()) {
@@ -55,7 +55,8 @@ Voter place_among(const Group& voters) {
     }
     std::set<JobId> seen;
     for (const Run& run : voters.runs()) {
-      if (seen.insert(run.job).second) voter.leaders.push_back({run.job, run.first});
+      const int leaders = is_resilient(run.job) ? run.count : seen.insert(run.job).second;
+      for (int rank = run.first; rank < run.first + leaders; ++rank) voter.leaders.push_back({run.job, rank});
     }
   }
   std::rotate(voter.leaders.begin(), std::ranges::find(voter.leaders, self), voter.leaders.end());
@@ -135,10 +136,10 @@ Votes& votes() {
 class Vote final : public std::enable_shared_from_this<Vote>, private Chore {
  public:
   /// Without the lock.
-  Vote(const Voter& voter, std::vector<JobId> jobs, const Scope& scope, const Terms& own)
+  Vote(const Voter& voter, Group voters, const Scope& scope, const Terms& own)
       : id_{scope.context->id(), scope.lane, scope.tag},
         scope_(scope),
-        jobs_(std::move(jobs)),
+        voters_(std::move(voters)),
         terms_(own),
         reduction_([&] { return passes(voter).reduction(buffer_over(terms_), buffer_over(incoming_)); }),
         confirmation_([&] { return passes(voter).confirmation(buffer_over(terms_)); }),
@@ -146,7 +147,8 @@ class Vote final : public std::enable_shared_from_this<Vote>, private Chore {
 
   void start() {
     has_voted_ = votes().refused.erase(id_) == 0;
-    if (const Job* failed = failed_job()) throw failed->error();
+    if (scope_.context->is_revoked()) throw Context::revoked_error();
+    if (const Problem failure = failure_of_voter()) throw Error(*failure);
     std::unique_ptr<Error> refusal;
     if (!has_voted_) refusal = std::make_unique<Error>(Failure::other, "the call has failed on another rank");
     votes().open.emplace(id_, shared_from_this());
@@ -190,11 +192,28 @@ class Vote final : public std::enable_shared_from_this<Vote>, private Chore {
   enum class Stage { reducing, confirming, terminating, over };
 
   Passes passes(const Voter& voter) const { return {voter, scope_.context->membership().everyone}; }
-  const Job& job(JobId id) const { return *scope_.context->jobs().at(id); }
 
-  const Job* failed_job() const {
-    const auto failed = std::ranges::find_if(jobs_, [&](JobId id) { return job(id).state == Job::State::failed; });
-    return failed == jobs_.end() ? nullptr : &job(*failed);
+  Group voters_among(const MemberSet& members) const {
+    return intersect(scope_.context->membership().group_of(members.ranges()), voters_);
+  }
+
+  Problem failure_of_voter() const {
+    const Context& context = *scope_.context;
+    if (!context.failure()) return {};
+    const Group failed = voters_among(context.ended().failed());
+    if (failed.empty()) return {};
+    return context.error_of(context.membership().everyone.rank_of(failed.at(0)).value());
+  }
+
+  /// In ascending order.
+  std::vector<ProcessName> ended_domains() const {
+    const Group ended = voters_among(scope_.context->ended().all());
+    std::set<ProcessName> domains;
+    for (const Run& run : ended.runs()) {
+      const int end = is_resilient(run.job) ? run.end() : run.first + 1;
+      for (int rank = run.first; rank < end; ++rank) domains.insert(failure_domain_of({run.job, rank}));
+    }
+    return {domains.begin(), domains.end()};
   }
 
   void run() override {
@@ -219,15 +238,13 @@ class Vote final : public std::enable_shared_from_this<Vote>, private Chore {
   /// After a failure, a voter may never call. Each that has will learn of the failure itself, and stop waiting too.
   bool has_ended(Collective& pass) {
     if (pass.is_complete()) return true;
-    const Job* failed = failed_job();
-    if (failed != nullptr && std::exchange(abandoned_, &pass) != &pass) pass.abandon(failed->error());
+    const Problem failure = failure_of_voter();
+    if (failure && std::exchange(abandoned_, &pass) != &pass) pass.abandon(*failure);
     return false;
   }
 
   void terminate() {
-    std::vector<JobId> ended;
-    std::ranges::copy_if(jobs_, std::back_inserter(ended), [&](JobId id) { return !job(id).is_running(); });
-    for (const auto& [to, note] : termination_.advance(ended)) post(to, {id_, note});
+    for (const auto& [to, note] : termination_.advance(ended_domains())) post(to, {id_, note});
     if (termination_.has_verdict()) give_verdict(termination_.verdict());
     if (termination_.is_over()) close();
   }
@@ -236,7 +253,7 @@ class Vote final : public std::enable_shared_from_this<Vote>, private Chore {
   void give_verdict(const std::optional<Terms>& verdict) {
     if (has_verdict_) return;
     verdict_ = verdict;
-    if (!verdict) failure_ = failed_job() != nullptr ? failed_job()->error() : *reduction_.error();
+    if (!verdict) failure_ = failure_of_voter().value_or(*reduction_.error());
     has_verdict_.store(true, std::memory_order_release);
     engine().monitor().announce();
   }
@@ -258,8 +275,7 @@ class Vote final : public std::enable_shared_from_this<Vote>, private Chore {
 
   const VoteId id_;
   const Scope scope_;
-  /// In ascending order.
-  const std::vector<JobId> jobs_;
+  const Group voters_;
   Terms terms_;
   Terms incoming_;
   Collective reduction_;
@@ -310,9 +326,9 @@ Task<Terms> reduce(const Group& voters, Scope scope, Terms terms) {
 
 Task<Terms> vote(const Group& voters, Scope scope, Terms own) {
   if (voters.size() <= 2) return reduce(voters, scope, own);
-  std::vector<JobId> jobs = voters.jobs();
-  if (jobs.size() == 1 && voters.size() <= largest_open_side) return reduce(voters, scope, own);
-  return await_verdict(std::make_shared<Vote>(place_among(voters), std::move(jobs), scope, own));
+  const bool end_together = voters.jobs().size() == 1 && !is_resilient(voters.at(0).job);
+  if (end_together && voters.size() <= largest_open_side) return reduce(voters, scope, own);
+  return await_verdict(std::make_shared<Vote>(place_among(voters), voters, scope, own));
 }
 
 void answer_questions_on_votes() {
@@ -323,9 +339,11 @@ void answer_questions_on_votes() {
     listeners.mail[static_cast<int>(Topic::vote)] = [](Peer& sender, ByteView content) {
       take_mail(sender.name, content);
     };
-    listeners.job_ended.emplace_back([](const Job&) {
+    const auto reconsider_all = [](const auto&) {
       for (const auto& [id, open] : votes().open) open->reconsider();
-    });
+    };
+    listeners.job_ended.emplace_back(reconsider_all);
+    listeners.rank_ended.emplace_back(reconsider_all);
   });
 }
 

@@ -12,7 +12,7 @@
 namespace libdpm::comm {
 
 /// Collective over `voters`, who are members of the scope's context. No other vote has had the scope's lane and tag.
-/// It fails when a voter's job does, on any lane, and even if other voters never call.
+/// It fails when a voter does, on any lane, and even if other voters never call.
 Task<Terms> vote(const Group& voters, Scope scope, Terms own);
 
 /// Before this process has a communicator with another job. Its helper then answers for votes that it never enters.

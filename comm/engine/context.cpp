@@ -6,6 +6,7 @@
 
 #include "comm/engine/engine.hpp"
 #include "comm/engine/overlay.hpp"
+#include "group/algebra.hpp"
 #include "rte/base/memory.hpp"
 
 namespace libdpm::comm {
@@ -14,6 +15,12 @@ namespace {
 Error given_up() { return {Failure::comm, "the communicator has been disconnected"}; }
 
 }  // namespace
+
+Group Membership::group_of(std::span<const MemberSet::Range> members) const {
+  std::vector<Run> runs;
+  for (const MemberSet::Range& range : members) everyone.append_slice(range.first, range.size(), runs);
+  return Group(runs);
+}
 
 Context::~Context() {
   unexpected_.for_each([this](Message& message) { claim(message); });
@@ -25,19 +32,30 @@ void Context::open(Membership membership) {
   for (const JobId id : membership_.everyone.jobs()) {
     Job& job = *(jobs_[id] = engine().network().job(id));
     ++job.users;
-    if (job.is_running()) {
-      watch_job(job);
-    } else {
-      job_ended(job);
+    has_resilient_members_ |= is_resilient(id);
+    for (const auto& [rank, ending] : job.endings) {
+      if (ending.is_concluded) record_end(job, rank);
     }
   }
+  for (const auto& [id, job] : jobs_) watch_job(*job);
   for (const auto& [tag, cause] : std::exchange(called_off_, {})) call_off(tag, cause);
+  if (is_untroubled_) return;
+  sweep();
+  engine().monitor().schedule(*this);
 }
 
 void Context::watch_job(Job& job) {
-  Peer* peer = job.id == engine().self().job ? nullptr : job.linked_peer();
+  const bool is_own = job.id == engine().self().job;
+  // A resilient job's tree carries only news of other jobs. Its process manager tells of its own ranks.
+  if (!job.is_running() || (is_own && is_resilient(job.id) && jobs_.size() == 1)) return;
+  Peer* peer = is_own ? nullptr : job.linked_peer();
   if (peer == nullptr) {
-    const std::optional<ProcessName> member = member_to_watch(membership_.everyone, engine().self(), job.id);
+    const bool has_gaps = is_resilient(job.id) && !ended_.all().empty();
+    if (has_gaps && has_own_job_ended()) return;
+    const Group& everyone = membership_.everyone;
+    const std::optional<ProcessName> member =
+        has_gaps ? member_to_watch(subtract(everyone, membership_.group_of(ended_.all().ranges())), engine().self(), job.id)
+                 : member_to_watch(everyone, engine().self(), job.id);
     if (!member) return;
     peer = &job.peer(member->rank);
   }
@@ -46,8 +64,7 @@ void Context::watch_job(Job& job) {
 
 bool Context::is_watching() const {
   return std::ranges::all_of(watched_, [](const PeerRef& peer) {
-    Job& job = peer->job;
-    return job.id == engine().self().job || !job.is_running() || job.linked_peer() != nullptr;
+    return peer->job.id == engine().self().job || !peer->is_running() || peer->job.linked_peer() != nullptr;
   });
 }
 
@@ -73,10 +90,10 @@ void Context::send(Operation& operation, Lane lane, int member, int tag, PacketK
   operation.begin(this, Operation::Role::send, &peer);
   operation.header = {.tag = tag, .kind = kind, .flags = Header::has_route, .lane = lane, .route = route_};
   if (!is_untroubled_) [[unlikely]] {
-    std::optional<Error> refusal = collective_failure(lane, tag);
-    if (!refusal && !peer.job.is_running()) refusal = peer.job.error();
-    if (stage_ != Stage::in_use) refusal = given_up();
-    if (refusal) return operation.abandon(*refusal);
+    std::optional<Error> error = refusal(lane, tag);
+    if (!error && !peer.is_running()) error = peer.error();
+    if (stage_ != Stage::in_use) error = given_up();
+    if (error) return operation.abandon(*error);
   }
   if (!std::exchange(to.was_sent_to, true)) note_traffic(peer);
   try {
@@ -94,7 +111,7 @@ void Context::receive(Operation& operation, const Envelope& pattern) {
   operation.begin(this, Operation::Role::receive, sender);
   operation.envelope = pattern;
   if (!is_untroubled_ || (sender != nullptr && sender->has_left)) [[unlikely]] {
-    const std::optional<Error> error = stage_ != Stage::in_use ? given_up() : hopeless(pattern);
+    const std::optional<Error> error = stage_ != Stage::in_use ? given_up() : hopeless(pattern, operation.outlasts_failures);
     if (error) return operation.abandon(*error);
   }
   posted_.push(operation);
@@ -113,7 +130,7 @@ void Context::record_match(Operation& receive, const Envelope& envelope) const {
 
 Message* Context::probe(const Envelope& pattern) {
   if (Message* message = unexpected_.find(pattern)) return message;
-  if (std::optional<Error> error = hopeless(pattern)) throw Error(std::move(*error));
+  if (std::optional<Error> error = hopeless(pattern, false)) throw Error(std::move(*error));
   return nullptr;
 }
 
@@ -122,32 +139,27 @@ std::unique_ptr<Message> Context::claim(Message& message) {
   return std::unique_ptr<Message>(&message);
 }
 
-std::optional<Error> Context::collective_failure(Lane lane, int tag) const {
+std::optional<Error> Context::refusal(Lane lane, int tag) const {
+  if (is_revoked()) return revoked_error();
   if (lane != Lane::collective) return {};
-  if (failed_job_ != nullptr) return failed_job_->error();
+  if (failure_) return failure_;
   const auto called_off = called_off_.find(tag);
   return called_off == called_off_.end() ? std::nullopt : std::optional(called_off->second);
 }
 
-std::optional<Error> Context::hopeless(const Envelope& pattern) {
-  if (std::optional<Error> failure = collective_failure(pattern.lane, pattern.tag)) return failure;
+std::optional<Error> Context::hopeless(const Envelope& pattern, bool outlasts_failures) {
+  if (std::optional<Error> error = refusal(pattern.lane, pattern.tag)) return error;
   if (pattern.source != any) {
     const Peer& sender = *destination(pattern.source).peer;
-    if (!sender.job.is_running()) return sender.job.error();
+    if (!sender.is_running()) return sender.error();
     if (!sender.has_left) return {};
     return Error(Failure::other, to_string(sender.name) + " has called MPI_Finalize");
   }
-  if (!has_ended_jobs_) return {};
-  std::vector<Run> senders;
-  membership_.everyone.append_slice(membership_.remote_first, membership_.remote_size, senders);
-  bool is_any_running = false;
-  for (const Run& run : senders) {
-    const Job& job = *jobs_.at(run.job);
-    if (job.state == Job::State::failed) return job.error();
-    is_any_running |= job.is_running();
-  }
-  if (is_any_running) return {};
-  return Error(Failure::other, "every process that could send this message has finalized");
+  if (ended_.all().empty()) return {};
+  if (unacknowledged_sender_) return outlasts_failures ? std::nullopt : unacknowledged_failure();
+  if (!ended_.all().includes({membership_.remote_first, membership_.remote_first + membership_.remote_size})) return {};
+  return Error(Failure::other, failure_ ? "every process that could send this message has failed or finalized"
+                                        : "every process that could send this message has finalized");
 }
 
 void Context::arrive(Peer& sender, const Header& header, ByteView payload) {
@@ -162,23 +174,26 @@ void Context::arrive(Peer& sender, const Header& header, ByteView payload) {
 [[gnu::noinline]] void Context::keep_unexpected(Peer& sender, const Header& header, const Envelope& envelope,
                                                 ByteView payload) {
   auto message = std::make_unique<Message>(sender, header, envelope, payload);
-  if (!wants(envelope)) return;
+  if (!wants(envelope)) {
+    if (message->is_unanswered()) warn_of_revocation(sender);
+    return;
+  }
   unexpected_.push(*message);
   message.release()->keep();
   engine().monitor().announce();
 }
 
 bool Context::wants(const Envelope& envelope) const {
-  return is_untroubled_ || (stage_ == Stage::in_use && !collective_failure(envelope.lane, envelope.tag));
+  return is_untroubled_ || (stage_ == Stage::in_use && !refusal(envelope.lane, envelope.tag));
 }
 
 void Context::cancel(Operation& operation) {
   if (operation.is_done()) return;
   if (operation.role_ == Operation::Role::send) {
-    if (!operation.peer_->job.is_running()) return;
+    if (!operation.peer_->is_running()) return;
     return operation.peer_->connection.withdraw(operation);
   }
-  if (!operation.Queued::is_linked()) return;
+  if (!operation.is_unmatched()) return;
   posted_.remove(operation);
   operation.outcome.cancelled = true;
   operation.complete();

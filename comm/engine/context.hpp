@@ -5,10 +5,15 @@
 #include <list>
 #include <map>
 #include <set>
+#include <span>
 #include <unordered_map>
 
+#include "comm/engine/agreement.hpp"
+#include "comm/engine/ended_members.hpp"
 #include "comm/engine/message.hpp"
 #include "comm/engine/retirement.hpp"
+#include "comm/engine/revocation.hpp"
+#include "comm/engine/topic.hpp"
 #include "comm/transport/monitor.hpp"
 
 namespace libdpm::comm {
@@ -21,16 +26,27 @@ struct Membership {
   /// The members that ranks in point-to-point calls stand for.
   int remote_first = 0;
   int remote_size = 0;
+
+  Group group_of(std::span<const MemberSet::Range> members) const;
 };
+
+/// The outcome of an agreement. Once it is made, any thread may read it without the lock.
+struct Decision {
+  std::atomic<bool> is_made{false};
+  Ballot ballot;
+};
+
+/// An agreement's number in its context, and a note.
+using AgreementMail = std::pair<std::int64_t, Agreement::Note>;
 
 /// One communicator's traffic: its matching queues, and its way out of existence. All of it needs the lock.
 ///
 /// A context comes into being with its communicator or with the first packet for it, whichever is first. It outlives
 /// the communicator until every member has given that up, so a packet for an unknown context is early, not late.
-/// Only a call-off that a retired member passes on can be late, and then leaves an empty context behind.
+/// Only a call-off or revocation that a retired member passes on can be late, and then leaves an empty context behind.
 class Context final : private Chore, private Operation::Observer {
  public:
-  explicit Context(ContextId id) : id_(id) {}
+  explicit Context(ContextId id) : id_(id), route_(Route::of(id, any)) {}
   ~Context();
 
   void open(Membership membership);
@@ -38,6 +54,8 @@ class Context final : private Chore, private Operation::Observer {
   ContextId id() const { return id_; }
   const Membership& membership() const { return membership_; }
   const std::map<JobId, std::shared_ptr<Job>>& jobs() const { return jobs_; }
+  /// Any thread may ask, without the lock.
+  bool has_resilient_members() const { return has_resilient_members_; }
 
   /// Whether send_at_once is worth trying.
   static bool is_tiny(const Buffer& buffer) { return buffer.size() <= 4096; }
@@ -66,13 +84,34 @@ class Context final : private Chore, private Operation::Observer {
   /// Those tags are about to be used again.
   void forget_call_offs(int first_tag, int count);
 
+  const EndedMembers& ended() const { return ended_; }
+  /// Of a member that has ended.
+  Error error_of(int member) const;
+  /// Of the first member to fail.
+  const std::optional<Error>& failure() const { return failure_; }
+  /// See EndedMembers::acknowledge. Receives from any source then wait for the other senders again.
+  int acknowledge_failures(int count);
+  /// Of a member that could send to this one, unless all such failures are acknowledged.
+  std::optional<Error> unacknowledged_failure() const;
+
+  /// Fails all transfers, now and later, on every member. Agreements go on.
+  void revoke();
+  /// Any thread may ask, without the lock.
+  bool is_revoked() const { return is_revoked_.load(std::memory_order_relaxed); }
+  static Error revoked_error() { return {Failure::revoked, "the communicator has been revoked"}; }
+  /// If it is revoked: tells the peer so, ahead of something that would mislead one that did not know.
+  void warn_of_revocation(Peer& peer);
+
+  /// Enters the next agreement. Every member that still runs enters them all, in one order.
+  std::shared_ptr<const Decision> agree(Ballot own);
+
   /// The program has given the communicator up. Operations under way go on.
   void retire();
   bool is_retiring() const { return is_retiring_; }
   /// Every member has retired or ended, and no operation is left. Any thread may ask, without the lock.
   bool is_closed() const { return is_closed_.load(std::memory_order_acquire); }
 
-  /// Whether this process has the links that it needs to notice the other jobs' ends.
+  /// Whether this process has the links that it needs to notice ends in the other jobs.
   bool is_watching() const;
 
   /// Those that may not have received all that we sent them here.
@@ -83,12 +122,18 @@ class Context final : private Chore, private Operation::Observer {
   void arrive(Peer& sender, const Header& header, ByteView payload);
   void withdraw(const Peer& sender, std::uint32_t sequence);
   void hear_retirement(const Peer& sender, Retirement::Step step, std::vector<JobId> absent);
+  void hear_revocation(int member);
+  /// False if that agreement is over.
+  bool hear_agreement(std::int64_t number, Agreement::Letter letter);
   /// Fails the receives that wait for such a sender, which is null for a wildcard.
   void fail_receives(const std::function<bool(Peer* sender)>& is_affected, const Error& error);
+  /// The peer needs its buffers back.
+  void spool_messages_of(const Peer& peer);
   void peer_left(const Peer& peer);
-  void job_ended(const Job& job);
+  /// As Network::Client::ended().
+  void hear_of_end(Job& job, int rank);
   bool holds_messages() const { return !unexpected_.empty(); }
-  /// It holds only early messages from jobs that have ended.
+  /// It holds only early messages from processes that have ended.
   bool is_abandoned();
 
   // For operations.
@@ -105,6 +150,16 @@ class Context final : private Chore, private Operation::Observer {
     bool was_sent_to = false;
   };
 
+  struct OpenAgreement {
+    Agreement agreement;
+    /// Null until this process has entered.
+    std::shared_ptr<Decision> decision;
+    bool has_deadline = false;
+  };
+  /// The number of the agreement that serves as the barrier of the retirement.
+  static constexpr std::int64_t last_agreement = -1;
+
+  bool is_open() const { return !jobs_.empty(); }
   Destination& destination(int member) {
     return recent_ != nullptr && recent_->member == member ? *recent_ : find_destination(member);
   }
@@ -113,9 +168,9 @@ class Context final : private Chore, private Operation::Observer {
   void keep_unexpected(Peer& sender, const Header& header, const Envelope& envelope, ByteView payload);
   void record_match(Operation& receive, const Envelope& envelope) const;
   /// Why no message that matches can ever come.
-  std::optional<Error> hopeless(const Envelope& pattern);
-  /// Why the collective that the message belongs to cannot succeed, if it belongs to one.
-  std::optional<Error> collective_failure(Lane lane, int tag) const;
+  std::optional<Error> hopeless(const Envelope& pattern, bool outlasts_failures);
+  /// Why the message is of no use: the context is revoked, or it belongs to a collective that cannot succeed.
+  std::optional<Error> refusal(Lane lane, int tag) const;
   bool wants(const Envelope& envelope) const;
   void pass_on_call_off(int tag, const Error& cause);
   void sweep();
@@ -123,20 +178,32 @@ class Context final : private Chore, private Operation::Observer {
   void run() override;
   void completed(Operation& flush) override;
   void forget();
+  void record_end(const Job& job, int rank);
+  void review_senders();
+  void enter_barrier();
+  bool has_own_job_ended() const { return ended_.all().contains(membership_.self); }
+
+  // context_recovery.cpp
+  std::shared_ptr<const Decision> enter_agreement(std::int64_t number, Ballot own);
+  void advance_recovery();
+  /// Whether it is over.
+  bool advance(std::int64_t number, OpenAgreement& open);
+  void watch_for_dispute(std::int64_t number, OpenAgreement& open);
+  void settle_dispute(std::int64_t number, const MemberSet& reported);
+  void post(int member, Topic topic, ByteView content);
 
   const ContextId id_;
   Membership membership_;
   Route route_;
   std::map<JobId, std::shared_ptr<Job>> jobs_;
-  /// The members through which this process hears of those jobs' ends.
+  bool has_resilient_members_ = false;
+  /// The peers through which this process hears of the ends in those jobs.
   std::vector<PeerRef> watched_;
-  /// The first of them to fail.
-  const Job* failed_job_ = nullptr;
-  bool has_ended_jobs_ = false;
   /// By tag.
   std::map<int, Error> called_off_;
-  /// It is in use, no job has ended, and nothing has been called off.
+  /// It is in use, no member has ended, and nothing has been revoked or called off.
   bool is_untroubled_ = true;
+  std::atomic<bool> is_revoked_{false};
 
   std::unordered_map<int, Destination> destinations_;
   Destination* recent_ = nullptr;
@@ -152,7 +219,16 @@ class Context final : private Chore, private Operation::Observer {
   std::list<Operation> flushes_;
   int flushes_left_ = 0;
   Retirement retirement_;
+  /// In its place, if there are resilient members.
+  std::shared_ptr<const Decision> retired_;
   std::atomic<bool> is_closed_{false};
+
+  EndedMembers ended_;
+  std::optional<Error> failure_;
+  std::optional<int> unacknowledged_sender_;
+  Revocation revocation_;
+  std::map<std::int64_t, OpenAgreement> agreements_;
+  std::int64_t agreements_entered_ = 0;
 };
 
 }  // namespace libdpm::comm

@@ -9,7 +9,7 @@
 namespace libdpm::comm {
 
 void Context::call_off(int tag, const Error& cause) {
-  if (!called_off_.try_emplace(tag, cause).second || jobs_.empty()) return;
+  if (!called_off_.try_emplace(tag, cause).second || !is_open()) return;
   is_untroubled_ = false;
   pass_on_call_off(tag, cause);
   sweep();

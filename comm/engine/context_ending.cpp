@@ -1,4 +1,4 @@
-// A context's endings: peers that leave, jobs that end, and its own retirement.
+// A context's endings: peers that leave, members that end, and its own retirement.
 
 #include "comm/engine/context.hpp"
 #include "comm/engine/engine.hpp"
@@ -6,33 +6,72 @@
 
 namespace libdpm::comm {
 
-void Context::peer_left(const Peer& peer) {
+void Context::spool_messages_of(const Peer& peer) {
   unexpected_.for_each([&](Message& message) {
     if (&message.sender() == &peer) message.spool();
   });
+}
+
+void Context::peer_left(const Peer& peer) {
   if (jobs_.contains(peer.name.job)) sweep();
 }
 
-void Context::job_ended(const Job& job) {
+void Context::hear_of_end(Job& job, int rank) {
   if (!jobs_.contains(job.id)) return;
-  has_ended_jobs_ = true;
-  is_untroubled_ = false;
-  if (job.state == Job::State::failed && failed_job_ == nullptr) failed_job_ = &job;
-  retirement_.job_ended(job.id);
+  record_end(job, rank);
+  const auto is_gone = [&](const PeerRef& peer) { return peer->name == ProcessName{job.id, rank}; };
+  if (std::erase_if(watched_, is_gone) > 0 && !engine().is_leaving()) watch_job(job);
   sweep();
-  reconsider();
+  engine().monitor().schedule(*this);
+}
+
+void Context::record_end(const Job& job, int rank) {
+  const bool has_failed = job.state_of(rank) == Job::State::failed;
+  if (rank == whole_job) {
+    retirement_.job_ended(job.id);
+    int first = 0;
+    for (const Run& run : membership_.everyone.runs()) {
+      if (run.job == job.id) ended_.add({first, first + run.count}, has_failed);
+      first += run.count;
+    }
+  } else if (const std::optional<int> member = membership_.everyone.rank_of({job.id, rank})) {
+    ended_.add({*member, *member + 1}, has_failed);
+  } else {
+    return;
+  }
+  is_untroubled_ = false;
+  if (!has_failed) return;
+  if (!failure_) failure_ = job.error(rank);
+  review_senders();
+}
+
+void Context::review_senders() {
+  MemberSet senders;
+  senders.add({membership_.remote_first, membership_.remote_first + membership_.remote_size});
+  const MemberSet failed = senders.intersection(ended_.failed()).without(ended_.acknowledged());
+  unacknowledged_sender_ = failed.empty() ? std::nullopt : std::optional(failed.ranges()[0].first);
+}
+
+Error Context::error_of(int member) const {
+  const ProcessName name = membership_.everyone.at(member);
+  return jobs_.at(name.job)->error(name.rank);
+}
+
+std::optional<Error> Context::unacknowledged_failure() const {
+  return unacknowledged_sender_ ? std::optional(error_of(*unacknowledged_sender_)) : std::nullopt;
 }
 
 bool Context::is_abandoned() {
+  if (is_open()) return false;
   bool has_live_sender = false;
-  unexpected_.for_each([&](const Message& message) { has_live_sender |= message.sender().job.is_running(); });
-  return jobs_.empty() && !has_live_sender && !retirement_.has_heard() && called_off_.empty();
+  unexpected_.for_each([&](const Message& message) { has_live_sender |= message.sender().is_running(); });
+  return !has_live_sender && !retirement_.has_heard() && called_off_.empty() && agreements_.empty() && !is_revoked();
 }
 
 // Fails the receives that nothing can match any more, and drops the messages that nothing will receive.
 void Context::sweep() {
   posted_.for_each([this](Operation& receive) {
-    std::optional<Error> error = hopeless(receive.envelope);
+    std::optional<Error> error = hopeless(receive.envelope, receive.outlasts_failures);
     if (!error && stage_ == Stage::draining) {
       error.emplace(Failure::comm, "every member has given the communicator up, and none had sent this message");
     }
@@ -41,7 +80,9 @@ void Context::sweep() {
     receive.abandon(*error);
   });
   unexpected_.for_each([this](Message& message) {
-    if (!wants(message.envelope)) claim(message);
+    if (wants(message.envelope)) return;
+    if (message.is_unanswered()) warn_of_revocation(message.sender());
+    claim(message);
   });
 }
 
@@ -75,12 +116,14 @@ void Context::completed(Operation&) {
 }
 
 void Context::reconsider() {
-  if (is_retiring_ && !(is_closed() && retirement_.is_over())) engine().monitor().schedule(*this);
+  if (is_retiring_ && !(is_closed() && (has_resilient_members_ || retirement_.is_over()))) engine().monitor().schedule(*this);
 }
 
 // A member enters the barrier only when all that it sent has arrived. So when the barrier is complete, no packet for
 // this context is under way, and a receive that is still posted will never match.
 void Context::run() {
+  advance_recovery();
+  if (!is_retiring_) return;
   if (stage_ == Stage::in_use && holds_ == 0) {
     stage_ = Stage::flushing;
     is_untroubled_ = false;
@@ -91,15 +134,12 @@ void Context::run() {
       engine().flush(*peer, PacketKind::flush, flushes_.back());
     }
   }
-  if (stage_ == Stage::flushing && flushes_left_ == 0) {
-    stage_ = Stage::in_barrier;
-    retirement_.enter(membership_.everyone, engine().self());
-  }
+  if (stage_ == Stage::flushing && flushes_left_ == 0) enter_barrier();
   for (const auto& [to, step, absent] : retirement_.advance()) {
     engine().notify(jobs_.at(to.job)->peer(to.rank), PacketKind::retirement, static_cast<int>(step), &route_,
                     absent.empty() ? Bytes() : rte::encode(absent));
   }
-  if (stage_ == Stage::in_barrier && retirement_.is_complete()) {
+  if (stage_ == Stage::in_barrier && (retired_ ? retired_->is_made.load() : retirement_.is_complete())) {
     stage_ = Stage::draining;
     sweep();
   }
@@ -108,7 +148,14 @@ void Context::run() {
     is_closed_.store(true, std::memory_order_release);
     engine().monitor().announce();
   }
-  if (stage_ == Stage::closed && retirement_.is_over()) forget();
+  if (stage_ == Stage::closed && (has_resilient_members_ || retirement_.is_over())) forget();
+}
+
+void Context::enter_barrier() {
+  stage_ = Stage::in_barrier;
+  if (!has_resilient_members_) return retirement_.enter(membership_.everyone, engine().self());
+  // A resilient rank that is leaving need not enter: it is about to end, which counts as arriving.
+  if (!engine().is_leaving() || !is_resilient(engine().self().job)) retired_ = enter_agreement(last_agreement, {});
 }
 
 // The program may hold the communicator for a while yet, but that is no reason to keep a link.

@@ -7,9 +7,17 @@
 namespace libdpm::comm {
 
 Engine::Engine(ProcessName self) : network_(monitor_, self, *this) {
-  listeners.mail[static_cast<int>(Topic::directory)] = [this](Peer&, ByteView content) {
-    directory_.take_mail(content);
-  };
+  const auto on = [this](Topic topic, auto listener) { listeners.mail[static_cast<int>(topic)] = listener; };
+  on(Topic::directory, [this](Peer&, ByteView content) { directory_.take_mail(content); });
+  on(Topic::failures_seen, [this](Peer& peer, ByteView content) {
+    network_.catch_up_with(peer, rte::decode<std::vector<ProcessName>>(content));
+  });
+  on(Topic::agreement, [this](Peer& peer, ByteView content) { take_agreement(peer, content); });
+  on(Topic::revocation, [this](Peer& peer, ByteView) { context_of(peer).hear_revocation(peer.connection.route_in().source); });
+  on(Topic::revocation_warning, [this](Peer& peer, ByteView) {
+    const auto known = contexts_.find(peer.connection.route_in().context());
+    if (known != contexts_.end()) known->second->revoke();
+  });
 }
 
 void Engine::start(ProcessName self, int job_size) {
@@ -71,7 +79,7 @@ void Engine::notify(Peer& peer, PacketKind kind, int tag, const Route* route, By
 void Engine::flush(Peer& peer, PacketKind kind, Operation& operation) {
   operation.begin(nullptr, Operation::Role::send, &peer);
   operation.header = {.kind = kind};
-  if (!peer.job.is_running() || peer.connection.send(operation)) operation.complete();
+  if (!peer.is_running() || peer.connection.send(operation)) operation.complete();
 }
 
 [[gnu::flatten]] void Engine::deliver(Peer& peer, const Header& header, ByteView payload) {
@@ -88,9 +96,7 @@ void Engine::flush(Peer& peer, PacketKind kind, Operation& operation) {
       }
       return;
     case PacketKind::leaving:
-      peer.has_left = true;
-      for (const auto& [id, context] : contexts_) context->peer_left(peer);
-      return monitor_.announce();
+      return take_leaving(peer);
     case PacketKind::retirement:
       return take_retirement(peer, static_cast<Retirement::Step>(header.tag), content);
     case PacketKind::called_off:
@@ -103,7 +109,30 @@ void Engine::flush(Peer& peer, PacketKind kind, Operation& operation) {
       return monitor_.announce();
   }
 } catch (const Error& error) {
-  network_.end(peer.job, Job::State::failed, error.what());
+  network_.presume_failed(peer.name, error.what());
+}
+
+void Engine::take_leaving(Peer& peer) {
+  for (const auto& [id, context] : contexts_) context->spool_messages_of(peer);
+  network_.once_caught_up(peer, [this, &peer] {
+    peer.has_left = true;
+    for (const auto& [id, context] : contexts_) context->peer_left(peer);
+    monitor_.announce();
+  });
+}
+
+void Engine::take_agreement(Peer& peer, ByteView content) {
+  auto [number, note] = rte::decode<AgreementMail>(content);
+  const Route route = peer.connection.route_in();
+  const Agreement::Step step = note.step;
+  if ((!Agreement::follows_entry(step) || contexts_.contains(route.context())) &&
+      context_of(peer).hear_agreement(number, {route.source, std::move(note)})) {
+    return;
+  }
+  // This process may have forgotten which member it was, and a commit needs no sender.
+  const Route back = Route::of(route.context(), Agreement::anybody);
+  if (const auto answer = Agreement::late_answer(step))
+    mail(peer, Topic::agreement, rte::encode(AgreementMail{number, *answer}), &back);
 }
 
 void Engine::take_retirement(Peer& peer, Retirement::Step step, ByteView content) {
@@ -116,15 +145,36 @@ void Engine::take_retirement(Peer& peer, Retirement::Step step, ByteView content
   }
 }
 
-void Engine::job_ended(Job& job) {
-  for (const auto& listener : listeners.job_ended) listener(job);
-  if (job.state == Job::State::failed) ++failed_jobs_;
-  for (const auto& [id, context] : contexts_) context->job_ended(job);
+void Engine::ended(Job& job, int rank) {
+  if (rank == whole_job) {
+    for (const auto& listener : listeners.job_ended) listener(job);
+  } else {
+    for (const auto& listener : listeners.rank_ended) listener({job.id, rank});
+  }
+  if (job.state_of(rank) == Job::State::failed) ++failures_;
+  for (const auto& [id, context] : contexts_) context->hear_of_end(job, rank);
   era_ += std::erase_if(contexts_, [](const auto& entry) { return entry.second->is_abandoned(); });
 }
 
 void Engine::linked(Peer& peer) {
-  if (is_leaving_) notify(peer, PacketKind::leaving, 0);
+  if (!is_leaving_) return;
+  explain_leaving(peer);
+  notify(peer, PacketKind::leaving, 0);
+}
+
+void Engine::set_leaving() {
+  is_leaving_ = true;
+  for (const PeerRef& peer : network_.peers()) {
+    if (peer->connection.is_open() && peer->name != self()) explain_leaving(*peer);
+  }
+}
+
+// A peer that waits for this process must get the error that has made it leave, and not that it has left.
+void Engine::explain_leaving(Peer& peer) {
+  if (!network_.recent_failures().empty()) mail(peer, Topic::failures_seen, rte::encode(network_.recent_failures()));
+  for (const auto& [id, context] : contexts_) {
+    if (!context->jobs().empty()) context->warn_of_revocation(peer);
+  }
 }
 
 void Engine::cannot_link(Peer& peer, const Error& error) {

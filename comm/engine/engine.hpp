@@ -11,9 +11,6 @@
 
 namespace libdpm::comm {
 
-/// What a piece of mail is about.
-enum class Topic { exchange, directory, vote, count };
-
 /// Work that the program's threads look for whenever they make progress. Nothing wakes a sleeper for it.
 class Poller : public Hook<Poller> {
  public:
@@ -32,7 +29,9 @@ class Engine final : private Network::Client {
   /// What the layers above want to hear of. Each is called with the lock held, on any thread.
   struct Listeners {
     std::function<void(Peer& sender, ByteView content)> mail[static_cast<int>(Topic::count)];
+    /// An ordinary job, and a rank of a resilient one.
     std::vector<std::function<void(const Job&)>> job_ended;
+    std::vector<std::function<void(ProcessName)>> rank_ended;
     std::function<bool(const rte::Secret&)> admits;
     std::function<bool()> has_waiting_callers;
     std::function<std::vector<rte::PortReport>()> list_ports;
@@ -50,8 +49,8 @@ class Engine final : private Network::Client {
   ProcessName self() const { return network_.self(); }
   ContextId new_context_id();
 
-  /// How many jobs have been seen to fail.
-  int failed_jobs() const { return failed_jobs_.load(std::memory_order_relaxed); }
+  /// How many failure domains have been seen to fail.
+  int failures() const { return failures_.load(std::memory_order_relaxed); }
 
   /// One round of progress, unless another thread has the lock. Whether anything happened. A thorough one costs a
   /// system call, and need not be made more than every few microseconds.
@@ -73,23 +72,24 @@ class Engine final : private Network::Client {
   const std::map<ContextId, std::shared_ptr<Context>>& contexts() const { return contexts_; }
   void forget(ContextId id);
 
-  /// Sends a packet that nobody waits for. Does nothing if the peer's job has ended.
+  /// Sends a packet that nobody waits for. Does nothing if the peer has ended.
   void notify(Peer& peer, PacketKind kind, int tag, const Route* route = nullptr, ByteView content = {});
-  void mail(Peer& peer, Topic topic, ByteView content) {
-    notify(peer, PacketKind::mail, static_cast<int>(topic), nullptr, content);
+  void mail(Peer& peer, Topic topic, ByteView content, const Route* route = nullptr) {
+    notify(peer, PacketKind::mail, static_cast<int>(topic), route, content);
   }
 
   /// The operation completes when the peer has all that was sent to it before, or has ended.
   void flush(Peer& peer, PacketKind kind, Operation& operation);
 
   /// From now on, each process that links to this one is told that it has no more to send.
-  void set_leaving() { is_leaving_ = true; }
+  void set_leaving();
+  bool is_leaving() const { return is_leaving_; }
 
  private:
   explicit Engine(ProcessName self);
 
   void deliver(Peer& peer, const Header& header, ByteView payload) override;
-  void job_ended(Job& job) override;
+  void ended(Job& job, int rank) override;
   void linked(Peer& peer) override;
   void cannot_link(Peer& peer, const Error& error) override;
   bool locate(Peer& peer) override { return directory_.locate(peer); }
@@ -101,6 +101,9 @@ class Engine final : private Network::Client {
   const std::shared_ptr<Context>& context(ContextId id);
   Context& context_of(Peer& sender);
   void take_control(Peer& peer, const Header& header, ByteView content);
+  void take_leaving(Peer& peer);
+  void take_agreement(Peer& peer, ByteView content);
+  void explain_leaving(Peer& peer);
   void take_retirement(Peer& peer, Retirement::Step step, ByteView content);
 
   /// Never destroyed: the program may exit while the helper runs, or free a communicator after MPI_Finalize.
@@ -114,7 +117,7 @@ class Engine final : private Network::Client {
   /// How many contexts have been forgotten.
   std::uint64_t era_ = 0;
   std::atomic<std::uint64_t> next_serial_{1};
-  std::atomic<int> failed_jobs_{0};
+  std::atomic<int> failures_{0};
   bool is_leaving_ = false;
   /// For has_been_waiting(): its calls since the program last polled, and the native call that it saw the last time.
   int reviews_since_poll_ = 0;

@@ -91,7 +91,7 @@ void Message::keep() {
 
 void Message::spool() {
   Deferred::unlink();
-  if (!(flags_ & Header::rendezvous) || spool_ || is_lost_ || !sender_->job.is_running()) return;
+  if (!(flags_ & Header::rendezvous) || spool_ || is_lost_ || !sender_->is_running()) return;
   const std::size_t earlier = footprint();
   try {
     spool_ = std::make_shared<Spool>(size_);
@@ -152,8 +152,8 @@ void Message::deliver(Peer& sender, const Header& header, ByteView payload, Oper
   if (!(header.flags & Header::rendezvous)) {
     if (is_synchronous) sender.connection.answer(header.sequence);
     receive.buffer.unpack(0, payload.first(receive.outcome.size));
-  } else if (!sender.job.is_running()) {
-    receive.fail(sender.job.error());
+  } else if (!sender.is_running()) {
+    receive.fail(sender.error());
   } else if (!sender.connection.fetch(header.sequence, payload, receive)) {
     return;
   }

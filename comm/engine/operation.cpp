@@ -29,16 +29,20 @@ void Operation::complete() {
 void Operation::abandon(const Error& error) {
   // A standard send may complete without ever being received, so a receiver that has finalized is no error.
   const bool is_harmless = role_ == Role::send && header.kind != PacketKind::synchronous_message &&
-                           peer_->job.state == Job::State::finalized;
+                           peer_->job.state_of(peer_->name.rank) == Job::State::finalized &&
+ error.failure() != Failure::revoked;
   if (!is_harmless) fail(error);
   complete();
 }
 
 void Operation::transferred(const Error* error) {
   outcome.cancelled = was_withdrawn;
+  // The receiver may have answered only to be rid of the message.
+  if (role_ == Role::send && context_ != nullptr && context_->is_revoked()) [[unlikely]]
+    fail(Context::revoked_error());
   if (error == nullptr) return complete();
   // There was no link. The peer's part in a collective waits for this message, and gets word once there is one.
-  if (role_ == Role::send && peer_->job.is_running() && header.lane != Lane::user) {
+  if (role_ == Role::send && peer_->is_running() && header.lane != Lane::user) {
     header.kind = PacketKind::spoilt_message;
     peer_->connection.notify(header);
   }

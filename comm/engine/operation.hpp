@@ -40,7 +40,12 @@ class Operation final : public TransferDescriptor, public Queued {
   /// room in a transport.
   bool waits_for_receiver() const { return !is_done() && (is_rendezvous || peer_->connection.may_hold(*this)); }
 
+  /// For a receive: no message has matched it yet. With the lock.
+  bool is_unmatched() const { return Queued::is_linked(); }
+
   Outcome outcome;
+  /// For a receive from any source: it stays posted when a possible sender fails.
+  bool outlasts_failures = false;
   Observer* observer = nullptr;
 
  private:

@@ -51,7 +51,7 @@ std::optional<ProcessName> member_to_watch(const Group& everyone, ProcessName se
   const int place = own.rank_of(self).value();
   if (job == self.job) return place == 0 ? std::nullopt : std::optional(own.at(Tree(place, own.size(), 0).parent));
   const Group theirs = members_of_job(everyone, job);
-  if (place >= std::max(theirs.size(), direct_watchers)) return {};
+  if (theirs.empty() || (place >= std::max(theirs.size(), direct_watchers) && !is_resilient(self.job))) return {};
   return theirs.at(place % theirs.size());
 }
 

@@ -8,7 +8,8 @@
 
 namespace libdpm::comm {
 
-/// The barrier with which the members of a communicator give it up, as a state machine without I/O.
+/// The barrier with which the members of a communicator give it up, as a state machine without I/O. It is for
+/// ordinary jobs, whose trees cannot lose a member. With members of a resilient job, an Agreement is the barrier.
 ///
 /// Each job's members report up a tree, and the word goes down again. Between the trees' roots it has to complete
 /// although any other job may have finalized or died. A few roots simply tell each other. Many report to a coordinator,

@@ -53,7 +53,7 @@ class Direct::Guard {
 void Direct::reach(int target, auto&& copy) const {
   {
     const Locked locked(engine().monitor());
-    if (const Job& job = members_.job_of(target); !job.is_running()) throw job.error();
+    members_.require_running(target);
   }
   if (seats_[target].is_vacated) members_.await_loss();
   try {

@@ -11,20 +11,16 @@ void Members::all_try(const std::function<void()>& work) const {
   agree(shape(), scope(), problem_of(work)).finish(Expecting::data);
 }
 
-void Members::check_jobs() const {
+void Members::check_members() const {
   const Locked locked(engine().monitor());
-  for (const auto& [id, job] : context().jobs()) {
-    if (job->state == Job::State::failed) throw job->error();
-  }
-  failures_seen_ = engine().failed_jobs();
+  if (const std::optional<Error>& failure = context().failure()) throw Error(*failure);
+  failures_seen_ = engine().failures();
 }
 
 std::optional<Error> Members::loss() const {
   const Locked locked(engine().monitor());
-  for (const auto& [id, job] : context().jobs()) {
-    if (!job->is_running()) return job->error();
-  }
-  return {};
+  const MemberSet& ended = context().ended().all();
+  return ended.empty() ? std::nullopt : std::optional(context().error_of(ended.ranges()[0].first));
 }
 
 void Members::await_loss() const {

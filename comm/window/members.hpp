@@ -15,7 +15,7 @@ enum Tag : int { collective_tag, post_tag, complete_tag, farewell_tag, request_t
 /// The processes of a window, on a communicator of its own.
 ///
 /// A window fails as a whole: a process that dies may leave any rank's memory locked or half written. So all its
-/// messages take the collective lane, where a job's failure ends every operation.
+/// messages take the collective lane, where a member's failure ends every operation.
 class Members {
  public:
   explicit Members(CommunicatorPtr communicator) : communicator_(std::move(communicator)) {}
@@ -31,13 +31,13 @@ class Members {
   /// Collective: each member does its work, and if that throws for one, this throws on all.
   void all_try(const std::function<void()>& work) const;
 
-  /// Throws once a member's job has failed. Not with the lock.
+  /// Throws once a member has failed. Not with the lock.
   void check() const {
-    if (engine().failed_jobs() != failures_seen_.load(std::memory_order_relaxed)) [[unlikely]]
-      check_jobs();
+    if (engine().failures() != failures_seen_.load(std::memory_order_relaxed)) [[unlikely]]
+      check_members();
   }
 
-  /// The end of a member's job, even an orderly one. Not with the lock.
+  /// The end of a member, even an orderly one. Not with the lock.
   std::optional<Error> loss() const;
 
   /// For a caller that has seen a sign of a loss before the engine has: waits until loss() tells of it, and throws
@@ -54,14 +54,17 @@ class Members {
   }
   void cancel(Operation& operation) const { context().cancel(operation); }
 
-  const Job& job_of(int rank) const { return *context().jobs().at(group().at(rank).job); }
+  /// Throws if that member has ended.
+  void require_running(int rank) const {
+    if (context().ended().all().contains(rank)) throw context().error_of(rank);
+  }
 
  private:
   Context& context() const { return communicator_->context(); }
-  void check_jobs() const;
+  void check_members() const;
 
   CommunicatorPtr communicator_;
-  /// How many failed jobs are known to be none of ours.
+  /// How many failures are known to be none of ours.
   mutable std::atomic<int> failures_seen_{0};
 };
 

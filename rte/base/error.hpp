@@ -63,6 +63,8 @@ enum class Failure : std::uint8_t {
   unsupported_datarep,
   unsupported_operation,
   win,
+  process_failed_pending,
+  revoked,
 };
 
 /// The project's one exception: an error class, and the cause as it was observed. `api/` turns it into an MPI error.

@@ -48,7 +48,7 @@ class Simulation {
       if (step == 1'000'000) FAIL("it does not end");
       const ProcessName self = names_[pick(names_.size())], other = names_[pick(names_.size())];
       if (pick(12) == 0 && other.job != self.job && (is_doomed(self.job) || is_doomed(other.job))) {
-        processes_.at(self).ended.insert(other.job);
+        processes_.at(self).ended.insert(failure_domain_of(other));
       }
       deliver(other, self);
       advance(self);
@@ -72,7 +72,7 @@ class Simulation {
     bool has_voted;
     bool has_begun = false;
     bool is_over = false;
-    std::set<JobId> ended;
+    std::set<ProcessName> ended;
   };
 
   int pick(std::size_t limit) { return static_cast<int>(random_() % limit); }
