@@ -89,7 +89,9 @@ Exchange::Replies Exchange::change(ProcessName from, std::uint64_t number,
 }
 
 Exchange::Replies Exchange::forget(JobId job, int rank) {
-  const auto has_ended = [&](const Waiting& one) { return one.from.job == job && (rank == whole_job || one.from.rank == rank); };
+  const auto has_ended = [&](const Waiting& one) {
+    return one.from.job == job && (rank == whole_job || one.from.rank == rank);
+  };
   Replies replies;
   for (Port& port : ports_) {
     std::size_t gone = 0;

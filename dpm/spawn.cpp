@@ -42,7 +42,8 @@ comm::Task<comm::Meeting> meet_children(std::shared_ptr<rte::LaunchedJob> job, s
   co_return meeting;
 }
 
-comm::Task<comm::Meeting> launch(const std::vector<rte::ProgramRequest>& programs, comm::Roster side, bool confirms, std::shared_ptr<rte::LaunchedJob>& job) {
+comm::Task<comm::Meeting> launch(const std::vector<rte::ProgramRequest>& programs, comm::Roster side, bool confirms,
+                                 std::shared_ptr<rte::LaunchedJob>& job) {
   try {
     const rte::JobSpec spec = rte::describe_spawn(programs);
     const Seconds timeout = spec.timeout_seconds ? Seconds(*spec.timeout_seconds) : rte::settings::timeout.seconds();
@@ -101,7 +102,9 @@ comm::Task<Spawned> spawn(comm::Task<comm::Side> gathering, int root, std::vecto
   // If the root dies before the other parents have heard of the children, and those parents go on, the children would
   // wait for them for ever. The process manager ends a job that is not confirmed.
   const bool confirms_early = !side.communicator->context().has_resilient_members();
-  const std::function meet = [&](comm::Roster own) { return launch(programs, std::move(own), confirms_early, spawned.job); };
+  const std::function meet = [&](comm::Roster own) {
+    return launch(programs, std::move(own), confirms_early, spawned.job);
+  };
   comm::Joined joined = co_await comm::join_sides(side, root, meet);
   if (spawned.job && !confirms_early) spawned.job->confirm();
   note_spawn();

@@ -253,7 +253,8 @@ class Batch {
     return interruption.has_value();
   }
 
-  void note_failure(const Entry& entry, const Error& failure, std::shared_ptr<const ErrorTarget> target, MPI_Status* statuses, int slot) {
+  void note_failure(const Entry& entry, const Error& failure, std::shared_ptr<const ErrorTarget> target,
+                    MPI_Status* statuses, int slot) {
     mark(statuses, slot, 1, error_code(call_, failure));
     if (failed_target_) return;
     failed_target_ = std::move(target);
@@ -311,7 +312,8 @@ DPM_ENTRY(MPI_Wait, (MPI_Request * handle, MPI_Status* status)) {
   rte::current_call = "MPI_Wait";
   Pending& pending = *request->pending();
   std::optional<Error> interruption;
-  comm::wait_until([&] { return pending.ends_wait() || (interruption = pending.interruption()); }, comm::Expecting::message);
+  comm::wait_until([&] { return pending.ends_wait() || (interruption = pending.interruption()); },
+                   comm::Expecting::message);
   if (interruption) return pending.errors->raise("MPI_Wait", *interruption);
   return conclude("MPI_Wait", *request, *handle, status);
 }

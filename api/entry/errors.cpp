@@ -67,9 +67,11 @@ class Codes {
 
   std::mutex mutex_;
   std::map<int, std::deque<int>> by_class_;
-  std::map<int, std::string> texts_{{MPIX_ERR_PROC_FAILED, "a process has failed"},
-  {MPIX_ERR_PROC_FAILED_PENDING, "a process that could send the message has failed, and the receive is still pending"},
-  {MPIX_ERR_REVOKED, "the communicator has been revoked"}};
+  std::map<int, std::string> texts_{
+      {MPIX_ERR_PROC_FAILED, "a process has failed"},
+      {MPIX_ERR_PROC_FAILED_PENDING,
+       "a process that could send the message has failed, and the receive is still pending"},
+      {MPIX_ERR_REVOKED, "the communicator has been revoked"}};
 };
 
 Codes& codes() {

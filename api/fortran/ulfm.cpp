@@ -36,8 +36,8 @@ DPM_FORTRAN_ENTRY mpix_comm_agree_(const MPI_Fint* comm, MPI_Fint* flag, MPI_Fin
 }
 
 DPM_FORTRAN_ENTRY mpix_comm_iagree_(const MPI_Fint* comm, MPI_Fint* flag, MPI_Fint* request, MPI_Fint* code) {
-  *code = give<MPI_Request>(request, of_request,
-                            [&](MPI_Request* started) { return MPIX_Comm_iagree(PMPI_Comm_f2c(*comm), flag, started); });
+  *code = give<MPI_Request>(
+      request, of_request, [&](MPI_Request* started) { return MPIX_Comm_iagree(PMPI_Comm_f2c(*comm), flag, started); });
 }
 
 DPM_FORTRAN_ENTRY mpix_comm_shrink_(const MPI_Fint* comm, MPI_Fint* result, MPI_Fint* code) {
@@ -68,9 +68,4 @@ DPM_FORTRAN_ENTRY mpix_comm_failure_ack_(const MPI_Fint* comm, MPI_Fint* code) {
 DPM_FORTRAN_ENTRY mpix_comm_failure_get_acked_(const MPI_Fint* comm, MPI_Fint* failed, MPI_Fint* code) {
   *code = give<MPI_Group>(failed, of_group,
                           [&](MPI_Group* group) { return MPIX_Comm_failure_get_acked(PMPI_Comm_f2c(*comm), group); });
-}
-
-DPM_FORTRAN_ENTRY dpm_ulfm_error_classes_(MPI_Fint* proc_failed, MPI_Fint* proc_failed_pending, MPI_Fint* revoked,
-                                          MPI_Fint* code) {
-  *code = DPM_Ulfm_error_classes(proc_failed, proc_failed_pending, revoked);
 }

@@ -113,7 +113,8 @@ int DPM_Ulfm_error_classes(int* proc_failed, int* proc_failed_pending, int* revo
 
 /* NOLINTBEGIN(readability-redundant-declaration): the native MPI may declare some of them too. */
 
-/* Not collective. Communication on `comm` that is pending or starts later fails with MPIX_ERR_REVOKED on all members. */
+/* Not collective. Communication on `comm` that is pending or starts later fails with MPIX_ERR_REVOKED on all members.
+ */
 int MPIX_Comm_revoke(MPI_Comm comm);
 int MPIX_Comm_is_revoked(MPI_Comm comm, int* flag);
 

@@ -114,8 +114,9 @@ void Network::conclude(const std::shared_ptr<Job>& job, int domain_rank, Deadlin
 bool Network::is_told(const Peer& peer, JobId about) const {
   if (peer.name == self_) return false;
   if (about != self_.job) return peer.name.job == self_.job;
-  return is_resilient(about) ? peer.name.job != about : own_job_->endings.contains(whole_job) &&
-                                                            own_job_->endings.at(whole_job).verdict == Job::State::failed;
+  return is_resilient(about)
+             ? peer.name.job != about
+             : own_job_->endings.contains(whole_job) && own_job_->endings.at(whole_job).verdict == Job::State::failed;
 }
 
 void Network::spread(const link::Ended& news) {

@@ -42,7 +42,8 @@ class KnownGroup : public Group {
 };
 
 // These take the lock.
-/// Other jobs cannot ask the process manager of a resilient job, so this first has it give the addresses of all members.
+/// Other jobs cannot ask the process manager of a resilient job, so this first has it give the addresses of all
+/// members.
 Task<Roster> roster_of(Group group);
 /// Keeps the contacts and rings for when they are needed. Throws an Error if a member list is malformed.
 KnownGroup learn(const Roster& roster);

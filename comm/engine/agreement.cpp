@@ -29,7 +29,8 @@ std::vector<Agreement::Letter> Agreement::advance(const MemberSet& ended, const 
     commit(tree, out);
     return out;
   }
-  if (!proposal_ && !std::ranges::all_of(tree.children, [&](int child) { return reports_.contains(child); })) return out;
+  if (!proposal_ && !std::ranges::all_of(tree.children, [&](int child) { return reports_.contains(child); }))
+    return out;
 
   if (!tree.parent && !proposal_) {
     proposal_ = contributions_;

@@ -54,8 +54,9 @@ void Context::watch_job(Job& job) {
     if (has_gaps && has_own_job_ended()) return;
     const Group& everyone = membership_.everyone;
     const std::optional<ProcessName> member =
-        has_gaps ? member_to_watch(subtract(everyone, membership_.group_of(ended_.all().ranges())), engine().self(), job.id)
-                 : member_to_watch(everyone, engine().self(), job.id);
+        has_gaps
+            ? member_to_watch(subtract(everyone, membership_.group_of(ended_.all().ranges())), engine().self(), job.id)
+            : member_to_watch(everyone, engine().self(), job.id);
     if (!member) return;
     peer = &job.peer(member->rank);
   }
@@ -111,7 +112,8 @@ void Context::receive(Operation& operation, const Envelope& pattern) {
   operation.begin(this, Operation::Role::receive, sender);
   operation.envelope = pattern;
   if (!is_untroubled_ || (sender != nullptr && sender->has_left)) [[unlikely]] {
-    const std::optional<Error> error = stage_ != Stage::in_use ? given_up() : hopeless(pattern, operation.outlasts_failures);
+    const std::optional<Error> error =
+        stage_ != Stage::in_use ? given_up() : hopeless(pattern, operation.outlasts_failures);
     if (error) return operation.abandon(*error);
   }
   posted_.push(operation);

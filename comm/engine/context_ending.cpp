@@ -116,7 +116,8 @@ void Context::completed(Operation&) {
 }
 
 void Context::reconsider() {
-  if (is_retiring_ && !(is_closed() && (has_resilient_members_ || retirement_.is_over()))) engine().monitor().schedule(*this);
+  if (is_retiring_ && !(is_closed() && (has_resilient_members_ || retirement_.is_over())))
+    engine().monitor().schedule(*this);
 }
 
 // A member enters the barrier only when all that it sent has arrived. So when the barrier is complete, no packet for

@@ -64,7 +64,8 @@ void Context::advance_recovery() {
   if (!is_open()) return;
   // Once all have retired, nobody needs the word, and some may have forgotten the context.
   const auto last = agreements_.find(last_agreement);
-  const bool have_all_retired = stage_ > Stage::in_barrier || (last != agreements_.end() && last->second.agreement.has_proposal());
+  const bool have_all_retired =
+      stage_ > Stage::in_barrier || (last != agreements_.end() && last->second.agreement.has_proposal());
   if (is_revoked() && !have_all_retired && !has_own_job_ended()) {
     for (const int member : revocation_.advance({membership_.self, membership_.everyone.size(), ended_.all()})) {
       post(member, Topic::revocation, {});

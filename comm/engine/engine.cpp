@@ -13,7 +13,8 @@ Engine::Engine(ProcessName self) : network_(monitor_, self, *this) {
     network_.catch_up_with(peer, rte::decode<std::vector<ProcessName>>(content));
   });
   on(Topic::agreement, [this](Peer& peer, ByteView content) { take_agreement(peer, content); });
-  on(Topic::revocation, [this](Peer& peer, ByteView) { context_of(peer).hear_revocation(peer.connection.route_in().source); });
+  on(Topic::revocation,
+     [this](Peer& peer, ByteView) { context_of(peer).hear_revocation(peer.connection.route_in().source); });
   on(Topic::revocation_warning, [this](Peer& peer, ByteView) {
     const auto known = contexts_.find(peer.connection.route_in().context());
     if (known != contexts_.end()) known->second->revoke();

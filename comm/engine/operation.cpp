@@ -30,7 +30,7 @@ void Operation::abandon(const Error& error) {
   // A standard send may complete without ever being received, so a receiver that has finalized is no error.
   const bool is_harmless = role_ == Role::send && header.kind != PacketKind::synchronous_message &&
                            peer_->job.state_of(peer_->name.rank) == Job::State::finalized &&
- error.failure() != Failure::revoked;
+                           error.failure() != Failure::revoked;
   if (!is_harmless) fail(error);
   complete();
 }

@@ -25,8 +25,8 @@ int next_hop(int place, int target, int size);
 int introducer_of(int rank);
 std::vector<int> introduced_by(int rank, int size);
 
-/// The member of `job` that a member of a communicator links to, to learn of the ends in that job. `everyone` leaves out
-/// the ranks of a resilient job that have ended.
+/// The member of `job` that a member of a communicator links to, to learn of the ends in that job. `everyone` leaves
+/// out the ranks of a resilient job that have ended.
 ///
 /// In its own job, that is its parent in a tree. In another job it may be nobody: few enough watch a job that none of
 /// its members has many watchers, and they spread the news over their tree. But every rank of a resilient job watches,

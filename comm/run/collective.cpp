@@ -68,6 +68,9 @@ void Collective::begin(const Scope& scope) {
   round_ = 0;
   state_.store(State::running, std::memory_order_relaxed);
   scope_.context->hold();
+  // It may have no transfer that would fail.
+  if (scope_.context->is_revoked() && !error_) [[unlikely]]
+    error_ = std::make_unique<Error>(Context::revoked_error());
   advance();
 }
 

@@ -54,6 +54,9 @@ inline constexpr Setting other_library{
 inline constexpr Setting standby{
     "DPM_STANDBY", Setting::Kind::on_off, "0",
     "`1` keeps the next job like each spawned one started and parked, for a faster spawn."};
+inline constexpr Setting ulfm{
+    "DPM_ULFM", Setting::Kind::on_off, "0",
+    "`1` gives a process's failure [ULFM's error classes](resilience.md#errors) in a job that is not resilient too."};
 inline constexpr Setting log{"DPM_LOG", Setting::Kind::log_level, "off",
                              "`debug` traces each handshake on standard error, with times and ranks."};
 inline constexpr Setting wrapper{

@@ -89,8 +89,8 @@ def test_each_refusal_names_its_call(site, calls):
 
 def test_the_library_exports_only_mpi_s_symbols_and_its_own_api(site):
     exported, declared = exported_symbols(site), declared_calls(site)
-    own = set(re.findall(r"^int (DPM_\w+)\(", (ROOT / "api/include/dpm.h").read_text(), re.M))
-    in_c = exported & declared.keys()
+    own = set(re.findall(r"^int ((?:DPM|MPIX)_\w+)\(", (ROOT / "api/include/dpm.h").read_text(), re.M))
+    in_c = exported & declared.keys() | {call for call in own if call.startswith("MPIX")}
     profiling = {f"P{call}" for call in in_c}
     assert own | profiling <= exported
 
@@ -102,5 +102,5 @@ def test_the_library_exports_only_mpi_s_symbols_and_its_own_api(site):
 
 def test_the_manual_describes_each_extension():
     page = (ROOT / "docs/extensions.md").read_text()
-    names = set(re.findall(r"\bDPM_(?!H\b|Job_object)\w+", (ROOT / "api/include/dpm.h").read_text()))
-    assert set(re.findall(r"\bDPM_(?!TIMEOUT)\w+", page)) == names
+    names = set(re.findall(r"\bDPM_(?!H\b|Job_object|ULFM)\w+", (ROOT / "api/include/dpm.h").read_text()))
+    assert set(re.findall(r"\bDPM_(?!TIMEOUT|ULFM)\w+", page)) == names
