@@ -58,6 +58,7 @@ constexpr RunOption options[]{
     {"--rank-by", "LEVEL", "Consecutive ranks go round the objects of this level", "rank_by"},
     {"--bind-to", "LEVEL", "Binds each rank to an object of this level", "bind_to"},
     {"--oversubscribe", "", "Allows more ranks than the hosts have slots", oversubscribe_key},
+    {"--resilient", "", "Any rank may die, or leave early, and the others run on", "dpm_resilient"},
     {"--display-map", "", "Prints each rank's host and binding", "display_map"},
     {"--stdin", "all|none|RANK,...", "The ranks that get standard input (default: 0)", "ompi_stdin_target"},
     {"-l,--tag-output,--prepend-rank", "", "Starts each line of output with its rank", "dpm_tag_output"},

@@ -19,7 +19,7 @@ using comm::Expecting;
 using comm::Locked;
 
 void await_own_job() {
-  if (comm::world().size == 1) return;
+  if (comm::world().natives.count == 1) return;
   MPI_Request request = MPI_REQUEST_NULL;
   HOST_CALL(MPI_Ibarrier, comm::world().comm, &request);
   comm::host_request(request).finish(Expecting::processes);
@@ -76,8 +76,13 @@ void link_to_jobs(const Group& group, std::span<const JobId> jobs) {
   const auto lacks_link = [&](JobId id) {
     const std::shared_ptr<comm::Job> job = engine().network().known_job(id);
     if (!job || !job->is_running() || job->linked_peer() != nullptr) return false;
-    job->peer(members_of_job(group, id).at(0).rank).watch();
-    return true;
+    const Group members = members_of_job(group, id);
+    for (int place = 0; place < members.size(); ++place) {
+      if (!job->is_running(members.at(place).rank)) continue;
+      job->peer(members.at(place).rank).watch();
+      return true;
+    }
+    return false;
   };
   const Deadline deadline = deadline_after(Seconds(2));
   comm::wait_until(
@@ -91,7 +96,8 @@ void link_to_jobs(const Group& group, std::span<const JobId> jobs) {
 }  // namespace
 
 // Jobs end as a whole, so one Goodbye speaks for all ranks: none is said before the first barrier. And no rank stops
-// listening before the second, so whoever finds one gone already has a Goodbye waiting.
+// listening before the second, so whoever finds one gone already has a Goodbye waiting. A rank of a resilient job has
+// no such barriers, and leaves alone.
 void finalize() {
   const bool has_engine = comm::Engine::running() != nullptr;
   release_names();
@@ -115,7 +121,7 @@ void abort_jobs(const Group& group, int code) {
   // This job hears last. A job that saw it end first would hang up, and never read the order.
   const Locked locked(engine().monitor());
   engine().network().send_abort(others, code);
-  engine().network().send_abort(std::span(&own, 1), code);
+  if (!is_resilient(own)) engine().network().send_abort(std::span(&own, 1), code);
 }
 
 }  // namespace libdpm::dpm

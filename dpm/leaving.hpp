@@ -4,8 +4,9 @@
 
 namespace libdpm::dpm {
 
-/// libdpm's part in MPI_Finalize, collective over MPI_COMM_WORLD. It returns once every message that this job sent is
-/// with its receiver, or that receiver is gone. It waits for no other job's program, only for helper threads.
+/// libdpm's part in MPI_Finalize, collective over the native MPI_COMM_WORLD. It returns once every message that this
+/// job sent is with its receiver, or that receiver is gone. It waits for no other job's program, only for helper
+/// threads.
 void finalize();
 
 /// Has every job in the group end with this exit code. The caller then aborts its own.

@@ -6,11 +6,18 @@
 
 #include "comm/host/world.hpp"
 #include "dpm/polling.hpp"
+#include "dpm/resilient_world.hpp"
 #include "dpm/runtime.hpp"
 #include "rte/base/log.hpp"
 
 namespace libdpm::dpm {
 namespace {
+
+comm::Task<comm::Side> gather_children() {
+  if (resilient_world()) return comm::gather_side(resilient_world(), {});
+  runtime().manager.report_arrival();
+  return comm::gather_side(comm::world().comm, {});
+}
 
 comm::Task<comm::Meeting> meet_parent(comm::Roster side) {
   std::optional<std::string> port;
@@ -30,6 +37,7 @@ void end_with(const comm::Job& parent) {
 void tie_to(const comm::Communicator& parents) {
   const comm::Locked locked(comm::engine().monitor());
   for (const JobId id : parents.remote_group().jobs()) {
+    if (is_resilient(id)) continue;  // the process manager sees to it
     const std::shared_ptr<comm::Job>& parent = parents.context().jobs().at(id);
     end_with(*parent);
     parent->until_disconnect = parent->linked_peer();
@@ -42,8 +50,7 @@ void tie_to(const comm::Communicator& parents) {
 }  // namespace
 
 comm::CommunicatorPtr connect_to_parent(const rte::Birth& birth) {
-  runtime().manager.report_arrival();
-  const comm::Side side = comm::gather_side(comm::world().comm, {}).finish(comm::Expecting::processes);
+  const comm::Side side = gather_children().finish(comm::Expecting::processes);
   comm::CommunicatorPtr parents = comm::join_sides(side, 0, meet_parent).finish(comm::Expecting::only_news).inter;
   if (birth.detached) return parents;
   tie_to(*parents);

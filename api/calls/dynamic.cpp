@@ -74,6 +74,7 @@ void fill_codes(const dpm::SpawnCounts& counts, int failure, int* codes) {
 }
 
 void free_handle(Spanning& comm, MPI_Comm& handle) {
+  if (handle == MPI_COMM_WORLD) fail(Failure::comm, "MPI_COMM_WORLD cannot be freed or disconnected");
   const bool is_parent = handle == parent_handle;
   comm.launched.reset();
   comm.free();

@@ -95,11 +95,11 @@ bool is_valid_host_side(MPI_Comm local, int leader) {
 
 #if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
 
-/// A communicator of the host's with a group's members in this job, for the length of one call.
+/// A communicator of the host's with those members of a group that share it, for the length of one call.
 class Neighbours {
  public:
   Neighbours(const Group& group, const char* tag) {
-    MPI_Group members = comm::host_group_of(members_of_job(group, comm::world().self.job));
+    MPI_Group members = comm::host_group_of(intersect(group, Group(comm::world().natives)));
     const int code = HOST(MPI_Comm_create_from_group)(members, tag, MPI_INFO_NULL, MPI_ERRORS_RETURN, &comm_.handle);
     HOST_CALL(MPI_Group_free, &members);
     comm::check_host(code, "MPI_Comm_create_from_group");

@@ -15,6 +15,7 @@
 #include "comm/host/world.hpp"
 #include "dpm/leaving.hpp"
 #include "dpm/parent.hpp"
+#include "dpm/resilient_world.hpp"
 #include "dpm/slots.hpp"
 #include "rte/base/log.hpp"
 #include "rte/base/settings.hpp"
@@ -80,9 +81,10 @@ int initialize(const char* call, auto&& start_host) {
     const bool has_begun_in_a_session = adopt_service();
     if (birth) describe_birth(*birth);
     if (!has_begun_in_a_session) {
-      begin_service(birth ? std::optional(birth->job) : std::nullopt, MPI_COMM_WORLD, MPI_COMM_SELF);
+      begin_service(birth, MPI_COMM_WORLD, MPI_COMM_SELF);
       hook_into_finalize();
     }
+    if (rte::is_resilient_rank()) Spanning::publish_world(dpm::resilient_world());
     if (birth && !birth->initial_errhandler.empty()) set_initial_errhandler(birth->initial_errhandler);
     if (has_begun_in_a_session) return MPI_SUCCESS;
     read_thread_level();
@@ -112,12 +114,13 @@ void prepare_process() {
   });
 }
 
-void begin_service(std::optional<JobId> job, MPI_Comm world, MPI_Comm self) {
-  comm::open_world(job, world, self);
+void begin_service(const std::optional<rte::Birth>& birth, MPI_Comm world, MPI_Comm self) {
+  comm::open_world(birth, world, self);
   rte::start_log(to_string(comm::world().self));
   rte::settings::check_all();
   dpm::share_launcher_options();
   read_tag_upper_bound();
+  if (is_resilient(comm::world().self.job)) dpm::open_resilient_world();
 }
 
 void meet_parents() {
@@ -154,9 +157,14 @@ DPM_ENTRY(MPI_Init_thread, (int* argc, char*** argv, int required, int* provided
 
 DPM_ENTRY(MPI_Abort, (MPI_Comm comm, int code)) {
   const Spanning* ours = Spanning::find(comm);
-  if (ours == nullptr) return abort_host(comm, code);
+  if (ours == nullptr) {
+    // In a resilient job such a communicator holds this rank alone, whose end is a death like any other.
+    if (rte::is_resilient_rank() && rte::own_birth()->size == 1) rte::abort_job(code);
+    return abort_host(comm, code);
+  }
   if (!comm::is_world_open()) return abort_host(MPI_COMM_WORLD, code);
   dpm::abort_jobs(ours->communicator().local_group(), code);
+  rte::abort_job(code);
   return abort_host(comm::world().comm, code);
 }
 

@@ -4,11 +4,14 @@
 
 #if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
 
+#include <strings.h>
+
 #include <mutex>
 
 #include "api/calls/lifecycle.hpp"
 #include "api/entry/errors.hpp"
 #include "api/entry/export.hpp"
+#include "api/objects/groups.hpp"
 #include "api/objects/requests.hpp"
 #include "comm/engine/engine.hpp"
 #include "rte/launch/birth.hpp"
@@ -69,7 +72,7 @@ class Sessions {
     if (comm::Engine::running() != nullptr) {
       fail(Failure::other, "libdpm has ended with the last session or MPI_Finalize, and cannot begin again");
     }
-    begin(new_job_id(), communicator_of(own_session(), this_rank, "libdpm.job"));
+    begin(std::nullopt, communicator_of(own_session(), this_rank, "libdpm.job"));
   }
 
   void begin_if_spawned() {
@@ -80,7 +83,7 @@ class Sessions {
     const std::lock_guard lock(mutex_);
     is_initialized_ = true;
     if (!is_serving_) return false;
-    if (comm::world().size == ranks_) return true;
+    if (comm::world().natives.count == ranks_) return true;
     fail(Failure::other, "this process has made a dynamic process call as a job by itself: call MPI_Init before that");
   }
 
@@ -109,14 +112,14 @@ class Sessions {
     int is_taken = is_serving_ || comm::Engine::running() != nullptr;
     HOST_CALL(MPI_Allreduce, MPI_IN_PLACE, &is_taken, 1, MPI_INT, MPI_LOR, all);
     if (is_taken) return HOST_CALL(MPI_Comm_free, &all);
-    begin(rte::own_birth() ? std::optional(rte::own_birth()->job) : std::nullopt, all);
+    begin(rte::own_birth(), all);
     meet_parents();
   }
 
-  void begin(std::optional<JobId> job, MPI_Comm members) {
+  void begin(const std::optional<rte::Birth>& birth, MPI_Comm members) {
     members_ = members;
     self_ = communicator_of(own_session(), this_rank, "libdpm.self");
-    begin_service(job, members_, self_);
+    begin_service(birth, members_, self_);
     is_serving_ = true;
   }
 
@@ -148,6 +151,9 @@ class Sessions {
 
 Sessions sessions;
 
+/// The native MPI takes such a set for this rank alone.
+bool is_resilient_world(const char* set) { return rte::is_resilient_rank() && strcasecmp(set, all_ranks) == 0; }
+
 }  // namespace
 
 int notice_group(MPI_Group group) {
@@ -172,6 +178,22 @@ DPM_ENTRY(MPI_Session_init, (MPI_Info info, MPI_Errhandler handler, MPI_Session*
 DPM_ENTRY(MPI_Session_finalize, (MPI_Session * session)) {
   const int code = HOST(MPI_Session_finalize)(session);
   return code != MPI_SUCCESS ? code : guard("MPI_Session_finalize", CommErrors(), [] { sessions.remove(); });
+}
+
+DPM_ENTRY(MPI_Group_from_session_pset, (MPI_Session session, const char* set, MPI_Group* group)) {
+  const int code = HOST(MPI_Group_from_session_pset)(session, set, group);
+  if (code != MPI_SUCCESS || !is_resilient_world(set)) return code;
+  return guard("MPI_Group_from_session_pset", CommErrors(), [&] {
+    HOST_CALL(MPI_Group_free, group);
+    require_service();
+    *group = SpanningGroup::publish(Group(Run{comm::world().self.job, 0, comm::world().size}));
+  });
+}
+
+DPM_ENTRY(MPI_Session_get_pset_info, (MPI_Session session, const char* set, MPI_Info* info)) {
+  const int code = HOST(MPI_Session_get_pset_info)(session, set, info);
+  if (code != MPI_SUCCESS || !is_resilient_world(set)) return code;
+  return HOST(MPI_Info_set)(*info, "mpi_size", std::to_string(rte::own_birth()->size).c_str());
 }
 
 DPM_ENTRY(MPI_Finalize, ()) {

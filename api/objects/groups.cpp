@@ -1,6 +1,5 @@
 #include "api/objects/groups.hpp"
 
-#include <algorithm>
 #include <memory>
 
 #include "comm/host/host.hpp"
@@ -11,9 +10,7 @@ namespace libdpm::api {
 
 MPI_Group SpanningGroup::publish(Group members) {
   const ProcessName self = comm::world().self;
-  if (std::ranges::all_of(members.runs(), [&](const Run& run) { return run.job == self.job; })) {
-    return comm::host_group_of(members);
-  }
+  if (is_subset(members, Group(comm::world().natives))) return comm::host_group_of(members);
   const MPI_Group handle = comm::host_group_of(Group(Run{self.job, self.rank, 1}));
   table.insert(handle, new SpanningGroup(std::move(members)));
   return handle;

@@ -1,7 +1,7 @@
 #pragma once
 
-// A group whose members are all in this job is the host's, wherever it came from, so that the host's calls take it.
-// Any other has a stand-in: a group of the host's with one member.
+// A group whose members all share this process's native MPI is that MPI's, wherever it came from, so that its calls
+// take it. Any other has a stand-in: a group of the host's with one member.
 
 #include "api/entry/errors.hpp"
 #include "comm/construct/roster.hpp"

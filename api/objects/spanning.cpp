@@ -38,16 +38,22 @@ void StandIn::reserve_copy(MPI_Comm original) {
   handle_ = copy;
 }
 
+Spanning& Spanning::enter(MPI_Comm handle, comm::CommunicatorPtr communicator) {
+  const auto spanning = std::make_shared<Spanning>();
+  table.insert(handle, spanning.get());
+  spanning->handle_ = handle;
+  spanning->communicator_ = std::move(communicator);
+  spanning->self_ = spanning;
+  return *spanning;
+}
+
 MPI_Comm Spanning::publish(StandIn stand_in, comm::CommunicatorPtr communicator, Info hints) {
   if (!communicator) return MPI_COMM_NULL;
-  const auto spanning = std::make_shared<Spanning>();
-  table.insert(stand_in.get(), spanning.get());
-  spanning->handle_ = stand_in.release();
-  spanning->communicator_ = std::move(communicator);
-  spanning->hints = std::move(hints);
-  spanning->self_ = spanning;
-  return spanning->handle_;
+  enter(stand_in.get(), std::move(communicator)).hints = std::move(hints);
+  return stand_in.release();
 }
+
+void Spanning::publish_world(comm::CommunicatorPtr communicator) { enter(MPI_COMM_WORLD, std::move(communicator)); }
 
 void Spanning::free() {
   was_fatal_ = is_fatal(Handler::of_comm(handle_).get());

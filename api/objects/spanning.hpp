@@ -46,6 +46,9 @@ class Spanning final : public ErrorTarget, public std::enable_shared_from_this<S
   /// The program's handle for a new communicator: MPI_COMM_NULL if that is null.
   static MPI_Comm publish(StandIn stand_in, comm::CommunicatorPtr communicator, Info hints = {});
 
+  /// Makes MPI_COMM_WORLD the handle of a resilient job's world. The native one, of one rank, is its stand-in.
+  static void publish_world(comm::CommunicatorPtr communicator);
+
   MPI_Comm handle() const { return handle_; }
   comm::Communicator& communicator() const { return *communicator_; }
   const comm::CommunicatorPtr& shared_communicator() const { return communicator_; }
@@ -70,6 +73,8 @@ class Spanning final : public ErrorTarget, public std::enable_shared_from_this<S
   std::map<std::tuple<bool, int, int>, std::uint32_t> partitioned_requests;
 
  private:
+  static Spanning& enter(MPI_Comm handle, comm::CommunicatorPtr communicator);
+
   static inline comm::HandleTable<MPI_Comm, Spanning> table;
 
   MPI_Comm handle_ = MPI_COMM_NULL;

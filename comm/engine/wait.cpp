@@ -54,7 +54,7 @@ void nudge_host() {
   // MPICH makes no progress in a probe on a communicator of one rank, nor in one that finds a message.
   constexpr int unlikely_tag = 32761;
   int has_message = 0;
-  HOST(MPI_Iprobe)(world().self.rank, unlikely_tag, world().comm, &has_message, MPI_STATUS_IGNORE);
+  HOST(MPI_Iprobe)(world().native_rank(), unlikely_tag, world().comm, &has_message, MPI_STATUS_IGNORE);
   if (const auto work = idle_work.load(std::memory_order_relaxed)) work();
 }
 
@@ -62,7 +62,7 @@ Clock::duration longest_nap(Expecting expecting) {
   if (has_native_background_work || idle_work != nullptr) return longest_sleep;
   if (expecting == Expecting::message) return longest_idle_sleep;
   // The ranks of a larger job meet through requests of libdpm's own in the native MPI.
-  const bool is_alone = is_world_open() && world().size == 1;
+  const bool is_alone = is_world_open() && world().natives.count == 1;
   return expecting == Expecting::processes && is_alone ? longest_timed_sleep : longest_sleep;
 }
 

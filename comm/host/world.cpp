@@ -26,7 +26,7 @@ void require_spare_descriptors() {
 
 }  // namespace
 
-void open_world(std::optional<JobId> job, MPI_Comm comm, MPI_Comm self_comm) {
+void open_world(const std::optional<rte::Birth>& birth, MPI_Comm comm, MPI_Comm self_comm) {
   open_private_self(self_comm);
   the_world.comm = comm;
   the_world.self_comm = self_comm;
@@ -34,8 +34,13 @@ void open_world(std::optional<JobId> job, MPI_Comm comm, MPI_Comm self_comm) {
   HOST_CALL(MPI_Comm_size, comm, &the_world.size);
   HOST_CALL(MPI_Comm_group, comm, &the_world.group);
   if (the_world.size > largest_open_side) HOST_CALL(MPI_Comm_dup, comm, &the_world.copy);
-  the_world.self.job = job ? *job : new_job_id();
-  if (!job) HOST_CALL(MPI_Bcast, &the_world.self.job, sizeof(JobId), MPI_BYTE, 0, comm);
+  the_world.self.job = birth ? birth->job : new_job_id();
+  if (!birth) HOST_CALL(MPI_Bcast, &the_world.self.job, sizeof(JobId), MPI_BYTE, 0, comm);
+  the_world.natives = {the_world.self.job, 0, the_world.size};
+  if (!birth || !is_resilient(birth->job)) return;
+  if (the_world.size > 1) fail(Failure::other, "a rank of a resilient job must not be started by another launcher");
+  the_world.self.rank = the_world.natives.first = birth->rank;
+  the_world.size = birth->size;
 }
 
 void close_world() {
@@ -64,12 +69,12 @@ Group members_of(MPI_Group group) {
          "without MPI_Init, several processes can make this call only if a communicator was made from "
          "all of mpi://WORLD before any made a dynamic process call");
   }
-  return select(Group(Run{world().self.job, 0, world().size}), world_ranks);
+  return select(Group(world().natives), world_ranks);
 }
 
 Group members_of_communicator(MPI_Comm comm) {
   const auto [job, rank] = world().self;
-  if (comm == MPI_COMM_WORLD) return Group(Run{job, 0, world().size});
+  if (comm == MPI_COMM_WORLD) return Group(world().natives);
   if (comm == MPI_COMM_SELF) return Group(Run{job, rank, 1});
   MPI_Group group = MPI_GROUP_NULL;
   HOST_CALL(MPI_Comm_group, comm, &group);
@@ -82,7 +87,10 @@ MPI_Group host_group_of(const Group& group) {
   // Even MPI_GROUP_EMPTY must come from the host: Open MPI counts the references to it, and the program frees this one.
   const auto ranges = std::make_unique<int[][3]>(group.runs().size());
   int count = 0;
-  for (const Run& run : group.runs()) std::ranges::copy(std::array{run.first, run.end() - 1, 1}, ranges[count++]);
+  for (const Run& run : group.runs()) {
+    const int first = run.first - world().natives.first;
+    std::ranges::copy(std::array{first, first + run.count - 1, 1}, ranges[count++]);
+  }
   MPI_Group result = MPI_GROUP_NULL;
   HOST_CALL(MPI_Group_range_incl, world().group, count, ranges.get(), &result);
   return result;
@@ -93,7 +101,7 @@ void make_host_progress() {
   // MPICH makes no progress in a probe on a communicator of one rank, nor in one that finds a message.
   constexpr int unlikely_tag = 32761;
   int has_message = 0;
-  HOST(MPI_Iprobe)(the_world.self.rank, unlikely_tag, the_world.comm, &has_message, MPI_STATUS_IGNORE);
+  HOST(MPI_Iprobe)(the_world.native_rank(), unlikely_tag, the_world.comm, &has_message, MPI_STATUS_IGNORE);
 }
 
 void require_engine() {

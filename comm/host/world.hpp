@@ -3,6 +3,7 @@
 #include <mpi.h>
 
 #include "group/group.hpp"
+#include "rte/launch/birth.hpp"
 
 namespace libdpm::comm {
 
@@ -10,16 +11,21 @@ namespace libdpm::comm {
 struct World {
   ProcessName self;
   int size = 0;
-  /// MPI_COMM_WORLD and MPI_COMM_SELF, or what stands for them in a program that has only sessions.
+  /// The ranks that share this one's native MPI: all of the job, or in a resilient job this one alone.
+  Run natives;
+  /// The native MPI_COMM_WORLD and MPI_COMM_SELF, or what stands for them in a program that has only sessions.
   MPI_Comm comm = MPI_COMM_NULL;
   MPI_Comm self_comm = MPI_COMM_NULL;
   MPI_Group group = MPI_GROUP_NULL;
   /// A duplicate of MPI_COMM_WORLD that the program never sees, if the job is large enough to form rings.
   MPI_Comm copy = MPI_COMM_NULL;
+
+  int native_rank() const { return self.rank - natives.first; }
 };
 
-/// Collective over `comm`, unless the job's name is given.
-void open_world(std::optional<JobId> job, MPI_Comm comm = MPI_COMM_WORLD, MPI_Comm self_comm = MPI_COMM_SELF);
+/// Collective over `comm`, unless a process manager has named the job.
+void open_world(const std::optional<rte::Birth>& birth, MPI_Comm comm = MPI_COMM_WORLD,
+                MPI_Comm self_comm = MPI_COMM_SELF);
 void close_world();
 bool is_world_open();
 
@@ -30,7 +36,7 @@ const World& world();
 Group members_of(MPI_Group group);
 Group members_of_communicator(MPI_Comm comm);
 
-/// A new group of the host's. All members are in this job.
+/// A new group of the host's. All members are among World::natives.
 MPI_Group host_group_of(const Group& group);
 
 /// Lets the host move its own requests along, without completing any.

@@ -9,6 +9,7 @@
 #include "rte/base/text_file.hpp"
 #include "rte/keys/command.hpp"
 #include "rte/keys/key_values.hpp"
+#include "rte/launch/birth.hpp"
 #include "rte/launch/installation.hpp"
 #include "rte/placement/sources.hpp"
 
@@ -119,6 +120,9 @@ void check_whole(const JobSpec& job) {
   for (const int rank : job.streams.input_ranks) {
     if (rank >= size) fail(Failure::spawn, "the info key ompi_stdin_target: the job has no rank {}", rank);
   }
+  if (job.resilient && !job.connects_back()) {
+    fail(Failure::spawn, "the info key dpm_resilient: only programs that load libdpm can be resilient");
+  }
   const Layout& layout = job.layout;
   if (layout.cores_per_rank > 0 && layout.bind_to && layout.bind_to != layout.binding_level()) {
     fail(Failure::spawn, "the info keys map_by and bind_to conflict: PE=N binds to cores or hardware threads");
@@ -138,6 +142,7 @@ JobSpec describe_job(std::span<const ProgramRequest> programs) {
   job.programs.resize(programs.size());
   Draft whole{job, job.programs.front()};
   apply_keys(job_keys, whole);
+  if (!job_keys.contains(find_spawn_key("dpm_resilient"))) job.resilient = is_resilient_rank() && job.connects_back();
   for (std::size_t index = 0; index < programs.size(); ++index) {
     const ProgramRequest& request = programs[index];
     ProgramSpec& program = job.programs[index];

@@ -16,6 +16,8 @@ constexpr const char* parent_variable = "DPM_BIRTH_PARENT";
 constexpr const char* errhandler_variable = "DPM_BIRTH_ERRHANDLER";
 constexpr const char* program_variable = "DPM_BIRTH_PROGRAM";
 constexpr const char* universe_variable = "DPM_BIRTH_UNIVERSE";
+constexpr const char* rank_variable = "DPM_BIRTH_WORLD_RANK";
+constexpr const char* size_variable = "DPM_BIRTH_WORLD_SIZE";
 /// Followed by a key.
 constexpr std::string_view request_prefix = "DPM_BIRTH_INFO_";
 
@@ -50,6 +52,8 @@ std::optional<Birth> take_birth() {
   std::string errhandler = take_variable(errhandler_variable);
   const int program = parse_integer<int>(take_variable(program_variable)).value_or(0);
   const int universe_size = parse_integer<int>(take_variable(universe_variable)).value_or(1);
+  const int rank = parse_integer<int>(take_variable(rank_variable)).value_or(0);
+  const int size = parse_integer<int>(take_variable(size_variable)).value_or(1);
   shim_of_this_process = take_variable(shim_socket_variable);
   birth_of_this_process.reset();
   if (!job || !tree) return {};
@@ -60,7 +64,9 @@ std::optional<Birth> take_birth() {
                                        .tree = JobId{*tree},
                                        .program = program,
                                        .universe_size = universe_size,
-                                       .request = take_request()};
+                                       .request = take_request(),
+                                       .rank = rank,
+                                       .size = size};
 }
 
 Environment to_variables(const Birth& birth) {
@@ -76,6 +82,10 @@ Environment to_variables(const Birth& birth) {
   return variables;
 }
 
+Environment place_variables(int rank, int size) {
+  return {{rank_variable, std::to_string(rank)}, {size_variable, std::to_string(size)}};
+}
+
 bool has_birth(const Environment& environment) { return environment.contains(job_variable); }
 
 bool has_parent(const Environment& environment) {
@@ -84,6 +94,8 @@ bool has_parent(const Environment& environment) {
 }
 
 const std::optional<Birth>& own_birth() { return birth_of_this_process; }
+
+bool is_resilient_rank() { return birth_of_this_process && is_resilient(birth_of_this_process->job); }
 
 std::optional<JobId> inherited_tree() {
   return birth_of_this_process ? std::optional(birth_of_this_process->tree) : std::nullopt;

@@ -24,6 +24,9 @@ struct Birth {
   int universe_size = 1;
   /// What the spawn has asked for, under the keys of MPI_INFO_ENV.
   Info request;
+  /// Only in a resilient job, where the native MPI knows neither.
+  int rank = 0;
+  int size = 1;
 };
 
 /// Reads this process's Birth, and removes it from the environment so that no program that this one runs takes it
@@ -33,12 +36,18 @@ std::optional<Birth> take_birth();
 /// The variables from which take_birth() reads it.
 Environment to_variables(const Birth& birth);
 
+/// What each rank of a resilient job gets on top of those.
+Environment place_variables(int rank, int size);
+
 /// Whether an environment has those variables, and whether they tell of a parent.
 bool has_birth(const Environment& environment);
 bool has_parent(const Environment& environment);
 
 /// What take_birth() has returned.
 const std::optional<Birth>& own_birth();
+
+/// Whether that tells of a resilient job.
+bool is_resilient_rank();
 
 /// The tree that take_birth() found this process in.
 std::optional<JobId> inherited_tree();

@@ -7,10 +7,12 @@
 #include <sys/socket.h>
 
 #include <csignal>
+#include <cstdio>
 #include <cstdlib>
 
 #include "rte/base/error.hpp"
 #include "rte/base/text.hpp"
+#include "rte/launch/birth.hpp"
 #include "rte/net/attachment.hpp"
 #include "rte/net/socket.hpp"
 
@@ -38,6 +40,10 @@ void die_with(int socket) {
   fcntl(socket, F_SETSIG, SIGKILL);
   fcntl(socket, F_SETFL, O_ASYNC | O_NONBLOCK);
   if (is_readable(socket, 0)) fail(Failure::other, "the process manager has ended this job");
+}
+
+void say(LastWord word) {
+  if (connection >= 0) ::send(connection, &word, sizeof word, MSG_NOSIGNAL);
 }
 
 }  // namespace
@@ -71,8 +77,15 @@ void check_in() {
   pthread_atfork(nullptr, nullptr, [] { const Descriptor not_the_childs(std::exchange(connection, -1)); });
 }
 
-void check_out() {
-  if (connection >= 0) ::send(connection, "", 1, MSG_NOSIGNAL);
+void check_out() { say({LastWord::Kind::finalized}); }
+
+void report_abort(int exit_code) { say({LastWord::Kind::aborted, exit_code}); }
+
+void abort_job(int exit_code) {
+  if (!is_resilient_rank()) return;
+  std::fflush(nullptr);
+  report_abort(exit_code);
+  _exit(exit_code);
 }
 
 }  // namespace libdpm::rte

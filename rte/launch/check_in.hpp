@@ -5,7 +5,8 @@
 // connects to a socket of its job's, and keeps the connection for life.
 //
 // The rank sends its number as an int. The answer is one byte, with a socket for PMI if the job uses that. The rank
-// sends one more byte when it finalizes.
+// sends its LastWord when it finalizes or aborts. Every rank of a resilient job checks in, having no bootstrap
+// protocol.
 
 #include <sys/types.h>
 
@@ -14,6 +15,12 @@
 namespace libdpm::rte {
 
 inline constexpr const char* check_in_variable = "DPM_BIRTH_CHECK_IN";
+
+struct LastWord {
+  enum class Kind : int { finalized, aborted };
+  Kind kind = Kind::finalized;
+  int exit_code = 0;
+};
 
 /// That variable's value. The process that `starter` has itself started need not check in; with 0, every rank must.
 std::string check_in_address(const std::string& socket, int rank, pid_t starter);
@@ -24,5 +31,11 @@ void check_in();
 
 /// Says that this rank has finalized, if it has checked in.
 void check_out();
+
+/// Has the manager end every rank of this job, with that exit code. For resilient jobs; any thread may call it.
+void report_abort(int exit_code);
+
+/// In a resilient job, writes out the C streams, reports the abort and exits. In any other it does nothing.
+void abort_job(int exit_code);
 
 }  // namespace libdpm::rte

@@ -177,7 +177,7 @@ void add_defaults(Environment& environment, const Environment& defaults) {
 void withdraw_start_up_defaults() {
   const char* record = std::getenv(defaults_record);
   for (const auto& [name, value] : parse_defaults(record != nullptr ? record : "")) {
-    if (name.starts_with("HWLOC_")) unsetenv(name.c_str());
+    if (name.starts_with("HWLOC_") || name.starts_with("UCX_")) unsetenv(name.c_str());
   }
 }
 

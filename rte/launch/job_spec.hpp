@@ -40,11 +40,13 @@ struct ProgramSpec {
   bool ships_executable = false;
   /// Absolute paths of files to copy into the working folder on each host.
   std::vector<std::string> shipped_files;
+  /// In a resilient job, the libdpm.so for this program's MPI. Empty: the job's.
+  std::string library;
 
   bool operator==(const ProgramSpec&) const = default;
   void serialize(auto& archive) {
     archive(executable, arguments, environment, folder, processes, soft, hosts, hosts_key, added_hosts, architecture,
-            ships_executable, shipped_files);
+            ships_executable, shipped_files, library);
   }
 };
 
@@ -77,6 +79,8 @@ struct JobSpec {
   bool detached = false;
   /// `dpm run` starts it, so it is the first job of its tree rather than a child of that.
   bool is_root = false;
+  /// Each rank is a singleton of its native MPI, and may fail or leave alone.
+  bool resilient = false;
   Layout layout;
   /// What the batch system or the user has granted to the job's tree, as the requester sees it.
   Allocation allocation;
@@ -107,8 +111,8 @@ struct JobSpec {
 
   bool operator==(const JobSpec&) const = default;
   void serialize(auto& archive) {
-    archive(programs, detached, is_root, layout, allocation, descendants_allocation, streams, mpi, library, mpi_prefix,
-            protocol, non_mpi, standby, timeout_seconds, initial_errhandler);
+    archive(programs, detached, is_root, resilient, layout, allocation, descendants_allocation, streams, mpi, library,
+            mpi_prefix, protocol, non_mpi, standby, timeout_seconds, initial_errhandler);
   }
 };
 

@@ -45,6 +45,10 @@ std::string spawn_error_message(int error_number) {
   return system_message(error_number) + (error_number == EAGAIN ? " (out of processes; see ulimit -u)" : "");
 }
 
+int exit_code_of(int wait_status) {
+  return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 128 + WTERMSIG(wait_status);
+}
+
 std::string describe_wait_status(int wait_status) {
   if (!WIFEXITED(wait_status))
     return fmt::format("was killed by signal {} ({})", WTERMSIG(wait_status), signal_name(WTERMSIG(wait_status)));

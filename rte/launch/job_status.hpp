@@ -49,6 +49,9 @@ std::string describe_missing_ranks(const JobStatus& status);
 /// What an errno value from fork or exec means.
 std::string spawn_error_message(int error_number);
 
+/// The status, or 128 plus the signal's number.
+int exit_code_of(int wait_status);
+
 /// "exited with status 3", or "was killed by signal 11 (SIGSEGV)".
 std::string describe_wait_status(int wait_status);
 

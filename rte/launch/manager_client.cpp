@@ -119,18 +119,21 @@ struct ManagerClient::State : std::enable_shared_from_this<State> {
 
   void receive(ManagerNotice notice) {
     reap_starter();
-    std::visit(
-        Overloaded{[&](notice::Welcome& welcome) { manager_folder = std::move(welcome.folder); },
-                   [&](notice::Update& update) { apply(update.ticket, std::move(update.status)); },
-                   [&](notice::Parent& parent) { parent_port.set(std::move(parent.port)); }, [](notice::Listing&) {}},
-        notice);
+    std::visit(Overloaded{[&](notice::Welcome& welcome) { manager_folder = std::move(welcome.folder); },
+                          [&](notice::Update& update) { apply(update.ticket, std::move(update.status)); },
+                          [&](notice::Parent& parent) { parent_port.set(std::move(parent.port)); },
+                          [&](const membership::News& news) {
+                            if (hear) hear(news);
+                          },
+                          [](notice::Listing&) {}},
+               notice);
     hang_up_if_idle();
     changed();
   }
 
-  /// The manager has a descriptor for each connection, and a rank does not need one to be ended with it.
+  /// The manager has a descriptor for each connection, and only a resilient rank has more to hear.
   void hang_up_if_idle() {
-    if (is_managed_rank && parent_port.get() && launches.empty() && !has_parked_jobs) channel.reset();
+    if (is_managed_rank && !hear && parent_port.get() && launches.empty() && !has_parked_jobs) channel.reset();
   }
 
   void apply(Ticket ticket, JobStatus status) {
@@ -180,7 +183,8 @@ struct ManagerClient::State : std::enable_shared_from_this<State> {
     shim.emplace(
         loop, std::move(socket), [this](ByteView frame) { receive(read_notice(frame)); },
         [](const std::string& reason) { end_process("lost the process manager's shim: " + reason); });
-    shim->send(to_frame(request::Arrive{self, getpid()}));
+    shim->trust();
+    shim->send(to_frame(request::Arrive{self, getpid(), address}));
   }
 
   void arrive() {
@@ -190,7 +194,7 @@ struct ManagerClient::State : std::enable_shared_from_this<State> {
       if (!socket) fail(Failure::other, "the process manager has gone");
       open({std::move(socket)});
       is_managed_rank = true;
-      send(request::Arrive{self, getpid()});
+      send(request::Arrive{self, getpid(), address});
     } catch (const Error& error) {
       end_process(error.what());
     }
@@ -202,6 +206,10 @@ struct ManagerClient::State : std::enable_shared_from_this<State> {
   const Callback changed;
   std::atomic<std::uint64_t> tickets_issued = 0;
   Shared<std::optional<std::string>> parent_port;
+
+  /// Both are empty unless the job is resilient.
+  Bytes address;
+  std::function<void(const membership::News&)> hear;
 
   std::optional<Channel> channel;
   /// For a rank of a job on several hosts. Its own spawns go to a manager on its host.
@@ -268,6 +276,20 @@ void ManagerClient::report_arrival() {
   withdraw_start_up_defaults();
   if (const char* uri = std::getenv(pmix_uri_variable)) hasten_pmix_socket(uri);
   state_->post(&State::arrive);
+}
+
+void ManagerClient::enrol(Bytes address, std::function<void(const membership::News&)> hear) {
+  state_->post([address = std::move(address), hear = std::move(hear)](State& state) {
+    state.address = address;
+    state.hear = hear;
+    state.arrive();
+  });
+}
+
+void ManagerClient::ask(membership::Request request) {
+  state_->post([request = ManagerRequest(std::move(request))](State& state) {
+    state.shim ? state.shim->send(to_frame(request)) : state.send(request);
+  });
 }
 
 std::optional<std::string> ManagerClient::parent_port() const { return state_->parent_port.get(); }

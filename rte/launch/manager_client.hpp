@@ -6,6 +6,7 @@
 
 #include "rte/launch/job_spec.hpp"
 #include "rte/launch/job_status.hpp"
+#include "rte/launch/membership_protocol.hpp"
 #include "rte/net/loop.hpp"
 
 namespace libdpm::rte {
@@ -41,6 +42,11 @@ class ManagerClient {
 
   /// For a rank with a Birth and a parent, after the host's MPI_Init.
   void report_arrival();
+
+  /// In place of that, for any rank of a resilient job: gives the other ranks its address. `hear` runs on the loop.
+  void enrol(Bytes address, std::function<void(const membership::News&)> hear);
+  /// After enrol(). The loop may call this too.
+  void ask(membership::Request request);
 
   /// The port at which this rank's parent accepts. Nothing while the job is parked, waiting for a spawn to use it.
   std::optional<std::string> parent_port() const;

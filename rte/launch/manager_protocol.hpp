@@ -8,6 +8,7 @@
 #include "rte/launch/environment.hpp"
 #include "rte/launch/job_spec.hpp"
 #include "rte/launch/job_status.hpp"
+#include "rte/launch/membership_protocol.hpp"
 #include "rte/launch/slot_requests.hpp"
 
 namespace libdpm::rte {
@@ -58,7 +59,9 @@ struct Signal {
 struct Arrive {
   ProcessName name;
   int pid = 0;
-  void serialize(auto& archive) { archive(name, pid); }
+  /// In a resilient job, how the other ranks reach it.
+  Bytes address;
+  void serialize(auto& archive) { archive(name, pid, address); }
 };
 
 /// The manager need not stay for this client, which sees the connection close when it has gone.
@@ -118,10 +121,10 @@ struct Listing {
 
 }  // namespace notice
 
-using ManagerRequest =
-    std::variant<request::Launch, request::Confirm, request::Cancel, request::Signal, request::Arrive, request::Dismiss,
-                 request::List, request::Kill, request::Release, request::Outlast>;
-using ManagerNotice = std::variant<notice::Welcome, notice::Update, notice::Parent, notice::Listing>;
+using ManagerRequest = std::variant<request::Launch, request::Confirm, request::Cancel, request::Signal,
+                                    request::Arrive, request::Dismiss, request::List, request::Kill, request::Release,
+                                    request::Outlast, request::SignalDependents, membership::Request>;
+using ManagerNotice = std::variant<notice::Welcome, notice::Update, notice::Parent, notice::Listing, membership::News>;
 
 Bytes to_frame(const ManagerRequest& request);
 Bytes to_frame(const ManagerNotice& notice);

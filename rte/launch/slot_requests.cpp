@@ -48,6 +48,10 @@ void release_slots(JobId parent, std::vector<JobId> children) {
               settings::link_timeout.seconds());
 }
 
+void signal_dependents(JobId tree, ProcessName parent, int number) {
+  ask_manager(tree, request::SignalDependents{parent, number}, settings::link_timeout.seconds());
+}
+
 void outlast_children_in_slurm_step(JobId job) {
   // A rank that a manager has started is among the jobs that are waited for.
   if (own_birth() || !is_in_slurm_step_group()) return;

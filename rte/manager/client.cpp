@@ -9,12 +9,17 @@
 namespace libdpm::rte {
 namespace {
 
+/// A resilient rank may learn of another's end from their link, and ask for a replacement, before the manager has
+/// heard.
+constexpr Seconds slot_patience{0.5};
+constexpr Seconds attempt_interval{0.005};
+
 void tell(Channel& channel, const ManagerNotice& notice) { channel.send(to_frame(notice)); }
 
 }  // namespace
 
 Client::Client(Tree& tree, Descriptor socket, Callback changed)
-    : tree_(tree), changed_(std::move(changed)), standby_(tree) {
+    : tree_(tree), changed_(std::move(changed)), next_attempt_(tree.loop), standby_(tree) {
   channel_ = std::make_shared<Channel>(
       tree.loop, std::move(socket),
       [this](ByteView frame) {
@@ -49,8 +54,8 @@ std::shared_ptr<const StandardStreams> Client::take_streams() {
   return streams;
 }
 
-Job& Client::start_or_unpark(request::Launch& launch, const std::shared_ptr<const StandardStreams>& streams) {
-  Placement placement = tree_.ledger.place(launch.order.spec);
+Job& Client::start_or_unpark(request::Launch& launch, Placement placement,
+                             const std::shared_ptr<const StandardStreams>& streams) {
   if (launch.order.spec.layout.display) write_text((*streams)[STDERR_FILENO], describe(launch.order.spec, placement));
   if (Job* parked = standby_.take(launch.order, placement, *streams)) {
     trace("job {} was standing by", to_string(parked->model().id));
@@ -72,20 +77,42 @@ void Client::serve(request::Launch& launch) {
     if (!welcomed_) tell(*channel_, notice::Welcome{tree_.folder()});
     welcomed_ = true;
     tree_.shared_ledger.find_keeper(launch.order);
-    queued_[ticket] = {std::move(launch), std::move(streams)};
+    const bool may_be_early = launch.order.parent && is_resilient(launch.order.parent->job);
+    queued_[ticket] = {std::move(launch), std::move(streams),
+                       deadline_after(may_be_early ? slot_patience : Seconds(0))};
   } catch (const Error& error) {
     return refuse(ticket, error.what());
   }
+  await_turn(ticket);
+}
+
+void Client::await_turn(Ticket ticket) {
   tree_.shared_ledger.in_turn([this, alive = std::weak_ptr(channel_), ticket] {
     if (!alive.expired()) launch_queued(ticket);
   });
 }
 
+/// Nothing if it does not fit yet.
+std::optional<Placement> Client::place(const Queued& queued) {
+  try {
+    return tree_.ledger.place(queued.launch.order.spec);
+  } catch (const Error&) {
+    if (Clock::now() >= queued.patience) throw;
+  }
+  postponed_.push_back(queued.launch.ticket);
+  next_attempt_.start(attempt_interval, [this] {
+    for (const Ticket ticket : std::exchange(postponed_, {})) await_turn(ticket);
+  });
+  return {};
+}
+
 void Client::launch_queued(Ticket ticket) {
-  const auto queued = queued_.extract(ticket);
+  auto queued = queued_.extract(ticket);
   if (!queued || gone_ || tree_.is_closing) return;
   try {
-    Job& job = start_or_unpark(queued.mapped().launch, queued.mapped().streams);
+    std::optional<Placement> placement = place(queued.mapped());
+    if (!placement) return static_cast<void>(queued_.insert(std::move(queued)));
+    Job& job = start_or_unpark(queued.mapped().launch, std::move(*placement), queued.mapped().streams);
     jobs_[ticket] = job.model().id;
     job.observe([this, ticket](const JobStatus& status) {
       tell(*channel_, notice::Update{ticket, status});
@@ -118,15 +145,33 @@ void Client::serve(const request::Cancel& cancel) {
 }
 
 void Client::serve(const request::Signal& signal) {
-  if (Job* job = job_for(signal.ticket)) job->signal(signal.number);
+  if (Job* job = job_for(signal.ticket)) tree_.signal(*job, signal.number);
 }
 
 void Client::serve(const request::Arrive& arrival) {
   Job* job = tree_.find(arrival.name.job);
   if (job == nullptr) fail(Failure::other, "no such job");
-  job->rank_arrived(arrival.name.rank, arrival.pid, [weak = std::weak_ptr(channel_)](const std::string& port) {
-    if (const auto channel = weak.lock()) tell(*channel, notice::Parent{port});
+  job->rank_arrived(arrival, [weak = std::weak_ptr(channel_)](const ManagerNotice& notice) {
+    if (const auto channel = weak.lock()) tell(*channel, notice);
   });
+  rank_ = arrival.name;
+}
+
+void Client::serve(const membership::Request& request) {
+  if (!rank_) fail(Failure::other, "it is no rank");
+  if (Job* job = tree_.find(rank_->job)) job->serve(rank_->rank, request);
+}
+
+void Client::serve(const request::SignalDependents& signal) {
+  // If the job is this manager's own, its dependents have had the signal.
+  if (tree_.find(signal.parent.job) == nullptr) {
+    for (Job* job : tree_.dependents_of(signal.parent.job)) {
+      if (std::ranges::count(job->ancestors(), signal.parent) == 0) continue;
+      if (signal.number == SIGKILL) job->cancel("the job that it depends on has failed");
+      if (signal.number != SIGKILL && !job->is_parked()) job->signal(signal.number);
+    }
+  }
+  tell(*channel_, notice::Listing{});
 }
 
 void Client::serve(const request::Dismiss&) {
@@ -147,17 +192,17 @@ void Client::serve(const request::List&) {
 
 void Client::serve(const request::Kill& kill) {
   Job* job = tree_.find(kill.job);
-  if (job != nullptr && kill.signal) job->signal(*kill.signal);
+  if (job != nullptr && kill.signal) tree_.signal(*job, *kill.signal);
   if (job != nullptr && !kill.signal) job->fail("it was ended by dpm kill", 128 + SIGKILL);
   serve(request::List{});
 }
 
 void Client::serve(const request::Release& release) {
   for (const JobId id : release.children) {
-    const Job* job = tree_.find(id);
+    Job* job = tree_.find(id);
     if (job == nullptr) continue;
     const std::optional<ProcessName>& parent = job->order().parent;
-    if (parent && parent->job == release.parent) tree_.ledger.release(job->placement().lease);
+    if (parent && parent->job == release.parent) job->release();
   }
   tell(*channel_, notice::Listing{});
 }

@@ -24,10 +24,6 @@ constexpr Seconds exit_status_patience{0.2};
 constexpr Seconds last_words_patience{10};
 constexpr Seconds gathering_time{0.02};
 
-int exit_code_of(int wait_status) {
-  return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 128 + WTERMSIG(wait_status);
-}
-
 /// Each spawn brings its own copies of the parent's streams, which are seldom other than those of the last.
 std::shared_ptr<const StandardStreams> share_streams(const Tree& tree, std::shared_ptr<const StandardStreams> streams) {
   std::set<const StandardStreams*> seen{streams.get()};
@@ -44,7 +40,7 @@ Job::Job(Tree& tree, JobOrder order, Placement placement, std::shared_ptr<const 
       order_(std::move(order)),
       placement_(std::move(placement)),
       streams_(share_streams(tree, std::move(streams))),
-      model_{.id = new_job_id()},
+      model_{.id = is_resilient() ? new_resilient_job_id() : new_job_id()},
       status_{.id = model_.id, .counts = placement_.counts, .connects_back = order_.spec.connects_back()},
       left_(placement_.ranks.size()),
       lost_(placement_.ranks.size()),
@@ -52,6 +48,9 @@ Job::Job(Tree& tree, JobOrder order, Placement placement, std::shared_ptr<const 
       joining_(tree.loop),
       dying_(tree.loop),
       announcement_(tree.loop),
+      ancestors_(find_ancestors()),
+      membership_(is_resilient() ? static_cast<int>(placement_.ranks.size()) : 0),
+      spreading_(tree.loop),
       names_(model_.id, tree.id) {
   for (const RankPlace& place : placement_.ranks) {
     model_.appnums.push_back(place.program);
@@ -70,7 +69,8 @@ int Job::descriptors_due() const {
   if (order_.spec.non_mpi || !placement_.is_local || status_.failure) return 0;
   const StreamSpec& streams = order_.spec.streams;
   const int for_streams = status_.started ? 0 : (streams.tagged ? 4 : 0) + (streams.input_to_all ? 1 : 0);
-  return (1 + for_streams) * model_.size() - joined_ + (has_waiting_parent() ? model_.size() - arrived_ : 0);
+  const int for_arrivals = has_waiting_parent() || is_resilient() ? model_.size() - arrived_ : 0;
+  return (1 + for_streams) * model_.size() - joined_ + for_arrivals;
 }
 
 void Job::spare_descriptors() {
@@ -106,7 +106,7 @@ void Job::observe(std::function<void(const JobStatus&)> changed) {
 
 void Job::assign_parent(std::string port, std::shared_ptr<void> lease) {
   if (!status_.ended) placement_.lease = std::move(lease);
-  for (const auto& tell_port : std::exchange(awaiting_port_, {})) tell_port(port);
+  for (const Tell& tell : std::exchange(awaiting_port_, {})) tell(notice::Parent{port});
   parent_port_ = std::move(port);
 }
 
@@ -116,6 +116,8 @@ void Job::cancel(const std::string& cause) {
 }
 
 void Job::signal(int number) {
+  is_told_to_end_ |=
+      number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT || number == SIGKILL;
   if (starter_) starter_->signal(number);
 }
 
@@ -124,18 +126,21 @@ void Job::rank_started(int rank, int pid) {
   ++running_;
 }
 
-void Job::rank_arrived(int rank, int pid, std::function<void(const std::string&)> tell_port) {
+void Job::rank_arrived(const request::Arrive& arrival, Tell tell) {
+  const int rank = arrival.name.rank;
   if (!model_.has_rank(rank) || status_.ranks[rank].arrived) libdpm::fail(Failure::other, "no such rank is due");
-  status_.ranks[rank].pid = pid;
+  status_.ranks[rank].pid = arrival.pid;
   status_.ranks[rank].arrived = true;
   announce(++arrived_ == model_.size() ? Urgency::now : Urgency::soon);
-  if (parent_port_) return tell_port(*parent_port_);
-  awaiting_port_.push_back(std::move(tell_port));
+  if (is_resilient()) membership_.enrol(rank, arrival.address, tell);
+  if (!has_waiting_parent()) return;
+  if (parent_port_) return tell(notice::Parent{*parent_port_});
+  awaiting_port_.push_back(std::move(tell));
 }
 
 void Job::rank_ended(int rank, int wait_status) {
   const bool is_unheard = status_.ranks[rank].joined && !left_[rank] && !lost_[rank] && placement_.is_local &&
-                          protocol_of(order_.spec) == Protocol::pmix;
+                          !is_resilient() && protocol_of(order_.spec) == Protocol::pmix;
   if (!is_unheard || !WIFEXITED(wait_status) || status_.failure) return record_exit(rank, wait_status);
   held_exits_[rank] = wait_status;
   holding_.start(last_words_patience, [this] { record_held_exits(); });
@@ -169,10 +174,12 @@ void Job::judge_exit(int rank, int wait_status) {
                      : left_[rank]  ? " without having loaded libdpm"
                                     : " in MPI_Init, or without libdpm");
   }
+  if (is_resilient() && !is_parked() && !is_told_to_end_) return judge_resilient_exit(rank, wait_status);
   if (status.joined && !left_[rank]) return fail_with(WIFEXITED(wait_status) ? " without finalizing" : "");
   // Once a rank has finalized, the others no longer need it.
   if (code != 0 && !(status.joined && status_.connects_back)) return fail_with("");
   if (status_.exit_code == 0 && !status_.failure) status_.exit_code = code;
+  has_survivor_ = true;
   if (status.joined) return;
   if (joined_ > 0) return fail_with(" before MPI_Init");
   absentee_ = absentee_.value_or(rank);
@@ -195,11 +202,17 @@ void Job::fail(const std::string& cause, int exit_code) {
   for (const JobId id : spawned_) {
     if (Job* child = tree_.find(id)) child->cancel("the job that spawned it has failed");
   }
+  for (Job* dependent : tree_.dependents_of(model_.id)) dependent->cancel("the job that it depends on has failed");
 }
 
 void Job::conclude() {
-  if (std::exchange(status_.ended, true)) return;
+  if (status_.ended) return;
   placement_.lease.reset();
+  is_outlasting_ = must_outlast_dependents();
+  if (is_outlasting_) return;
+  if (is_resilient()) settle_outcome();
+  status_.ended = true;
+  leave_ancestors();
   if (changed_) std::exchange(changed_, nullptr)(status_);
   tree_.remove_soon(model_.id);
 }
@@ -209,7 +222,7 @@ void Job::joined(int rank) {
   left_[rank] = lost_[rank] = false;
   if (starter_) starter_->joined(rank);
   if (std::exchange(status_.ranks[rank].joined, true)) return;
-  if (absentee_) fail(describe(*absentee_) + " exited with status 0 before MPI_Init");
+  if (absentee_ && !is_resilient()) fail(describe(*absentee_) + " exited with status 0 before MPI_Init");
   // A spawn keeps its own deadline.
   if (++joined_ == 1 && status_.connects_back && !has_waiting_parent()) await_all_joining();
   if (joined_ == model_.size()) joining_.cancel();
@@ -219,19 +232,28 @@ void Job::joined(int rank) {
 void Job::await_all_joining() {
   const Seconds limit =
       order_.spec.timeout_seconds ? Seconds(*order_.spec.timeout_seconds) : settings::timeout.seconds();
-  joining_.start(
-      limit, [this, limit] { fail(fmt::format("{} within {} s", describe_missing_ranks(status_), limit.count())); });
+  joining_.start(limit, [this, limit] {
+    const auto is_late = [](const RankStatus& rank) { return !rank.joined && !rank.wait_status; };
+    if (is_resilient() && std::ranges::none_of(status_.ranks, is_late)) return;
+    fail(fmt::format("{} within {} s", describe_missing_ranks(status_), limit.count()));
+  });
 }
 
 void Job::left(int rank) {
   if (!model_.has_rank(rank)) return;
   left_[rank] = true;
+  if (is_resilient()) rank_finalized(rank);
   record_held_exit(rank);
 }
 
 void Job::lost(int rank) {
   if (!model_.has_rank(rank) || left_[rank]) return;
   lost_[rank] = true;
+  const bool is_awaited = has_waiting_parent() && (!status_.ranks[rank].arrived || is_parked());
+  if (is_resilient() && !is_awaited && !is_told_to_end_) {
+    tree_.ledger.release_rank(placement_, rank);
+    return rank_died(rank, "ended without finalizing", 1);
+  }
   record_held_exit(rank);
   dying_.start(exit_status_patience, [this, rank] { fail(describe(rank) + " ended without finalizing"); });
 }

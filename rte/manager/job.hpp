@@ -6,6 +6,7 @@
 
 #include "rte/bootstrap/job_model.hpp"
 #include "rte/launch/manager_protocol.hpp"
+#include "rte/manager/membership.hpp"
 #include "rte/manager/starter.hpp"
 #include "rte/manager/streams.hpp"
 #include "rte/names/name_store.hpp"
@@ -16,7 +17,11 @@ namespace libdpm::rte {
 class Tree;
 
 /// One job's life: which ranks have come how far, and whether the way that one ended is a failure.
-/// The first failure ends every rank, and no later one replaces it.
+/// The first failure ends every rank, and no later one replaces it. In a resilient job the death of a rank is no
+/// failure.
+///
+/// The *dependents* of a resilient job are its descendants that are not detached, and have not been disconnected from.
+/// They get its signals, and end if it fails. A rank cannot see to that, since to it an abort looks like many deaths.
 class Job final : public JobControl {
  public:
   Job(Tree& tree, JobOrder order, Placement placement, std::shared_ptr<const StandardStreams> streams);
@@ -30,6 +35,10 @@ class Job final : public JobControl {
   const JobModel& model() const { return model_; }
   JobModel& model() { return model_; }
 
+  bool is_resilient() const { return order_.spec.resilient; }
+  /// The ranks of resilient jobs that this one is a dependent of: the eldest, and those whose jobs still run.
+  const std::vector<ProcessName>& ancestors() const { return ancestors_; }
+  bool depends_on(JobId job) const;
   /// A spawn waits for the ranks to connect to it.
   bool has_waiting_parent() const { return order_.parent && status_.connects_back && !model_.spawner; }
   /// It has no parent's port yet: it has been started ahead of the spawn that may use it.
@@ -56,6 +65,8 @@ class Job final : public JobControl {
   /// Ends it without a word.
   void cancel(const std::string& cause);
   void signal(int number);
+  /// Its parent has disconnected: it gives its slots back, and depends on nobody.
+  void release();
 
   // For its Starter, and for its ranks.
 
@@ -63,9 +74,14 @@ class Job final : public JobControl {
   std::string describe(int rank) const;
   void rank_started(int rank, int pid);
   void all_started();
-  /// `tell_port` is called once the job has a parent.
-  void rank_arrived(int rank, int pid, std::function<void(const std::string&)> tell_port);
+  /// `tell` gets the parent's port once the job has a parent, and in a resilient job the news of the other ranks.
+  using Tell = std::function<void(const ManagerNotice&)>;
+  void rank_arrived(const request::Arrive& arrival, Tell tell);
+  /// From a rank of a resilient job that has arrived. Throws an Error if it is malformed.
+  void serve(int rank, const membership::Request& request);
   void rank_ended(int rank, int wait_status);
+  /// A rank of a resilient job is out of the manager's reach, and counts as dead.
+  void rank_vanished(int rank, const std::string& cause);
   void fail(const std::string& cause, int exit_code = 1);
   void conclude();
 
@@ -90,6 +106,18 @@ class Job final : public JobControl {
   void await_all_joining();
   void announce(Urgency urgency);
 
+  // In job_resilience.cpp.
+  std::vector<ProcessName> find_ancestors() const;
+  void judge_resilient_exit(int rank, int wait_status);
+  void rank_died(int rank, const std::string& how, int exit_code);
+  void report_death(int rank, const std::string& how, int exit_code);
+  void rank_finalized(int rank);
+  void rank_is_unreachable(int reporter, const membership::Unreachable& report);
+  void count_survivor(int exit_code);
+  bool must_outlast_dependents() const;
+  void settle_outcome();
+  void leave_ancestors();
+
   Tree& tree_;
   const JobOrder order_;
   Placement placement_;
@@ -113,10 +141,24 @@ class Job final : public JobControl {
   Timer dying_;
 
   std::optional<std::string> parent_port_;
-  std::vector<std::function<void(const std::string&)>> awaiting_port_;
+  std::vector<Tell> awaiting_port_;
   std::function<void(const JobStatus&)> changed_;
   std::optional<Urgency> announcing_;
   Timer announcement_;
+
+  std::vector<ProcessName> ancestors_;
+  // For a resilient job.
+  Membership membership_;
+  Timer spreading_;
+  bool is_spreading_due_ = false;
+  /// It has got a signal that asks it to end, so a death is no accident.
+  bool is_told_to_end_ = false;
+  /// One of its ranks, or of a resilient dependent's, has ended normally.
+  bool has_survivor_ = false;
+  /// What the job fails with if none does.
+  std::optional<std::pair<std::string, int>> first_death_;
+  /// It would have concluded, but for its dependents.
+  bool is_outlasting_ = false;
 
   NameStore names_;
   /// Ports by service.

@@ -17,10 +17,9 @@ class LocalStarter final : public Starter {
       : job_(job),
         folder_(job_folder_stem(job.tree().folder(), job.model().id)),
         streams_(job.tree().loop, job.model().id, job.order().spec.streams, job.model().size(), job.streams()),
-        processes_(job.tree().loop, job.tree().reaper, RankProcesses::CheckIn::behind_wrappers,
-                   {.ended = [&job](int rank, int wait_status) { job.rank_ended(rank, wait_status); },
-                    .checked_in = [this](int rank) { return server_ ? server_->readmit(rank) : Descriptor(); },
-                    .lost = [&job](int rank) { job.lost(rank); }}) {}
+        processes_(job.tree().loop, job.tree().reaper,
+                   job.is_resilient() ? RankProcesses::CheckIn::always : RankProcesses::CheckIn::behind_wrappers,
+                   events()) {}
 
   void start() override {
     for (const ProgramSpec& program : job_.order().spec.programs) unload_locally(program);
@@ -30,6 +29,7 @@ class LocalStarter final : public Starter {
   }
 
   void signal(int number) override { processes_.signal(number); }
+  void kill(int rank) override { processes_.kill(rank); }
   void joined(int rank) override { processes_.joined(rank); }
   void spare_descriptors() override { processes_.spare_descriptors(); }
 
@@ -39,14 +39,31 @@ class LocalStarter final : public Starter {
   }
 
  private:
+  RankProcesses::Events events() {
+    RankProcesses::Events events{
+        .ended = [this](int rank, int wait_status) { job_.rank_ended(rank, wait_status); },
+        .checked_in = [this](int rank) { return server_ ? server_->readmit(rank) : Descriptor(); },
+        .lost = [this](int rank) { job_.lost(rank); }};
+    if (!job_.is_resilient()) return events;
+    // These take the place of a bootstrap protocol.
+    events.checked_in = [this](int rank) {
+      job_.joined(rank);
+      return Descriptor();
+    };
+    events.finalized = [this](int rank) { job_.left(rank); };
+    events.aborted = [this](int rank, int exit_code) { job_.aborted(rank, exit_code, ""); };
+    return events;
+  }
+
   std::unique_ptr<BootstrapServer> open_server() {
     if (job_.order().spec.non_mpi) return nullptr;
-    folder_.require_room();
+    if (!job_.is_resilient()) folder_.require_room();
     Tree& tree = job_.tree();
     if (tree.jobs().size() > few_jobs) {
       for (const auto& [id, other] : tree.jobs()) other->spare_descriptors();
     }
     tree.require_descriptors();
+    if (job_.is_resilient()) return nullptr;
     const Protocol protocol = protocol_of(job_.order().spec);
     if (protocol == Protocol::pmix) return tree.pmix().serve(job_.model(), job_.placement(), folder_.path(), job_);
     const EngineMaker maker = protocol == Protocol::mvapich ? make_mvapich_engine
@@ -60,6 +77,7 @@ class LocalStarter final : public Starter {
     const ProgramSpec& program = job_.order().spec.programs[place.program];
     Command command{program.executable, program.arguments, program_environment(job_, place.program), program.folder};
     add_local_variables(command.environment, job_, rank, folder_.path());
+    if (job_.is_resilient()) add_place_variables(command.environment, job_, rank, rank, job_.model().size());
     const Descriptor socket = server_ ? server_->admit(rank, command.environment) : Descriptor();
     const StandardStreams streams = streams_.open(rank);
     for (const Descriptor& stream : streams) command.descriptors.push_back(stream.get());

@@ -78,6 +78,33 @@ Environment mpich_defaults() {
   return {{"HWLOC_COMPONENTS", "-linuxio,-pci,-opencl"}, {"HWLOC_PLUGINS_BLACKLIST", "hwloc_gl,hwloc_xml_libxml"}};
 }
 
+/// A rank of a resilient job starts its MPI alone, so that needs no launcher, device or way to another process. The
+/// ranks may be of any MPIs, each of which ignores the others' variables.
+Environment singleton_defaults(const std::string& folder) {
+  return {
+      // Otherwise Open MPI 4 starts a daemon, or takes a batch system's variables for its launcher's.
+      {"OMPI_MCA_schizo", "orte"},
+      {"OMPI_MCA_ess", "singleton"},
+      {"OMPI_MCA_ess_singleton_isolated", "1"},
+      // All its singletons would share one folder, and remove it under each other.
+      {"OMPI_MCA_orte_create_session_dirs", "0"},
+      {"OMPI_MCA_orte_tmpdir_base", folder},
+      {"OMPI_MCA_state", "app"},
+      {"OMPI_MCA_errmgr", "default_app"},
+      {"OMPI_MCA_pml", "ob1"},
+      {"OMPI_MCA_btl", "self"},
+      {"OMPI_MCA_coll", "basic,inter,libnbc,self"},
+      {"OMPI_MCA_shmem", "mmap"},
+      {"OMPI_MCA_reachable", "^netlink"},
+      {"OMPI_MCA_osc_sm_backing_directory", folder},
+      {"OMPI_MCA_osc_rdma_backing_directory", folder},
+      // The rank withdraws the rest after MPI_Init. hwloc's x86 backend moves the process to each processor in turn.
+      {"HWLOC_COMPONENTS", "-linuxio,-pci,-opencl,-x86"},
+      {"HWLOC_PLUGINS_PATH", ""},
+      {"UCX_TLS", "self"},
+  };
+}
+
 }  // namespace
 
 Protocol protocol_of(const JobSpec& spec) {
@@ -85,7 +112,7 @@ Protocol protocol_of(const JobSpec& spec) {
 }
 
 Environment program_identity(const Job& job, int index) {
-  if (job.order().spec.non_mpi || job.order().spec.mpi != HostMpi::openmpi) return {};
+  if (job.order().spec.non_mpi || job.is_resilient() || job.order().spec.mpi != HostMpi::openmpi) return {};
   const std::vector<int>& counts = job.placement().counts;
   std::vector<int> first_ranks(counts.size());
   std::exclusive_scan(counts.begin(), counts.end(), first_ranks.begin(), 0);
@@ -112,7 +139,8 @@ Environment program_environment(const Job& job, int program) {
   if (!job.placement().is_local && ends_at_terminal(spec.streams, *job.streams()))
     environment.emplace(terminal_variable, "1");
   if (!spec.connects_back()) return environment;
-  add_preload(environment, spec.library);
+  const std::string& library = spec.programs[program].library;
+  add_preload(environment, library.empty() ? spec.library : library);
   environment.merge(to_variables({job.model().id, job.has_waiting_parent(), spec.detached, spec.initial_errhandler,
                                   job.tree().id, program, job.model().universe_size, request_for(spec, program)}));
   return environment;
@@ -120,10 +148,20 @@ Environment program_environment(const Job& job, int program) {
 
 void add_local_variables(Environment& environment, const Job& job, int rank, const std::string& folder) {
   const JobSpec& spec = job.order().spec;
+  if (spec.resilient) return add_defaults(environment, singleton_defaults(folder));
   if (spec.mpi == HostMpi::mpich && job.has_waiting_parent()) add_defaults(environment, mpich_defaults());
   if (spec.non_mpi || protocol_of(spec) != Protocol::pmix || spec.mpi != HostMpi::openmpi) return;
   for (const auto& [name, value] : open_mpi_identity(job, rank)) environment[name] = value;
   add_defaults(environment, open_mpi_defaults(folder));
+}
+
+void add_place_variables(Environment& environment, const Job& job, int rank, int local_rank, int local_size) {
+  environment.merge(place_variables(rank, job.model().size()));
+  // Scripts know these names. MPICH's would lead it to look for a PMI server.
+  environment["OMPI_COMM_WORLD_RANK"] = std::to_string(rank);
+  environment["OMPI_COMM_WORLD_SIZE"] = std::to_string(job.model().size());
+  environment["OMPI_COMM_WORLD_LOCAL_RANK"] = std::to_string(local_rank);
+  environment["OMPI_COMM_WORLD_LOCAL_SIZE"] = std::to_string(local_size);
 }
 
 }  // namespace libdpm::rte

@@ -15,7 +15,10 @@ Environment program_environment(const Job& job, int program);
 /// What Open MPI fills MPI_INFO_ENV from. Empty for a program of another MPI.
 Environment program_identity(const Job& job, int index);
 
-/// What the host MPI needs in a job that runs on this host alone, and keeps its files in `folder`.
+/// What the host MPI needs in a job that runs on this host alone or is resilient, and keeps its files in `folder`.
 void add_local_variables(Environment& environment, const Job& job, int rank, const std::string& folder);
+
+/// What tells a rank of a resilient job, and its scripts, which one it is in the job and on its host.
+void add_place_variables(Environment& environment, const Job& job, int rank, int local_rank, int local_size);
 
 }  // namespace libdpm::rte

@@ -84,6 +84,13 @@ void RankProcesses::signal(int number) {
   search_.start(Seconds(0), [this] { search_for_expected(); });
 }
 
+void RankProcesses::kill(int rank) {
+  const auto found = ranks_.find(rank);
+  if (found == ranks_.end()) return;
+  if (!found->second.wait_status) ::kill(found->second.started, SIGKILL);
+  if (found->second.checked_in != 0) ::kill(found->second.checked_in, SIGKILL);
+}
+
 void RankProcesses::joined(int rank) {
   const auto found = ranks_.find(rank);
   if (found != ranks_.end() && !found->second.wait_status) found->second.is_expected = false;
@@ -109,11 +116,7 @@ void RankProcesses::hear(Caller& caller, ByteView bytes) {
   const auto found = ranks_.find(number);
   if (found == ranks_.end()) fail(Failure::other, "no such rank is running");
   Rank& rank = found->second;
-  if (caller.rank) {
-    rank.has_finalized = true;
-    if (events_.finalized) events_.finalized(number);
-    return;
-  }
+  if (caller.rank) return hear_last_words(number, bytes);
   if (rank.checked_in != 0 || is_killed_) fail(Failure::other, "that rank is not due");
   if (Descriptor pmi = events_.checked_in(number)) {
     std::vector<Descriptor> attachment;
@@ -133,6 +136,18 @@ void RankProcesses::hear(Caller& caller, ByteView bytes) {
     if (orphan.wait_status) return end(number, wait_status);
     if (events_.lost && !orphan.has_finalized) events_.lost(number);
   });
+}
+
+void RankProcesses::hear_last_words(int number, ByteView bytes) {
+  // A Unix socket does not split a write this short.
+  for (LastWord word; bytes.size() >= sizeof word; bytes = bytes.subspan(sizeof word)) {
+    std::memcpy(&word, bytes.data(), sizeof word);
+    if (word.kind == LastWord::Kind::aborted) {
+      if (events_.aborted) events_.aborted(number, word.exit_code);
+    } else if (!std::exchange(ranks_.at(number).has_finalized, true) && events_.finalized) {
+      events_.finalized(number);
+    }
+  }
 }
 
 void RankProcesses::hang_up(std::list<Caller>::iterator caller) {

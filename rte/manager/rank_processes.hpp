@@ -23,6 +23,7 @@ class RankProcesses {
     std::function<void(int rank)> finalized;
     /// The rank has gone without finalizing, and its wrapper runs on.
     std::function<void(int rank)> lost;
+    std::function<void(int rank, int exit_code)> aborted;
   };
 
   /// Whether a rank without a wrapper checks in too. Its bootstrap protocol tells as much to whoever serves that.
@@ -35,6 +36,8 @@ class RankProcesses {
   /// As ProcessGroup::start.
   pid_t start(int rank, Command command);
   void signal(int number);
+  /// Kills one rank and its wrapper, unless they have ended.
+  void kill(int rank);
   void release() { group_.release(); }
 
   /// The rank has called MPI_Init, whether it has checked in or not.
@@ -65,6 +68,7 @@ class RankProcesses {
 
   void admit(Descriptor socket);
   void hear(Caller& caller, ByteView bytes);
+  void hear_last_words(int number, ByteView bytes);
   void hang_up(std::list<Caller>::iterator caller);
   void drain(int number);
   void started_process_ended(int number, int wait_status);

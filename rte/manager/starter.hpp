@@ -16,6 +16,8 @@ class Starter {
   virtual void start() = 0;
   /// SIGKILL must lead to the end of every rank that has started.
   virtual void signal(int number) = 0;
+  /// Leads to the end of one rank of a resilient job.
+  virtual void kill(int rank) = 0;
   /// No rank is left. Calls Job::conclude(), now or later, once all output is out.
   virtual void finish() = 0;
 

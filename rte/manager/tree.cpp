@@ -64,6 +64,22 @@ void Tree::tell_if_idle() {
   for (const Callback& idle : std::exchange(awaiting_idle_, {})) idle();
 }
 
+std::vector<Job*> Tree::dependents_of(JobId job) const {
+  std::vector<Job*> dependents;
+  if (!is_resilient(job)) return dependents;
+  for (const auto& [name, other] : jobs_) {
+    if (other->depends_on(job)) dependents.push_back(other.get());
+  }
+  return dependents;
+}
+
+void Tree::signal(Job& job, int number) const {
+  job.signal(number);
+  for (Job* dependent : dependents_of(job.model().id)) {
+    if (!dependent->is_parked()) dependent->signal(number);
+  }
+}
+
 Job* Tree::find(JobId job) const {
   const auto entry = jobs_.find(job);
   return entry == jobs_.end() ? nullptr : entry->second.get();

@@ -47,6 +47,10 @@ class Tree {
 
   /// Null if there is none.
   Job* find(JobId job) const;
+  /// Those that depend on a resilient job, which may itself have ended or be another manager's.
+  std::vector<Job*> dependents_of(JobId job) const;
+  /// Signals a job and its dependents.
+  void signal(Job& job, int number) const;
   const std::map<JobId, std::unique_ptr<Job>>& jobs() const { return jobs_; }
 
  private:

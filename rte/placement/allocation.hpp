@@ -50,8 +50,10 @@ struct Account {
   std::optional<Tally> first;
   /// Later jobs that hold slots.
   Tally spawned;
+  /// Hosts that have vanished under a resilient job, by host_identity(). Only the keeper of the ledger tells of them.
+  std::optional<std::vector<std::string>> unreachable;
 
-  void serialize(auto& archive) { archive(allocation, added, first, spawned); }
+  void serialize(auto& archive) { archive(allocation, added, first, spawned, unreachable); }
 };
 
 }  // namespace libdpm::rte

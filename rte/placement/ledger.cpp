@@ -18,6 +18,10 @@ enum class Strictness { slots, max_slots, none };
 struct Holding {
   Tally ranks;
   CpuLoad load;
+  /// Its ranks are tallied in Books::first instead.
+  bool is_first = false;
+  /// Those whose slots have come back.
+  std::set<int> released;
 };
 
 int count_in(const Tally& tally, const std::string& host) {
@@ -99,6 +103,7 @@ struct Ledger::Books {
   /// By lease.
   std::map<const void*, std::shared_ptr<Holding>> holdings;
   std::vector<Host> added;
+  std::set<std::string> unreachable;
   CpuLoad load;
   std::optional<Topology> loaded_topology;
   std::function<void()> freed;
@@ -122,6 +127,11 @@ struct Ledger::Books {
     }
     if (hosts.empty()) hosts.push_back({.name = this_host_name()});
     hosts.insert(hosts.end(), added.begin(), added.end());
+    for (Host& host : hosts) {
+      if (unreachable.empty() || !unreachable.contains(host_identity(host.name))) continue;
+      host.slots = 0;
+      host.max_slots = 0;
+    }
     return merge_hosts(hosts);
   }
 
@@ -303,12 +313,16 @@ Ledger::Ledger() : books_(std::make_shared<Books>()) {}
 
 Placement Ledger::place(const JobSpec& job) {
   books_->note_allocation(job);
+  for (const ProgramSpec& program : job.programs) {
+    for (const Host& host : program.added_hosts) set_reachable(host.name, true);
+  }
   const auto holding = std::make_shared<Holding>();
   Placement placement = books_->plan(job, holding->ranks);
   for (const ProgramSpec& program : job.programs) books_->admit_hosts(program.added_hosts);
   if (job.descendants_allocation) books_->allocation = *job.descendants_allocation;
 
   for (const RankPlace& rank : placement.ranks) add_load(holding->load, rank.binding.cpus, 1);
+  holding->is_first = job.is_root;
   if (job.is_root) books_->first = std::exchange(holding->ranks, {});
   books_->enter(*holding, 1);
   books_->holdings[holding.get()] = holding;
@@ -320,6 +334,27 @@ Placement Ledger::place(const JobSpec& job) {
 
 void Ledger::release(const std::shared_ptr<void>& lease) { books_->release(lease.get()); }
 
+void Ledger::release_rank(const Placement& placement, int rank) {
+  const auto found = books_->holdings.find(placement.lease.get());
+  if (found == books_->holdings.end() || !found->second->released.insert(rank).second) return;
+  Holding& holding = *found->second;
+  const RankPlace& place = placement.ranks[rank];
+  books_->enter(holding, -1);
+  Tally& tally = holding.is_first && books_->first ? *books_->first : holding.ranks;
+  --tally[host_identity(placement.hosts[place.host])];
+  add_load(holding.load, place.binding.cpus, -1);
+  books_->enter(holding, 1);
+  if (books_->freed) books_->freed();
+}
+
+void Ledger::set_reachable(const std::string& host, bool is_reachable) {
+  if (is_reachable) {
+    books_->unreachable.erase(host_identity(host));
+  } else if (!is_this_host(host)) {
+    books_->unreachable.insert(host_identity(host));
+  }
+}
+
 const Allocation& Ledger::allocation() const { return books_->allocation; }
 
 Account Ledger::account(bool with_others) const {
@@ -330,12 +365,17 @@ Account Ledger::account(bool with_others) const {
   Account account{.allocation = books_->allocation, .added = books_->added, .spawned = books_->portable(spawned)};
   for (Host& host : account.allocation.hosts) host.name = portable_name(host.name);
   if (books_->first) account.first = books_->portable(*books_->first);
+  account.unreachable.emplace(books_->unreachable.begin(), books_->unreachable.end());
   return account;
 }
 
 void Ledger::learn(const Account& others) {
   if (books_->allocation.hosts.empty() && others.first) books_->allocation = others.allocation;
-  if (!books_->first && others.first) books_->first = by_identity(*others.first);
+  if (others.first) books_->first = by_identity(*others.first);
+  if (others.unreachable) {
+    books_->unreachable.clear();
+    for (const std::string& host : *others.unreachable) set_reachable(host, false);
+  }
   books_->admit_hosts(others.added);
   books_->elsewhere = by_identity(others.spawned);
 }

@@ -45,6 +45,11 @@ class Ledger {
 
   /// Takes a Placement's slots back before its lease is dropped.
   void release(const std::shared_ptr<void>& lease);
+  /// Takes one rank's slot back, once.
+  void release_rank(const Placement& placement, int rank);
+
+  /// Jobs that name no host are kept off those that are out of reach.
+  void set_reachable(const std::string& host, bool is_reachable);
 
   /// The tree's allocation, as the last job saw it.
   const Allocation& allocation() const;

@@ -1,6 +1,7 @@
 #include "rte/remote/agent.hpp"
 
 #include <fcntl.h>
+#include <sys/wait.h>
 
 #include <csignal>
 
@@ -44,6 +45,7 @@ class ServedJob final : public JobControl {
       : station_(station),
         done_(std::move(done)),
         model_{.id = order.job, .universe_size = order.universe_size},
+        ranks_(order.ranks),
         folder_(job_folder_stem(station.folder(), order.job)),
         group_(station.reaper) {
     Placement placement{.counts = order.counts, .hosts = {this_host_name()}};
@@ -73,7 +75,7 @@ class ServedJob final : public JobControl {
     try {
       const Descriptor nothing(::open("/dev/null", O_RDONLY | O_CLOEXEC));
       if (!nothing) fail_system(Failure::spawn, "open the shims' input");
-      for (int rank = 0; rank < model_.size(); ++rank) start_shim(rank, invitation, nothing);
+      for (const int rank : ranks_) start_shim(rank, invitation, nothing);
     } catch (const Error& error) {
       end(error.what());
     }
@@ -125,7 +127,9 @@ class ServedJob final : public JobControl {
     command.descriptor_limit = descriptor_limit();
     group_.start(command, [this](int wait_status) {
       --running_;
-      wait_status == 0 ? close_if_done() : end("a shim " + last_words(wait_status, transcript_));
+      // The manager takes a killed shim for the death of its rank.
+      const bool is_harmless = wait_status == 0 || (is_resilient(model_.id) && WIFSIGNALED(wait_status));
+      is_harmless ? close_if_done() : end("a shim " + last_words(wait_status, transcript_));
     });
     ++running_;
   }
@@ -139,6 +143,7 @@ class ServedJob final : public JobControl {
   Station& station_;
   Callback done_;
   JobModel model_;
+  std::vector<int> ranks_;
   ScratchFolder folder_;
   Descriptor transcript_ = open_transcript();
   std::unique_ptr<BootstrapServer> server_;

@@ -3,6 +3,9 @@
 // A spawn whose ranks all run on one other host needs no launcher of its own. The first such spawn has the site's
 // launcher start an agent there, `dpm agent`, which calls the process manager. For this job and later ones, the agent
 // starts the shims and serves MPI_Init, as the manager does on its own host.
+//
+// A resilient job has an agent on each of its hosts, each with its own launcher: one launcher for all would end them
+// all when it loses a host.
 
 #include <variant>
 
@@ -63,10 +66,12 @@ struct Open {
   /// How many ranks each program has.
   std::vector<int> counts;
   int universe_size = 1;
-  /// Unset for programs that never call MPI_Init.
+  /// Unset for programs that need none.
   std::optional<Protocol> protocol;
   Layout layout;
-  void serialize(auto& archive) { archive(job, counts, universe_size, protocol, layout); }
+  /// Those on the agent's host.
+  std::vector<int> ranks;
+  void serialize(auto& archive) { archive(job, counts, universe_size, protocol, layout, ranks); }
 };
 
 struct Start {

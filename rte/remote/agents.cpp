@@ -19,9 +19,9 @@ constexpr Seconds explanation_patience{0.4};
 
 /// What decides how an agent is started.
 struct Destination {
-  explicit Destination(const Job& job)
-      : host(host_identity(job.placement().hosts.at(0))),
-        login(job.placement().logins.at(0)),
+  Destination(const Job& job, int index)
+      : host(host_identity(job.placement().hosts.at(index))),
+        login(job.placement().logins.at(index)),
         library(job.order().spec.library),
         mpi_prefix(job.order().spec.mpi_prefix) {}
 
@@ -35,9 +35,9 @@ struct Destination {
 
 /// Grid Engine lets a job run one task for each slot, and an agent is one. On a host with a single slot, an idle agent
 /// would keep out the launcher of a job on several hosts.
-Seconds idle_limit_for(const Job& job) {
+Seconds idle_limit_for(const Job& job, int index) {
   const Allocation& allocation = job.tree().ledger.allocation();
-  const auto host = std::ranges::find(allocation.hosts, job.placement().hosts.at(0), &Host::name);
+  const auto host = std::ranges::find(allocation.hosts, job.placement().hosts.at(index), &Host::name);
   const bool is_in_the_way =
       allocation.batch_system == BatchSystem::grid_engine && host != allocation.hosts.end() && host->slots == 1;
   return is_in_the_way ? Seconds(0) : Agents::idle_limit;
@@ -48,14 +48,14 @@ Seconds idle_limit_for(const Job& job) {
 /// The manager's end of one agent. It lasts until that agent's launcher has ended.
 class Agents::Link {
  public:
-  Link(Agents& agents, const Job& first)
-      : destination_(first),
-        idle_limit_(idle_limit_for(first)),
+  Link(Agents& agents, const Job& first, int host)
+      : destination_(first, host),
+        idle_limit_(idle_limit_for(first, host)),
         folder_(agents.folder_ + "/agent-"),
         timer_(agents.loop_) {
     door_.emplace(agents.loop_,
                   [this](std::unique_ptr<Channel> channel, ByteView frame) { admit(std::move(channel), frame); });
-    LauncherCall call = call_launcher(first, Launched::agent, folder_.path());
+    LauncherCall call = call_launcher(first, Launched::agent, folder_.path(), host);
     call.command.environment[shim::Invitation::variable] =
         shim::to_text({door_->address(), secret_, "", settings::link_timeout.seconds().count()});
     send(agent::Welcome{call.command.environment});
@@ -123,6 +123,7 @@ class Agents::Link {
 
   void lose(const std::string& reason) {
     retire(explanation_patience);
+    lose_host();
     timer_.start(explanation_patience,
                  [this, reason] { end_all(fmt::format("lost the agent on {}: {}", destination_.host, reason), 1); });
   }
@@ -133,6 +134,7 @@ class Agents::Link {
   }
 
   void receive(const agent::Report& report);
+  void lose_host();
   void end_all(const std::string& cause, int exit_code);
 
   const Destination destination_;
@@ -151,7 +153,7 @@ class Agents::Link {
 /// One job at an agent.
 class Agents::Shims final : public ShimSource {
  public:
-  Shims(Loop& loop, std::shared_ptr<Link> link, Job& job, std::string invitation, Ended ended)
+  Shims(Loop& loop, std::shared_ptr<Link> link, Job& job, std::vector<int> ranks, std::string invitation, Ended ended)
       : link_(std::move(link)),
         job_(job),
         id_(job.model().id),
@@ -161,7 +163,8 @@ class Agents::Shims final : public ShimSource {
     const JobSpec& spec = job.order().spec;
     link_->add(id_, *this);
     link_->send(agent::Open{id_, job.placement().counts, job.model().universe_size,
-                            spec.non_mpi ? std::nullopt : std::optional(protocol_of(spec)), spec.layout});
+                            spec.non_mpi || spec.resilient ? std::nullopt : std::optional(protocol_of(spec)),
+                            spec.layout, std::move(ranks)});
   }
 
   ~Shims() override {
@@ -186,6 +189,8 @@ class Agents::Shims final : public ShimSource {
     folder_ = folder;
     link_->send(agent::Start{id_, invitation_});
   }
+
+  Job& job() const { return job_; }
 
   void aborted(const agent::Aborted& abort) {
     if (!abort.rank || job_.model().has_rank(*abort.rank)) job_.aborted(abort.rank, abort.exit_code, abort.text);
@@ -225,6 +230,13 @@ void Agents::Link::receive(const agent::Report& report) {
              report);
 }
 
+/// The replacements for a resilient job's ranks must not be sent after them.
+void Agents::Link::lose_host() {
+  for (const auto& [id, shims] : jobs_) {
+    if (is_resilient(id)) shims->job().tree().ledger.set_reachable(destination_.host, false);
+  }
+}
+
 void Agents::Link::end_all(const std::string& cause, int exit_code) {
   while (!jobs_.empty()) jobs_.begin()->second->end(cause, exit_code);
 }
@@ -240,14 +252,17 @@ Agents::~Agents() {
 
 bool Agents::can_serve(const Job& job) {
   const JobSpec& spec = job.order().spec;
+  if (spec.resilient) return true;
   return job.placement().hosts.size() == 1 && !spec.is_root && (job.has_waiting_parent() || spec.non_mpi);
 }
 
-std::unique_ptr<ShimSource> Agents::start_shims(Job& job, std::string invitation, ShimSource::Ended ended) {
-  const Destination destination(job);
+std::unique_ptr<ShimSource> Agents::start_shims(Job& job, std::vector<int> ranks, std::string invitation,
+                                                ShimSource::Ended ended) {
+  const int host = job.placement().ranks.at(ranks.at(0)).host;
+  const Destination destination(job, host);
   auto link = std::ranges::find_if(links_, [&](const auto& known) { return known->serves(destination); });
-  if (link == links_.end()) link = links_.insert(link, std::make_shared<Link>(*this, job));
-  return std::make_unique<Shims>(loop_, *link, job, std::move(invitation), std::move(ended));
+  if (link == links_.end()) link = links_.insert(link, std::make_shared<Link>(*this, job, host));
+  return std::make_unique<Shims>(loop_, *link, job, std::move(ranks), std::move(invitation), std::move(ended));
 }
 
 }  // namespace libdpm::rte

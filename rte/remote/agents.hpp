@@ -20,11 +20,12 @@ class Agents {
   /// Hangs up on them all, and waits for their launchers to clean up. No job may be left.
   ~Agents();
 
-  /// Whether an agent can start that job.
+  /// Whether agents start that job.
   static bool can_serve(const Job& job);
 
-  /// Has the agent on the job's host start its shims, and first starts that agent if there is none.
-  std::unique_ptr<ShimSource> start_shims(Job& job, std::string invitation, ShimSource::Ended ended);
+  /// Has the agent on one of the job's hosts start the shims of `ranks`, and first starts that agent if there is none.
+  std::unique_ptr<ShimSource> start_shims(Job& job, std::vector<int> ranks, std::string invitation,
+                                          ShimSource::Ended ended);
 
  private:
   class Link;

@@ -70,7 +70,7 @@ std::string slurm_mpi_plugin(Protocol protocol, const Environment& environment) 
 
 class CallWriter {
  public:
-  CallWriter(const Job& job, Launched launched, const std::string& folder)
+  CallWriter(const Job& job, Launched launched, const std::string& folder, int agents_host)
       : spec_(job.order().spec), launched_(launched), folder_(folder), logins_(job.placement().logins) {
     // The shims move to the programs' folders, which the launcher's hosts need not share.
     call_.command = {
@@ -84,7 +84,10 @@ class CallWriter {
       hosts_.push_back(!in_slurm() && is_this_host(name) ? this_host_name() : name);
     }
     for (const RankPlace& rank : job.placement().ranks) sequence_.push_back(rank.host);
-    if (launched == Launched::agent) sequence_.resize(1);
+    if (launched == Launched::shims) return;
+    hosts_ = Words{hosts_.at(agents_host)};
+    logins_ = std::vector{logins_.at(agents_host)};
+    sequence_ = {0};
   }
 
   LauncherCall write() && {
@@ -224,7 +227,7 @@ class CallWriter {
   const std::string& folder_;
   /// As the launcher is to call them.
   Words hosts_;
-  const std::vector<Login>& logins_;
+  std::vector<Login> logins_;
   /// For each process, its place in hosts_.
   std::vector<int> sequence_;
   LauncherCall call_;
@@ -232,8 +235,8 @@ class CallWriter {
 
 }  // namespace
 
-LauncherCall call_launcher(const Job& job, Launched launched, const std::string& folder) {
-  return CallWriter(job, launched, folder).write();
+LauncherCall call_launcher(const Job& job, Launched launched, const std::string& folder, int agents_host) {
+  return CallWriter(job, launched, folder, agents_host).write();
 }
 
 }  // namespace libdpm::rte

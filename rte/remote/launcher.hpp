@@ -21,12 +21,13 @@ struct LauncherCall {
 enum class Launched {
   /// One for each rank, on that rank's host. The launcher serves their MPI_Init.
   shims,
-  /// One, on the job's only host.
+  /// One, on one of the job's hosts.
   agent,
 };
 
 /// srun in a Slurm allocation, else the mpiexec of the job's MPI. Writes the files that it needs into `folder`.
-/// Throws Error(Failure::spawn) if there is no such launcher, or it does not speak the job's protocol.
-LauncherCall call_launcher(const Job& job, Launched launched, const std::string& folder);
+/// `agents_host` indexes Placement::hosts. Throws Error(Failure::spawn) if there is no such launcher, or it does not
+/// speak the job's protocol.
+LauncherCall call_launcher(const Job& job, Launched launched, const std::string& folder, int agents_host = 0);
 
 }  // namespace libdpm::rte

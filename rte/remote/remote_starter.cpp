@@ -26,6 +26,11 @@ constexpr Seconds explanation_patience{0.4};
 /// For the launcher of a failed job to finish starting. Its daemons would otherwise keep calling it after it is gone.
 constexpr Seconds starting_patience{1.5};
 
+/// Whether a Stream has closed because the other end did, and not because it fell silent.
+bool is_hang_up(std::string_view reason) {
+  return reason.ends_with("was closed") || reason.ends_with(system_message(ECONNRESET));
+}
+
 /// Runs work that may block, such as writing to a terminal, in order and off the manager's loop.
 class Background {
  public:
@@ -60,19 +65,33 @@ class RemoteStarter final : public Starter {
       ranks_[rank].streams = streams_.open(rank);
     }
     streams_.start();
-    start_launcher();
+    start_launchers();
   }
 
   void signal(int number) override {
     for (Rank& rank : ranks_) send(rank, shim::Signal{number});
-    if (job_.status().failure) dismiss_launcher_if_done();
+    if (!job_.status().failure) return;
+    for (Source& source : sources_) dismiss_if_done(source);
   }
+
+  void kill(int rank) override { send(ranks_[rank], shim::Kill{}); }
 
   /// Shims outlast their ranks for as long as the ranks' own children have output.
   void finish() override {}
 
  private:
+  /// One launcher or agent. A resilient job has one for each host, and any other job one in all.
+  struct Source {
+    std::vector<int> ranks;
+    std::unique_ptr<ShimSource> launcher;
+    int callers = 0;
+    int open_links = 0;
+    bool runs = false;
+    bool is_dismissing = false;
+  };
+
   struct Rank {
+    Source* source = nullptr;
     int local_rank = 0;
     StandardStreams streams;
     std::unique_ptr<Channel> link;
@@ -86,18 +105,29 @@ class RemoteStarter final : public Starter {
         {door_.address(), secret_, std::move(rank_variable), settings::link_timeout.seconds().count()});
   }
 
-  void start_launcher() {
-    const auto ended = [this](const std::string& cause, int exit_code) { launcher_ended(cause, exit_code); };
+  void start_launchers() {
+    sources_.resize(job_.is_resilient() ? job_.placement().hosts.size() : 1);
+    for (int rank = 0; rank < job_.model().size(); ++rank) {
+      ranks_[rank].source = &sources_[job_.is_resilient() ? job_.placement().ranks[rank].host : 0];
+      ranks_[rank].source->ranks.push_back(rank);
+    }
+    for (Source& source : sources_) start_launcher(source);
+  }
+
+  void start_launcher(Source& source) {
+    const auto ended = [this, &source](const std::string& cause, int exit_code) {
+      launcher_ended(source, cause, exit_code);
+    };
     if (Agents::can_serve(job_)) {
-      launcher_ = job_.tree().agents().start_shims(job_, invitation(agent::rank_variable), ended);
+      source.launcher = job_.tree().agents().start_shims(job_, source.ranks, invitation(agent::rank_variable), ended);
     } else {
       LauncherCall call = call_launcher(job_, Launched::shims, folder_.path());
       call.command.environment[shim::Invitation::variable] = invitation(call.rank_variable);
       restored_ = std::move(call.restored);
       trace("job {} is handed to {}", to_string(job_.model().id), call.command.executable);
-      launcher_ = std::make_unique<LauncherProcess>(loop_, job_.tree().reaper, std::move(call.command), ended);
+      source.launcher = std::make_unique<LauncherProcess>(loop_, job_.tree().reaper, std::move(call.command), ended);
     }
-    launcher_runs_ = true;
+    source.runs = true;
   }
 
   void admit(std::unique_ptr<Channel> channel, ByteView frame) {
@@ -111,8 +141,8 @@ class RemoteStarter final : public Starter {
     rank.link->trust();
     rank.link->redirect([this, number](ByteView next) { receive(number, shim::read_report(next)); },
                         [this, number](const std::string& reason) { link_closed(number, reason); });
-    if (++callers_ == job_.model().size()) launcher_->all_have_called();
-    ++open_links_;
+    if (++rank.source->callers == std::ssize(rank.source->ranks)) rank.source->launcher->all_have_called();
+    ++rank.source->open_links;
     try {
       send(rank, assignment_for(number));
     } catch (const Error& error) {
@@ -126,7 +156,9 @@ class RemoteStarter final : public Starter {
     const ProgramSpec& program = order.spec.programs[place.program];
     Environment environment = program_environment(job_, place.program);
     if (order.spec.allocation.batch_system != BatchSystem::none) erase_node_variables(environment, program.environment);
-    launcher_->add_variables(environment, rank);
+    ranks_[rank].source->launcher->add_variables(environment, rank);
+    if (job_.is_resilient())
+      add_place_variables(environment, job_, rank, ranks_[rank].local_rank, ranks_on_host_[place.host]);
     Environment identity = program_identity(job_, place.program);
     // The shim binds the rank or leaves it free, and Open MPI must not go by the parent's options instead.
     if (!identity.empty()) identity.emplace("OMPI_MCA_orte_bound_at_launch", "1");
@@ -138,7 +170,9 @@ class RemoteStarter final : public Starter {
             .layout = order.spec.layout,
             .local_rank = ranks_[rank].local_rank,
             .local_size = ranks_on_host_[place.host],
-            .cargo = cargo_[place.program].manifest()};
+            .cargo = cargo_[place.program].manifest(),
+            .job = job_.model().id,
+            .tree = job_.tree().id};
   }
 
   static void send(Rank& rank, const shim::Order& order) {
@@ -154,6 +188,7 @@ class RemoteStarter final : public Starter {
                    [&](const shim::Progress& progress) { advance(number, progress); },
                    [&](const shim::Farewell&) { link_closed(number, "its shim has left"); },
                    [&](shim::Piece& piece) { write_output(rank, std::move(piece)); },
+                   [&](const membership::Request& request) { job_.serve(number, request); },
                    [&](const shim::Taken&) {
                      if (rank.input) rank.input->draw();
                    },
@@ -176,12 +211,21 @@ class RemoteStarter final : public Starter {
       job_.lost(number);
     } else if (progress.step == arrived) {
       job_.joined(number);
-      job_.rank_arrived(number, progress.number, [&rank](const std::string& port) { send(rank, shim::Parent{port}); });
+      job_.rank_arrived({{job_.model().id, number}, progress.number, progress.address},
+                        [&rank](const ManagerNotice& notice) { relay(rank, notice); });
+    } else if (progress.step == aborted) {
+      job_.aborted(number, progress.number, "");
     } else if (progress.step == finalized) {
       job_.left(number);
     } else {
+      job_.tree().ledger.set_reachable(job_.status().ranks[number].host, true);
       end_rank(number, progress.number);
     }
+  }
+
+  static void relay(Rank& rank, const ManagerNotice& notice) {
+    if (const auto* parent = std::get_if<notice::Parent>(&notice)) send(rank, shim::Parent{parent->port});
+    if (const auto* news = std::get_if<membership::News>(&notice)) send(rank, *news);
   }
 
   void end_rank(int number, int wait_status) {
@@ -216,15 +260,20 @@ class RemoteStarter final : public Starter {
   void link_closed(int number, const std::string& reason) {
     Rank& rank = ranks_[number];
     rank.link.reset();
-    --open_links_;
-    if (!job_.status().ranks[number].wait_status) {
+    --rank.source->open_links;
+    if (job_.is_resilient() && rank.is_running) {
+      // A host that is there closes the socket of a killed shim.
+      if (!is_hang_up(reason)) job_.tree().ledger.set_reachable(job_.status().ranks[number].host, false);
+      job_.rank_vanished(number, reason);
+      end_rank(number, W_EXITCODE(0, SIGKILL));
+    } else if (!job_.status().ranks[number].wait_status) {
       lost_.push_back(number);
       if (lost_.size() == 1) loss_ = fmt::format("lost {}: {}", job_.describe(number), reason);
       if (lost_.size() == 1 && !job_.status().failure)
         explanation_.start(explanation_patience, [this] { give_up_lost(); });
-      if (job_.status().failure || !launcher_runs_) give_up_lost();
+      if (job_.status().failure || !rank.source->runs) give_up_lost();
     }
-    dismiss_launcher_if_done();
+    dismiss_if_done(*rank.source);
     conclude_if_done();
   }
 
@@ -233,25 +282,29 @@ class RemoteStarter final : public Starter {
     for (const int number : std::exchange(lost_, {})) end_rank(number, W_EXITCODE(0, SIGKILL));
   }
 
-  void launcher_ended(const std::string& cause, int exit_code) {
-    launcher_runs_ = false;
+  void launcher_ended(Source& source, const std::string& cause, int exit_code) {
+    source.runs = false;
     trace("job {}: {}", to_string(job_.model().id), cause);
-    const auto has_ended = [](const RankStatus& rank) { return rank.wait_status.has_value(); };
+    for (const int number : source.ranks) {
+      if (job_.is_resilient() && ranks_[number].link) link_closed(number, cause);
+    }
+    const auto has_ended = [this](int number) { return job_.status().ranks[number].wait_status.has_value(); };
     // A shim exits only once the manager has heard of its rank's end.
-    if (!std::ranges::all_of(job_.status().ranks, has_ended)) job_.fail(cause, exit_code);
+    if (!std::ranges::all_of(source.ranks, has_ended)) job_.fail(cause, exit_code);
     give_up_lost();
     conclude_if_done();
   }
 
-  void dismiss_launcher_if_done() {
-    const bool all_have_called = callers_ == job_.model().size();
-    if (!launcher_runs_ || open_links_ > 0 || !(all_have_called || job_.status().failure)) return;
-    if (std::exchange(is_dismissing_, true)) return;
-    launcher_->dismiss(all_have_called ? LauncherProcess::exit_patience : starting_patience);
+  void dismiss_if_done(Source& source) const {
+    const bool all_have_called = source.callers == std::ssize(source.ranks);
+    if (!source.runs || source.open_links > 0 || !(all_have_called || job_.status().failure)) return;
+    if (std::exchange(source.is_dismissing, true)) return;
+    source.launcher->dismiss(all_have_called ? LauncherProcess::exit_patience : starting_patience);
   }
 
   void conclude_if_done() {
-    if (launcher_runs_ || open_links_ > 0) return;
+    const auto is_busy = [](const Source& source) { return source.runs || source.open_links > 0; };
+    if (std::ranges::any_of(sources_, is_busy) || std::exchange(is_concluding_, true)) return;
     // Behind all output that is still to be written.
     background_.post([this] { back_on_loop([this] { streams_.finish([this] { job_.conclude(); }); }); });
   }
@@ -263,17 +316,14 @@ class RemoteStarter final : public Starter {
   std::vector<Cargo> cargo_;
   std::vector<Rank> ranks_;
   std::vector<int> ranks_on_host_;
-  int callers_ = 0;
-  int open_links_ = 0;
   int started_ = 0;
 
   const Secret secret_ = Secret::generate();
   Door door_;
-  std::unique_ptr<ShimSource> launcher_;
+  std::vector<Source> sources_;
   /// As LauncherCall::restored.
   Environment restored_;
-  bool launcher_runs_ = false;
-  bool is_dismissing_ = false;
+  bool is_concluding_ = false;
 
   /// Ranks whose shims have vanished, and the story of the first.
   std::vector<int> lost_;

@@ -68,14 +68,18 @@ class Shim {
                    {.ended = [this](int, int wait_status) { rank_ended(wait_status); },
                     .checked_in = [this](int) { return rank_checked_in(); },
                     .finalized = [this](int) { send(shim::Progress{Step::finalized}); },
-                    .lost = [this](int) { send(shim::Progress{Step::lost}); }}),
+                    .lost = [this](int) { send(shim::Progress{Step::lost}); },
+                    .aborted =
+                        [this](int, int exit_code) {
+                          send(shim::Progress{Step::aborted, exit_code});
+                        }}),
         signals_(loop, {SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2}, [this](int number) { pass_signal(number); }),
         dial_(
             loop, invitation.manager, Seconds(invitation.link_timeout_seconds),
             [this, hello = shim::Hello{invitation.secret, rank}](std::unique_ptr<Channel> link) {
               link_ = std::move(link);
               link_->redirect([this](ByteView frame) { obey(shim::read_order(frame)); },
-                              [this](const std::string&) { loop_.stop(); });
+                              [this](const std::string&) { leave(); });
               send(hello);
             },
             [this](const std::string& reason) {
@@ -100,7 +104,14 @@ class Shim {
                      [&](shim::Parent& parent) {
                        if (rank_line_) rank_line_->send(to_frame(notice::Parent{std::move(parent.port)}));
                      },
-                     [&](const shim::Signal& signal) { pass_signal(signal.number); },
+                     [&](const membership::News& news) {
+                       if (rank_line_) rank_line_->send(to_frame(news));
+                     },
+                     [&](const shim::Signal& signal) {
+                       pass_signal(signal.number);
+                       signal_rank_dependents(signal.number);
+                     },
+                     [&](const shim::Kill&) { processes_.signal(SIGKILL); },
                      [&](shim::Piece& piece) { take_input(std::move(piece.bytes)); },
                      [&](const shim::Taken& taken) { outputs_.at(taken.stream).draw(); },
                  },
@@ -175,9 +186,11 @@ class Shim {
           [this](ByteView frame) {
             const ManagerRequest request = read_request(frame);
             const auto* arrival = std::get_if<request::Arrive>(&request);
-            if (arrival != nullptr && !has_ended_) send(shim::Progress{Step::arrived, arrival->pid});
+            if (arrival != nullptr && !has_ended_) send(shim::Progress{Step::arrived, arrival->pid, arrival->address});
+            if (const auto* question = std::get_if<membership::Request>(&request)) send(*question);
           },
           [this](const std::string&) { rank_line_.reset(); });
+      rank_line_->trust();
     });
     return name;
   }
@@ -190,6 +203,19 @@ class Shim {
   void pass_signal(int number) {
     if (has_started_) return processes_.signal(number);
     if (number == SIGKILL || number == SIGTERM) loop_.stop();
+  }
+
+  /// What a resilient rank spawns belongs to the manager on this host, which has no other way to hear of its job.
+  void signal_rank_dependents(int number) const {
+    if (is_resilient(assignment_.job)) signal_dependents(assignment_.tree, {assignment_.job, rank_}, number);
+  }
+
+  void leave() {
+    if (!has_hung_up_) {
+      processes_.signal(SIGKILL);
+      signal_rank_dependents(SIGKILL);
+    }
+    loop_.stop();
   }
 
   /// Gives the launcher's PMI socket again, which a wrapper may have closed.
@@ -211,7 +237,10 @@ class Shim {
   }
 
   /// The manager closes the link once it has read all, and only then may the launcher see this process exit.
-  void hang_up() { send(shim::Farewell{}); }
+  void hang_up() {
+    has_hung_up_ = true;
+    send(shim::Farewell{});
+  }
 
   Loop& loop_;
   Reaper reaper_;
@@ -232,6 +261,7 @@ class Shim {
   bool has_started_ = false;
   bool has_ended_ = false;
   bool has_refused_ = false;
+  bool has_hung_up_ = false;
 };
 
 }  // namespace

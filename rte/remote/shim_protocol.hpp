@@ -12,6 +12,7 @@
 #include "rte/base/secret.hpp"
 #include "rte/launch/environment.hpp"
 #include "rte/launch/job_spec.hpp"
+#include "rte/launch/membership_protocol.hpp"
 #include "rte/net/address.hpp"
 
 namespace libdpm::rte::shim {
@@ -70,11 +71,13 @@ struct Refused {
 /// A step in the rank's life.
 struct Progress {
   /// `joined`: it has called MPI_Init, and `arrived`: it is through. `lost`: it has gone, but not its wrapper.
-  enum class Step : std::uint8_t { started, joined, arrived, finalized, lost, ended };
+  enum class Step : std::uint8_t { started, joined, arrived, finalized, aborted, lost, ended };
   Step step = Step::started;
-  /// A process id; for `ended`, the wait status.
+  /// A process id; for `aborted`, the exit code; for `ended`, the wait status.
   int number = 0;
-  void serialize(auto& archive) { archive(step, number); }
+  /// As request::Arrive has it.
+  Bytes address;
+  void serialize(auto& archive) { archive(step, number, address); }
 };
 
 /// The last frame. The manager answers by closing the link.
@@ -107,9 +110,11 @@ struct Assignment {
   int local_rank = 0;
   int local_size = 1;
   std::vector<CargoFile> cargo;
+  JobId job{};
+  JobId tree{};
 
   void serialize(auto& archive) {
-    archive(program, environment, identity, descriptor_limit, layout, local_rank, local_size, cargo);
+    archive(program, environment, identity, descriptor_limit, layout, local_rank, local_size, cargo, job, tree);
   }
 };
 
@@ -128,8 +133,13 @@ struct Signal {
   void serialize(auto& archive) { archive(number); }
 };
 
-using Report = std::variant<Hello, Fetch, Refused, Progress, Farewell, Piece, Taken>;
-using Order = std::variant<Assignment, FilePart, Parent, Signal, Piece, Taken>;
+/// Kills the rank, whose job goes on.
+struct Kill {
+  void serialize(auto&) {}
+};
+
+using Report = std::variant<Hello, Fetch, Refused, Progress, Farewell, Piece, Taken, membership::Request>;
+using Order = std::variant<Assignment, FilePart, Parent, Signal, Piece, Taken, Kill, membership::News>;
 
 Bytes report_frame(const Report& report);
 Bytes order_frame(const Order& order);

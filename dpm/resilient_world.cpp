@@ -1,0 +1,73 @@
+#include "dpm/resilient_world.hpp"
+
+#include "comm/connection/process_manager.hpp"
+#include "comm/construct/vote.hpp"
+#include "comm/host/world.hpp"
+#include "dpm/runtime.hpp"
+#include "rte/base/codec.hpp"
+#include "rte/launch/check_in.hpp"
+
+namespace libdpm::dpm {
+namespace {
+
+/// Joins the network to the manager's record of the job (rte/manager/membership.hpp).
+class ManagerLink final : public comm::ProcessManager {
+ public:
+  ManagerLink(comm::Network& network, rte::ManagerClient& manager) : network_(network), manager_(manager) {}
+
+  /// Other ranks may call from now on.
+  void enrol() {
+    manager_.enrol(rte::encode(network_.own_contact()), [this](const rte::membership::News& news) { hear(news); });
+  }
+
+  void look_up(int rank) override { manager_.ask(rte::membership::LookUp{rank}); }
+  void report_unreachable(int rank, const std::string& cause) override {
+    manager_.ask(rte::membership::Unreachable{rank, cause});
+  }
+  void report_leaving() override { rte::check_out(); }
+  void report_abort(int code) override { rte::report_abort(code); }
+
+ private:
+  void hear(const rte::membership::News& news) {
+    using State = comm::Job::State;
+    const comm::Locked locked(network_.monitor());
+    for (const rte::membership::RankEnd& end : news.ends) {
+      network_.end(ProcessName{network_.self().job, end.rank}, end.has_failed ? State::failed : State::finalized,
+                   end.cause);
+    }
+    for (const Bytes& address : news.addresses) network_.learn_contact(rte::decode<comm::Contact>(address));
+  }
+
+  comm::Network& network_;
+  rte::ManagerClient& manager_;
+};
+
+/// Like the engine, it is never destroyed.
+comm::CommunicatorPtr& the_world() {
+  static auto* const instance = new comm::CommunicatorPtr;
+  return *instance;
+}
+
+}  // namespace
+
+void open_resilient_world() {
+  if (the_world()) fail(Failure::other, "a rank of a resilient job that has finalized cannot begin again");
+  rte::withdraw_start_up_defaults();
+  rte::ManagerClient& manager = runtime().manager;
+  comm::Network& network = comm::engine().network();
+  static auto* const link = new ManagerLink(network, manager);
+  {
+    const comm::Locked locked(network.monitor());
+    network.attach(*link);
+  }
+  comm::answer_questions_on_votes();
+  link->enrol();
+  // No process has the rank -1, so no other context has this id.
+  const JobId job = network.self().job;
+  the_world() =
+      std::make_shared<comm::Communicator>(comm::ContextId{job, -1, 0, 0}, Group(Run{job, 0, comm::world().size}));
+}
+
+const comm::CommunicatorPtr& resilient_world() { return the_world(); }
+
+}  // namespace libdpm::dpm
