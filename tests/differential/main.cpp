@@ -1,7 +1,8 @@
 // differential FIRST_SEED PROGRAMS
 //
 // Runs random programs twice, on a host communicator and on a spanning one of the same processes, and compares what
-// each process saw. With TRACE set in the environment, it prints each step before it starts.
+// each process saw. With TRACE set in the environment, it prints each step before it starts. With DIGEST, each rank
+// prints a hash of all that it saw, by which a resilient MPI_COMM_WORLD is compared with the native one of another run.
 
 #include <cstdio>
 #include <cstdlib>
@@ -83,14 +84,17 @@ int main(int argc, char** argv) {
   Start host = join_halves(true), spanning = join_halves(false);
 
   long differences = 0, observations = 0;
+  std::size_t digest = 0;
   for (unsigned seed = first; seed < first + count; ++seed) {
     const Transcript expected = run_program(seed, host, true);
     differences += agree(seed, expected, run_program(seed, spanning, false)) ? 0 : 1;
     observations += std::ssize(expected);
+    for (const std::string& line : expected) digest = 31 * digest + std::hash<std::string>()(line);
     // Keeps a wildcard from matching the next program's message.
     MPI_Barrier(spanning.intra);
   }
   if (world_rank == 0) std::printf("%u programs, %ld observations on rank 0\n", count, observations);
+  if (std::getenv("DIGEST") != nullptr) std::printf("rank %d saw %zx\n", world_rank, digest);
 
   for (MPI_Comm* comm : {&host.intra, &host.inter, &spanning.intra, &spanning.inter}) MPI_Comm_free(comm);
   MPI_Finalize();

@@ -11,6 +11,7 @@ from hosts import Hosts, Slurm
 
 def pytest_addoption(parser):
     parser.addoption("--build", required=True, help="a libdpm build folder")
+    parser.addoption("--resilient", action="store_true", help="start jobs with dpm run --resilient, not mpiexec")
 
 
 def pytest_collection_modifyitems(items):
@@ -23,7 +24,7 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture
 def site(request, tmp_path):
     """A fresh folder to run jobs in. The test fails if it leaves a process behind."""
-    site = Site(Path(request.config.getoption("--build")).resolve(), tmp_path)
+    site = Site(Path(request.config.getoption("--build")).resolve(), tmp_path, request.config.getoption("--resilient"))
     yield site
     # pytest shows this if the test has failed, whichever job it was looking at.
     if request.config.getoption("capture") != "no":
@@ -66,4 +67,4 @@ def other(site):
     if site.sanitize or not (build / "tests/system/programs/partners").exists():
         pytest.skip(f"needs a plain build, and another in {build}")
     (site.folder / "other").mkdir()
-    return Site(build, site.folder / "other")
+    return Site(build, site.folder / "other", site.resilient)

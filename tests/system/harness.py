@@ -78,8 +78,10 @@ def local_and_remote(test=None, remote_marks=pytest.mark.full):
 class Site:
     """One build of libdpm and one working folder."""
 
-    def __init__(self, build, folder):
+    def __init__(self, build, folder, resilient=False):
         self.build, self.folder = build, folder
+        # Jobs are then started by dpm run --resilient in place of mpiexec.
+        self.resilient = resilient
         self.library, self.dpm = build / "lib/libdpm.so", build / "bin/dpm"
         facts = json.loads((build / "host.json").read_text())
         self.host, self.mpiexec, self.mpicc = facts["host"], facts["mpiexec"], facts["mpicc"]
@@ -119,12 +121,19 @@ class Site:
         """The names of what the jobs have left in their TMPDIR."""
         return [path.name for path in self.temporary.glob("*/*")]
 
-    def command(self, program, *arguments, ranks=1):
-        """Runs a test program, or any path, with libdpm preloaded: under mpiexec, or alone if ranks is 0."""
-        launcher = [self.mpiexec, "-n", ranks] if ranks else []
+    def launcher(self, ranks, over=None):
+        """The words that start so many ranks, on the hosts of `over` if that is given."""
+        hosts = ["-host", ",".join(over)] if over else []
+        if self.resilient:
+            return [self.dpm, "run", "--resilient", *hosts, "-n", ranks]
         # Without this, Open MPI spends 0.2 s of each start on probing network fabrics.
-        quick = ["--mca", "pml", "ob1"] if ranks and self.host == "openmpi" else []
-        return [*launcher, *quick, "env", f"LD_PRELOAD={self.preload()}", self.program(program), *arguments]
+        quick = ["--mca", "pml", "ob1"] if self.host == "openmpi" else []
+        return [self.mpiexec, *hosts, "-n", ranks, *quick]
+
+    def command(self, program, *arguments, ranks=1, over=None):
+        """Runs a test program, or any path, with libdpm preloaded: under the launcher, or alone if ranks is 0."""
+        launcher = self.launcher(ranks, over) if ranks else []
+        return [*launcher, "env", f"LD_PRELOAD={self.preload()}", self.program(program), *arguments]
 
     def skip_if_sanitized(self):
         if self.sanitize:

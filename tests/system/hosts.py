@@ -185,10 +185,8 @@ class Hosts:
         return Path(f"/proc/{self.holders[name].pid}/root{self.local}")
 
     def start(self, name, program, *arguments, ranks=0, over=None, **options):
-        """As Site.start, on that host. With `over`, mpiexec puts one rank on each of those hosts."""
-        command = self.site.command(program, *arguments, ranks=len(over) if over else ranks)
-        if over:
-            command[1:1] = ["-host", ",".join(over)]
+        """As Site.start, on that host. With `over`, the launcher puts one rank on each of those hosts."""
+        command = self.site.command(program, *arguments, ranks=len(over) if over else ranks, over=over)
         return self.site.start_command(self.on(name, command), **options)
 
     def silence(self, name):
