@@ -8,7 +8,8 @@ foreach(source IN LISTS sources)
   target_link_libraries(benchmark_${name} PRIVATE MPI::MPI_C)
 endforeach()
 
-add_executable(simulation simulation/cluster.cpp simulation/main.cpp simulation/world_of_jobs.cpp)
+add_executable(simulation simulation/cluster.cpp simulation/collectives.cpp simulation/main.cpp simulation/model.cpp
+  simulation/world_of_jobs.cpp)
 target_include_directories(simulation PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 set_target_properties(simulation PROPERTIES OUTPUT_NAME simulate)
 target_link_libraries(simulation PRIVATE dpm_dpm)

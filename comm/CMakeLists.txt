@@ -7,3 +7,6 @@ set_source_files_properties(data/operator.cpp PROPERTIES COMPILE_OPTIONS -fopenm
 set_target_properties(dpm_comm PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 set_source_files_properties(engine/context.cpp engine/engine.cpp engine/message.cpp engine/operation.cpp
   connection/connection_packets.cpp connection/peer.cpp PROPERTIES UNITY_GROUP messages)
+# So it is with the planning of a small collective.
+file(GLOB planning coll/*.cpp)
+set_source_files_properties(${planning} PROPERTIES UNITY_GROUP planning)

@@ -35,7 +35,7 @@ class Communicator {
   const Membership& membership() const { return context_->membership(); }
   int local_first() const { return membership().self - rank_; }
 
-  Shape shape() const { return {rank_, size(), remote_.size()}; }
+  Shape shape() const { return {rank_, size(), remote_.size(), tuning.get()}; }
   /// For the next collective. Every rank takes scopes in the same order.
   Scope next_scope() {
     return {context_.get(), Lane::collective, next_tag(), local_first(), membership().remote_first};
@@ -49,6 +49,8 @@ class Communicator {
   void call_off(const Scope& scope, const Error& cause);
 
   std::shared_ptr<const Topology> topology;
+  /// An intracommunicator gets it as it is made: see survey.hpp.
+  std::shared_ptr<const Tuning> tuning;
   /// How often MPI_Comm_create_group has been called, by a checksum of its group and tag. It needs the lock.
   std::map<std::uint64_t, std::uint32_t> group_calls;
 

@@ -70,20 +70,25 @@ struct Forms<Plan> {
   }
 
   static void blocking(Arguments... arguments, Spanning& comm) {
-    comm::Communicator& communicator = comm.communicator();
-    const comm::Scope scope = communicator.next_scope();
-    const auto plan = [&] { return schedule_for(communicator, Attendance::throughout, arguments...); };
-    if constexpr ((std::is_same_v<Arguments, plan::Numbers> || ...)) {
-      or_call_off(communicator, scope, [&] { return comm::Collective(plan); }).perform(scope);
-    } else {
-      if (!comm.recent_plans) {
-        comm.recent_plans = or_call_off(communicator, scope, [] { return std::make_shared<RecentPlans>(); });
-      }
-      comm.recent_plans->perform(RecentPlans::Call(reinterpret_cast<const void*>(Plan), arguments...), scope, [&] {
-        return or_call_off(communicator, scope, [&] { return std::make_unique<comm::Collective>(plan); });
-      });
-    }
+    const comm::Scope scope = comm.communicator().next_scope();
+    comm::Collective* known = comm.recent_plans ? comm.recent_plans->find(kind(), arguments...) : nullptr;
+    known != nullptr ? known->perform(scope) : plan_and_perform(arguments..., comm, scope);
   }
+
+  [[gnu::noinline]] static void plan_and_perform(Arguments... arguments, Spanning& comm, const comm::Scope& scope) {
+    RecentPlans::Call call(kind(), arguments...);
+    auto collective = or_call_off(comm.communicator(), scope, [&] {
+      if (!comm.recent_plans) comm.recent_plans = std::make_shared<RecentPlans>();
+      auto planned = std::make_unique<comm::Collective>(
+          [&] { return schedule_for(comm.communicator(), Attendance::throughout, arguments...); });
+      if (planned->schedule().is_light()) call.copy_arrays();
+      return planned;
+    });
+    collective->perform(scope);
+    if (collective->schedule().is_light()) comm.recent_plans->keep(std::move(call), std::move(collective));
+  }
+
+  static const void* kind() { return reinterpret_cast<const void*>(Plan); }
 
   static void nonblocking(Arguments... arguments, Spanning& comm, MPI_Request* request) {
     publish(arguments..., comm, Persistence::once, request);

@@ -1,6 +1,7 @@
 #include "api/collective/plans.hpp"
 
 #include "comm/data/layout.hpp"
+#include "comm/host/host.hpp"
 #include "rte/base/error.hpp"
 
 namespace libdpm::api::plan {
@@ -28,7 +29,7 @@ struct Typed {
   const void* base;
   Numbers counts;
   Numbers byte_displacements;
-  const MPI_Datatype* types;
+  Types types;
 };
 
 struct Combined {
@@ -89,7 +90,7 @@ BlockList blocks_of(const Varied& data, std::size_t count) {
 
 BlockList blocks_of(const Typed& data, std::size_t count) {
   refuse_in_place(data.base);
-  if (count > 0 && (data.counts.is_null() || data.byte_displacements.is_null() || data.types == nullptr)) {
+  if (count > 0 && (data.counts.is_null() || data.byte_displacements.is_null() || data.types.is_null())) {
     fail(Failure::argument, "an array of counts, displacements or datatypes is null");
   }
   BlockList blocks(count);
@@ -148,9 +149,15 @@ Schedule all_to_all(Shape shape, const Description& send, const Description& rec
 /// A count of 0 leaves that buffer unread.
 comm::Operands operands_of(const Setting& setting, const Combined& data, MPI_Count sent, MPI_Count received) {
   const void* source = in_place(setting.shape, data.send) ? data.receive : data.send;
-  return {sent == 0 ? Buffer() : whole({source, sent, data.type}),
-          received == 0 ? Buffer() : whole({data.receive, received, data.type}), comm::Reduction(data.op, data.type),
-          setting.attendance};
+  comm::Operands operands{sent == 0 ? Buffer() : whole({source, sent, data.type}),
+                          received == 0 ? Buffer() : whole({data.receive, received, data.type}),
+                          comm::Reduction(data.op, data.type), setting.attendance};
+  if (operands.reduction.is_users()) {
+    int commutes = 0;
+    HOST_CALL(MPI_Op_commutative, data.op, &commutes);
+    operands.commutes = commutes != 0;
+  }
+  return operands;
 }
 
 void refuse_inter(Shape shape) {
@@ -244,8 +251,8 @@ Schedule alltoallv(const Setting& setting, const void* send, Numbers send_counts
 }
 
 Schedule alltoallw(const Setting& setting, const void* send, Numbers send_counts, Numbers send_places,
-                   const MPI_Datatype* send_types, const void* receive, Numbers receive_counts, Numbers receive_places,
-                   const MPI_Datatype* receive_types) {
+                   Types send_types, const void* receive, Numbers receive_counts, Numbers receive_places,
+                   Types receive_types) {
   return all_to_all(setting.shape, Typed{send, send_counts, send_places, send_types},
                     Typed{receive, receive_counts, receive_places, receive_types});
 }
@@ -275,7 +282,7 @@ Schedule reduce_scatter(const Setting& setting, const void* send, void* receive,
                         MPI_Op op) {
   if (counts.is_null()) fail(Failure::argument, "the array of counts is null");
   const comm::Layout& layout = comm::layout_of(type);
-  std::vector<std::size_t> sizes(setting.shape.size);
+  boost::container::small_vector<std::size_t, 16> sizes(setting.shape.size);
   MPI_Count total = 0;
   for (std::size_t rank = 0; rank < sizes.size(); ++rank) {
     if (counts[rank] < 0) fail(Failure::count, "the count for rank {} is negative ({})", rank, counts[rank]);
@@ -283,7 +290,7 @@ Schedule reduce_scatter(const Setting& setting, const void* send, void* receive,
     total += counts[rank];
   }
   return comm::reduce_scatter(
-      setting.shape, operands_of(setting, {send, receive, type, op}, total, counts[setting.shape.rank]), sizes);
+      setting.shape, operands_of(setting, {send, receive, type, op}, total, counts[setting.shape.rank]), {sizes.data(), sizes.size()});
 }
 
 Schedule scan(const Setting& setting, const void* send, void* receive, MPI_Count count, MPI_Datatype type, MPI_Op op) {
@@ -325,8 +332,8 @@ Schedule neighbor_alltoallv(const Setting& setting, const void* send, Numbers se
 }
 
 Schedule neighbor_alltoallw(const Setting& setting, const void* send, Numbers send_counts, Numbers send_places,
-                            const MPI_Datatype* send_types, const void* receive, Numbers receive_counts,
-                            Numbers receive_places, const MPI_Datatype* receive_types) {
+                            Types send_types, const void* receive, Numbers receive_counts,
+                            Numbers receive_places, Types receive_types) {
   return between_neighbors(setting, Typed{send, send_counts, send_places, send_types},
                            Typed{receive, receive_counts, receive_places, receive_types});
 }

@@ -5,6 +5,7 @@
 
 #include <mpi.h>
 
+#include "api/collective/arrays.hpp"
 #include "comm/coll/algorithms.hpp"
 
 namespace libdpm::api::plan {
@@ -17,23 +18,6 @@ struct Setting {
   comm::Attendance attendance;
   /// Null without a topology.
   const comm::Neighbors* neighbors;
-};
-
-/// The caller's array of counts or displacements, of either width.
-class Numbers {
- public:
-  template <class Integer>
-  Numbers(const Integer* values)
-      : values_(values), read_([](const void* array, std::size_t index) -> MPI_Count {
-          return static_cast<const Integer*>(array)[index];
-        }) {}
-
-  bool is_null() const { return values_ == nullptr; }
-  MPI_Count operator[](std::size_t index) const { return read_(values_, index); }
-
- private:
-  const void* values_;
-  MPI_Count (*read_)(const void*, std::size_t);
 };
 
 // Each takes the MPI call's arguments, up to the communicator.
@@ -60,8 +44,8 @@ Schedule alltoallv(const Setting& setting, const void* send, Numbers send_counts
                    MPI_Datatype send_type, const void* receive, Numbers receive_counts, Numbers receive_places,
                    MPI_Datatype receive_type);
 Schedule alltoallw(const Setting& setting, const void* send, Numbers send_counts, Numbers send_places,
-                   const MPI_Datatype* send_types, const void* receive, Numbers receive_counts, Numbers receive_places,
-                   const MPI_Datatype* receive_types);
+                   Types send_types, const void* receive, Numbers receive_counts, Numbers receive_places,
+                   Types receive_types);
 
 Schedule reduce(const Setting& setting, const void* send, void* receive, MPI_Count count, MPI_Datatype type, MPI_Op op,
                 int root);
@@ -85,7 +69,7 @@ Schedule neighbor_alltoallv(const Setting& setting, const void* send, Numbers se
                             MPI_Datatype send_type, const void* receive, Numbers receive_counts, Numbers receive_places,
                             MPI_Datatype receive_type);
 Schedule neighbor_alltoallw(const Setting& setting, const void* send, Numbers send_counts, Numbers send_places,
-                            const MPI_Datatype* send_types, const void* receive, Numbers receive_counts,
-                            Numbers receive_places, const MPI_Datatype* receive_types);
+                            Types send_types, const void* receive, Numbers receive_counts,
+                            Numbers receive_places, Types receive_types);
 
 }  // namespace libdpm::api::plan

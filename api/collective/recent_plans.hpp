@@ -1,8 +1,11 @@
 #pragma once
 
+#include <boost/container/static_vector.hpp>
+
 #include <array>
 #include <memory>
 
+#include "api/collective/arrays.hpp"
 #include "comm/data/layout.hpp"
 #include "comm/run/collective.hpp"
 
@@ -12,33 +15,74 @@ namespace libdpm::api {
 /// much as to run it.
 class RecentPlans {
  public:
-  /// A call whose arguments are all plain values.
+  /// All that a plan depends on: the call, its arguments, and what it read of the arrays among those.
   class Call {
    public:
     Call() = default;
+    /// The arrays report to this object, which stays where it is until the plan has been made.
     template <class... Arguments>
-    explicit Call(const void* kind, Arguments... arguments)
-        : digest_((word(kind) + ... + word(arguments))), words_{word(kind), comm::datatype_era(), word(arguments)...} {}
+    explicit Call(const void* kind, Arguments&... arguments)
+        : words_{word(kind), comm::datatype_era(), word(arguments)...} {
+      (watch(arguments), ...);
+    }
 
-    bool operator==(const Call&) const = default;
+    /// Once the plan has been made.
+    void copy_arrays() {
+      for (const auto& [start, size] : arrays_) contents_.insert(contents_.end(), start, start + size);
+    }
+
+    template <class... Arguments>
+    [[gnu::always_inline]] bool matches(const void* kind, const Arguments&... arguments) const {
+      const std::uintptr_t* next = words_.data();
+      return *next++ == word(kind) && *next++ == comm::datatype_era() && ((*next++ == word(arguments)) && ...) &&
+             (!(std::is_base_of_v<plan::Array, Arguments> || ...) || are_arrays_unchanged());
+    }
 
    private:
+    struct Watched {
+      const char* start;
+      std::size_t size;
+    };
+
     static std::uintptr_t word(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
     static std::uintptr_t word(long long number) { return number; }
+    static std::uintptr_t word(const plan::Array& array) { return array.identity(); }
 
-    /// Tells most calls apart in one comparison.
-    std::uintptr_t digest_ = 0;
-    std::array<std::uintptr_t, 9> words_{};
+    template <class Argument>
+    void watch(Argument& argument) {
+      if constexpr (std::is_base_of_v<plan::Array, Argument>) {
+        arrays_.push_back({static_cast<const char*>(argument.data()), 0});
+        argument.report_reads(arrays_.back().size);
+      }
+    }
+
+    bool are_arrays_unchanged() const {
+      const char* copy = contents_.data();
+      for (const auto& [start, size] : arrays_) {
+        if (size > 0 && std::memcmp(start, copy, size) != 0) return false;
+        copy += size;
+      }
+      return true;
+    }
+
+    std::array<std::uintptr_t, 10> words_{};
+    boost::container::static_vector<Watched, 6> arrays_;
+    std::vector<char> contents_;
   };
 
-  /// Runs the call's Collective, which `make` gives unless it is known.
-  void perform(const Call& call, const comm::Scope& scope, auto&& make) {
+  /// Null unless the call is known. It looks at the one that it found last first.
+  [[gnu::always_inline]] comm::Collective* find(const void* kind, const auto&... arguments) {
+    if (latest_->call.matches(kind, arguments...)) return latest_->collective.get();
     for (Entry& entry : entries_) {
-      if (entry.call == call) return entry.collective->perform(scope);
+      if (entry.call.matches(kind, arguments...)) return (latest_ = &entry)->collective.get();
     }
-    std::unique_ptr<comm::Collective> collective = make();
-    collective->perform(scope);
-    if (collective->schedule().is_light()) entries_[added_++ % entries_.size()] = {call, std::move(collective)};
+    return nullptr;
+  }
+
+  void keep(Call call, std::unique_ptr<comm::Collective> collective) {
+    latest_ = &entries_[added_++ % entries_.size()];
+    latest_->call = std::move(call);
+    latest_->collective = std::move(collective);
   }
 
  private:
@@ -48,6 +92,7 @@ class RecentPlans {
   };
 
   std::array<Entry, 8> entries_;
+  Entry* latest_ = entries_.data();
   std::size_t added_ = 0;
 };
 

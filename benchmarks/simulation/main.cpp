@@ -1,4 +1,5 @@
-// Counts what connect, spawn, merge, disconnect and finalize cost at scale: simulation RANKS...
+// simulate RANKS...                                    counts what the dynamic process calls cost at scale
+// simulate collectives HOSTS RANKS_PER_HOST [BYTES...]  times the collectives in a model: see collectives.hpp
 //
 // The schedules, the exchange, the retirement barrier, and the rules for rings and watching are libdpm's own. This
 // file takes the same steps with them as the library does. It fails if a cost grows faster than log N.
@@ -8,6 +9,7 @@
 #include <deque>
 
 #include "cluster.hpp"
+#include "collectives.hpp"
 #include "comm/construct/through_leaders.hpp"
 #include "comm/engine/overlay.hpp"
 #include "comm/engine/retirement.hpp"
@@ -15,6 +17,7 @@
 #include "comm/run/steps.hpp"
 #include "dpm/exchange.hpp"
 #include "rte/base/codec.hpp"
+#include "rte/base/text.hpp"
 #include "world_of_jobs.hpp"
 
 namespace simulation {
@@ -185,20 +188,49 @@ bool simulate(int ranks) {
   return phase("finalize", pair, finalize) && scales;
 }
 
+bool simulate_dynamic_calls(std::span<const std::size_t> rank_counts) {
+  fmt::print("| Call | Ranks | Rounds | Messages | Bytes | Busiest rank's messages | Most links | Most addresses |\n");
+  fmt::print("| --- | ---: | ---: | ---: | ---: | ---: | ---: | ---: |\n");
+  bool scales = true;
+  for (const std::size_t ranks : rank_counts) scales &= simulate(ranks);
+  fmt::print("\n| Jobs | Links | Messages to open them and free the world | Messages to close them |\n");
+  fmt::print("| ---: | ---: | ---: | ---: |\n");
+  for (const int jobs : {10, 100, 1000}) scales &= free_world_of_jobs(jobs);
+  return scales;
+}
+
+bool run(std::span<char*> words) {
+  const bool is_of_collectives = !words.empty() && words[0] == std::string_view("collectives");
+  std::vector<std::size_t> numbers;
+  for (const char* word : words.subspan(is_of_collectives ? 1 : 0)) {
+    const std::optional<int> number = rte::parse_integer<int>(word);
+    if (number.value_or(0) <= 0) fail(Failure::argument, "{} is no positive number", quote(word));
+    numbers.push_back(*number);
+  }
+  if (!is_of_collectives) return simulate_dynamic_calls(numbers);
+  if (numbers.size() < 2 || numbers[0] < 2 || numbers[0] * numbers[1] > 1 << 20) {
+    fail(Failure::argument, "give at least 2 hosts, and the ranks on each, for at most 1048576 ranks");
+  }
+  const std::span sizes = std::span(numbers).subspan(2);
+  if (std::ranges::any_of(sizes, [](std::size_t size) { return size % sizeof(double) != 0; })) {
+    fail(Failure::argument, "the reductions add doubles, so a size must be a multiple of 8");
+  }
+  return compare_with_bounds({static_cast<int>(numbers[0]), static_cast<int>(numbers[1])}, sizes);
+}
+
 }  // namespace
 }  // namespace simulation
 
 int main(int argc, char** argv) {
-  // Schedules ask the host about datatypes.
+  // Schedules ask the native MPI about datatypes.
   MPI_Init(&argc, &argv);
   libdpm::comm::open_world({});
-  fmt::print("| Call | Ranks | Rounds | Messages | Bytes | Busiest rank's messages | Most links | Most addresses |\n");
-  fmt::print("| --- | ---: | ---: | ---: | ---: | ---: | ---: | ---: |\n");
-  bool scales = true;
-  for (int index = 1; index < argc; ++index) scales &= simulation::simulate(std::stoi(argv[index]));
-  fmt::print("\n| Jobs | Links | Messages to open them and free the world | Messages to close them |\n");
-  fmt::print("| ---: | ---: | ---: | ---: |\n");
-  for (const int jobs : {10, 100, 1000}) scales &= simulation::free_world_of_jobs(jobs);
+  bool has_passed = false;
+  try {
+    has_passed = simulation::run({argv + 1, argv + argc});
+  } catch (const std::exception& problem) {
+    fmt::print(stderr, "simulate: {}\n", problem.what());
+  }
   MPI_Finalize();
-  return scales ? 0 : 1;
+  return has_passed ? 0 : 1;
 }

@@ -5,16 +5,22 @@
 //
 // A buffer with a block for each rank is either one Buffer, in equal blocks, or a span of them. To work in place, pass
 // the very buffer or block that holds the data.
+//
+// On an intracommunicator, a collective that moves no bytes has no transfers, unless it is a barrier.
 
 #include "comm/coll/schedule.hpp"
 
 namespace libdpm::comm {
+
+struct Tuning;
 
 struct Shape {
   int rank;
   int size;
   /// 0 for an intracommunicator.
   int remote_size;
+  /// The same on all ranks. Null on an intercommunicator, and wherever the ranks' hosts are not known.
+  const Tuning* tuning = nullptr;
 
   bool is_inter() const { return remote_size != 0; }
   /// How many ranks a message can go to.
@@ -45,9 +51,12 @@ struct Operands {
   Buffer receive;
   Reduction reduction;
   Attendance attendance = Attendance::throughout;
+  /// For an operation of the user's: whether it was declared commutative. The predefined ones all are.
+  bool commutes = false;
 };
 
-// Operands combine in the order of their ranks, so an operation need not commute.
+// Unless the operation commutes, operands combine in the order of their ranks. All ranks of an allreduce get the same
+// bits.
 Schedule reduce(Shape shape, const Operands& operands, int root);
 Schedule allreduce(Shape shape, const Operands& operands);
 Schedule reduce_scatter_block(Shape shape, const Operands& operands);

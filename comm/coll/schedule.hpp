@@ -33,8 +33,17 @@ struct BufferedSends {
   std::vector<Part> parts;
 };
 
-/// One rank's part in a collective, as data. To run it, take each round in turn: start its transfers in order, wait
-/// for them all, and call finish_round. The transfers share a tag, and must match in order for each pair of ranks.
+/// Work on the caller's own memory.
+struct Step {
+  enum class Kind { copy, reduce } kind;
+  /// A copy has no right operand.
+  Buffer left, right, result;
+  /// A strided copy takes this many rows of `width` bytes. Both buffers reach from their first row to their last.
+  std::size_t rows = 1, width = 0;
+};
+
+/// One rank's part in a collective, as data. To run it, take each round in turn: start its transfers in order, call
+/// while_waiting, wait for them all, and call finish_round. The transfers share a tag, and must match in order for each pair of ranks.
 /// No round needs its sends to be buffered.
 ///
 /// It reads its inputs when it runs, and can run any number of times. Moving it leaves its buffers valid.
@@ -52,13 +61,23 @@ class Schedule {
 
   const BufferedSends& buffered_sends() const { return buffered_sends_; }
 
-  /// The round's copies and reductions.
+  /// The copies that overlap a round's transfers, and the steps that follow them.
+  std::span<const Step> early_steps(std::size_t round) const {
+    return {steps_.data() + start_of(round).steps, steps_.data() + ends_[round].early_steps};
+  }
+  std::span<const Step> late_steps(std::size_t round) const {
+    return {steps_.data() + ends_[round].early_steps, steps_.data() + ends_[round].steps};
+  }
+
+  void while_waiting(std::size_t round) {
+    for (const Step& step : early_steps(round)) perform(step);
+  }
   void finish_round(std::size_t round) {
-    for (std::size_t step = start_of(round).steps; step < ends_[round].steps; ++step) perform(steps_[step]);
+    for (const Step& step : late_steps(round)) perform(step);
   }
 
   /// Whether finish_round calls an operation of the user's, and so the host.
-  bool needs_user_thread(std::size_t round) const;
+  bool needs_user_thread(std::size_t round) const { return reduction_.is_users() && reduces(round); }
 
   /// Whether it costs little to keep: it has little memory, and holds no operation of the user's.
   bool is_light() const { return !reduction_.is_users() && scratch_size_ <= (16 << 10) && transfers_.size() <= 64; }
@@ -70,28 +89,30 @@ class Schedule {
   /// What follows waits for the transfers so far.
   void await() { accepts_transfers_ = false; }
   void copy(const Buffer& from, const Buffer& to);
+  /// A copy that overlaps the transfers just added, none of which writes `from` or touches `to`.
+  void copy_meanwhile(const Buffer& from, const Buffer& to);
+  /// `rows` pieces of `width` bytes. In each of the two contiguous buffers, one begins a stride after the other.
+  void copy_rows(const Buffer& from, std::size_t from_stride, const Buffer& to, std::size_t to_stride,
+                 std::size_t rows, std::size_t width);
 
   /// A schedule has one reduction. See Reduction::apply.
   void reduce_with(const Reduction& reduction) { reduction_ = reduction; }
+  const Reduction& reduction() const { return reduction_; }
   void reduce(const Buffer& left, const Buffer& right, const Buffer& result);
 
   /// Memory that lasts as long as the schedule.
   Buffer scratch(std::size_t size);
 
  private:
-  /// A copy has no right operand.
-  struct Step {
-    bool reduces;
-    Buffer left, right, result;
-  };
-
   struct Position {
     std::size_t transfers = 0;
+    std::size_t early_steps = 0;
     std::size_t steps = 0;
   };
 
   Position start_of(std::size_t round) const { return round == 0 ? Position() : ends_[round - 1]; }
-  void add(Step step);
+  bool reduces(std::size_t round) const;
+  void add(Step::Kind kind, const Buffer& left, const Buffer& right, const Buffer& result);
   void perform(const Step& step) const;
 
   // Among a few ranks, a collective fits these.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "comm/construct/survey.hpp"
 #include "comm/construct/vote.hpp"
 #include "comm/run/steps.hpp"
 #include "group/algebra.hpp"
@@ -36,6 +37,11 @@ Task<Terms> settle(Parties parties, Terms terms, Problem problem) {
 
 Terms settle_now(Communicator& original, const Terms& terms, const Problem& problem) {
   return settle(parties_to(original), terms, problem).finish(Expecting::data);
+}
+
+Terms settle_with_census(Communicator& original, Terms terms, const Problem& problem) {
+  const Problem bad_setting = problem_of([&] { terms.census = own_census(original.whole_shape().size); });
+  return settle_now(original, terms, problem ? problem : bad_setting);
 }
 
 /// The first of two tags for one call of MPI_Comm_create_group. The program's own tag would not do: a call that a
@@ -79,6 +85,7 @@ Task<CommunicatorPtr> duplicate(CommunicatorPtr original, Problem problem) {
   auto copy = std::make_shared<Communicator>(terms.context, original->local_group(),
                                              original->is_inter() ? original->remote_group() : Group());
   copy->topology = original->topology;
+  copy->tuning = original->tuning;
   co_return copy;
 }
 
@@ -88,16 +95,23 @@ void succeed_together(Communicator& communicator, const std::function<void()>& w
   if (shared) throw own.value_or(*shared);
 }
 
+void survey(Communicator& intra, const Problem& problem) {
+  intra.tuning = survey_members(intra, settle_with_census(intra, {}, problem).census);
+}
+
 CommunicatorPtr merge(Communicator& inter, bool high, const Problem& problem) {
   const int side = inter.local_first() == 0 ? 0 : 1;
   Terms terms;
   terms.high[side] = high;
-  terms = settle_now(inter, terms, problem);
+  terms = settle_with_census(inter, terms, problem);
+  const TuningPtr tuning = survey_members(inter, terms.census);
   const int low_side = terms.high[0] && !terms.high[1] ? 1 : 0;
   const Group& local = inter.local_group();
   const Group& remote = inter.remote_group();
-  return std::make_shared<Communicator>(terms.context,
-                                        side == low_side ? concatenate(local, remote) : concatenate(remote, local));
+  auto merged = std::make_shared<Communicator>(
+      terms.context, side == low_side ? concatenate(local, remote) : concatenate(remote, local));
+  merged->tuning = tuning_for(merged->local_group(), inter.membership().everyone, tuning);
+  return merged;
 }
 
 // The new communicators have no member in common, so they can share a context id.
@@ -111,7 +125,7 @@ CommunicatorPtr split(Communicator& original, std::optional<std::int64_t> colour
   if (!colour) return nullptr;
   const std::span<const Choice> choices(all);
   Group local = with_colour(original.local_group(), choices.subspan(original.local_first()), *colour);
-  if (!original.is_inter()) return std::make_shared<Communicator>(terms.context, std::move(local));
+  if (!original.is_inter()) return make_subset(original, terms.context, local);
   Group remote = with_colour(original.remote_group(), choices.subspan(original.membership().remote_first), *colour);
   if (remote.empty()) return nullptr;
   return std::make_shared<Communicator>(terms.context, std::move(local), std::move(remote));
@@ -122,7 +136,7 @@ CommunicatorPtr create(Communicator& original, const Group& group, Problem probl
   const std::optional<int> rank = group.rank_of(engine().self());
   if (original.is_inter()) return split(original, rank ? std::optional(0) : std::nullopt, rank.value_or(0), problem);
   const Terms terms = settle_now(original, {}, problem);
-  return rank ? std::make_shared<Communicator>(terms.context, group) : nullptr;
+  return rank ? make_subset(original, terms.context, group) : nullptr;
 }
 
 CommunicatorPtr create_group(Communicator& original, const Group& group, int tag, const Problem& problem) {
@@ -134,7 +148,7 @@ CommunicatorPtr create_group(Communicator& original, const Group& group, int tag
   const Scope scope{.context = &original.context(), .lane = Lane::subgroup, .tag = tag_for(original, group, tag)};
   const Scope next{.context = scope.context, .lane = scope.lane, .tag = scope.tag + 1, .subgroup = ranks};
   const Terms terms = settle({group, scope, {*rank, group.size(), 0}, next}, {}, problem).finish(Expecting::data);
-  return std::make_shared<Communicator>(terms.context, group);
+  return make_subset(original, terms.context, group);
 }
 
 }  // namespace libdpm::comm

@@ -32,4 +32,7 @@ CommunicatorPtr create(Communicator& original, const Group& group, Problem probl
 /// Collective over the group alone.
 CommunicatorPtr create_group(Communicator& original, const Group& group, int tag, const Problem& problem);
 
+/// Gives an intracommunicator that derives from no other its Tuning. It fails on all survivors or on none.
+void survey(Communicator& intra, const Problem& problem = {});
+
 }  // namespace libdpm::comm

@@ -32,9 +32,7 @@ CommunicatorPtr create_from_group(const Group& group, std::string_view tag, MPI_
   // A member of another job came into the group from a communicator, with its address. One of this job may not have.
   get_acquainted(neighbours, {}).finish(Expecting::data);
   auto made = std::make_shared<Communicator>(context_for(group, tag), group);
-  succeed_together(*made, [&] {
-    if (problem) throw Error(*problem);
-  });
+  survey(*made, problem);
   return made;
 }
 

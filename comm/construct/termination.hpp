@@ -5,6 +5,7 @@
 #include <set>
 #include <vector>
 
+#include "comm/construct/census.hpp"
 #include "comm/transport/packet.hpp"
 
 namespace libdpm::comm {
@@ -16,8 +17,10 @@ struct Terms {
   std::uint8_t has_problem = 0;
   /// The `high` of a merge: of the group that comes first among the members, and of the other.
   std::uint8_t high[2] = {};
+  /// Where processes first come together in an intracommunicator.
+  Census census;
 
-  void serialize(auto& archive) { archive(context, has_problem, high[0], high[1]); }
+  void serialize(auto& archive) { archive(context, has_problem, high[0], high[1], census); }
 };
 
 /// One voter's place. The leaders combine the terms among themselves, and each passes them down a tree in its own

@@ -1,6 +1,7 @@
 #include "comm/construct/through_leaders.hpp"
 
-#include "comm/coll/team.hpp"
+#include "comm/coll/stages.hpp"
+#include "comm/coll/tree.hpp"
 
 namespace libdpm::comm {
 
@@ -8,21 +9,21 @@ Schedule or_through_leaders(Shape inter, const Buffer& data) {
   Schedule schedule;
   schedule.reduce_with(Reduction::bitwise_or());
   const Buffer incoming = schedule.scratch(data.size());
-  Team team(schedule, inter);
+  const ScheduleBuilder ranks(schedule, inter);
   const Tree tree(inter.rank, inter.size, 0);
   for (auto child = tree.children.rbegin(); child != tree.children.rend(); ++child) {
-    team.receive(child->first, incoming);
+    ranks.receive(child->first, incoming);
     schedule.await();
     schedule.reduce(incoming, data, data);
   }
   if (tree.is_root()) {
-    team.swap_between_leaders(data, incoming);
+    ranks.swap_between_leaders(data, incoming);
     schedule.reduce(incoming, data, data);
   } else {
-    team.send(tree.parent, data);
+    ranks.send(tree.parent, data);
     schedule.await();
   }
-  team.bcast(data, 0);
+  add_bcast(ranks, data, 0);
   return schedule;
 }
 

@@ -4,7 +4,7 @@
 #include <map>
 #include <mutex>
 
-#include "comm/coll/team.hpp"
+#include "comm/coll/tree.hpp"
 #include "comm/engine/overlay.hpp"
 #include "comm/run/steps.hpp"
 #include "group/algebra.hpp"

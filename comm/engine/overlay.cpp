@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "comm/coll/team.hpp"
+#include "comm/coll/tree.hpp"
 #include "group/algebra.hpp"
 
 namespace libdpm::comm {

@@ -4,7 +4,7 @@
 #include <span>
 #include <utility>
 
-#include "comm/coll/team.hpp"
+#include "comm/coll/tree.hpp"
 #include "group/algebra.hpp"
 
 namespace libdpm::comm {

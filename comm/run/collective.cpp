@@ -120,6 +120,7 @@ void Collective::start_round() {
     }
     ++operation;
   }
+  if (!error_) schedule_.while_waiting(round_);
   --unfinished_;
 }
 

@@ -11,9 +11,10 @@ namespace libdpm::rte {
 namespace {
 
 constexpr std::array table{
-    &settings::timeout,   &settings::link_timeout,  &settings::interfaces, &settings::transport,   &settings::name_dir,
-    &settings::host_file, &settings::other_library, &settings::standby,    &settings::ulfm,        &settings::log,
-    &settings::wrapper,   &settings::output,        &settings::hold,       &settings::debug_ranks,
+    &settings::timeout,     &settings::link_timeout, &settings::interfaces,  &settings::transport,
+    &settings::collectives, &settings::name_dir,     &settings::host_file,   &settings::other_library,
+    &settings::standby,     &settings::ulfm,         &settings::log,         &settings::wrapper,
+    &settings::output,      &settings::hold,         &settings::debug_ranks,
 };
 
 template <class Value>

@@ -42,6 +42,9 @@ inline constexpr Setting interfaces{
 inline constexpr Setting transport{
     "DPM_TRANSPORT", Setting::Kind::choice, "auto",
     "`shm`, `socket` or `ucx` forces that [transport](#transports) wherever it can start.", "auto shm socket ucx"};
+inline constexpr Setting collectives{
+    "DPM_COLLECTIVES", Setting::Kind::text, "",
+    "Forces [algorithms](collectives.md#forcing-an-algorithm), as in `bcast=binomial,allreduce=ring`."};
 inline constexpr Setting name_dir{"DPM_NAME_DIR", Setting::Kind::text, "",
                                   "The folder of published names. Unset, it is `.dpm/names` in the home folder."};
 inline constexpr Setting host_file{

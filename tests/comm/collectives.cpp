@@ -6,6 +6,7 @@
 #include <set>
 
 #include "comm/coll/algorithms.hpp"
+#include "comm/coll/selection.hpp"
 #include "comm/data/layout.hpp"
 #include "support/random_types.hpp"
 
@@ -15,6 +16,29 @@ namespace {
 
 using Values = std::vector<std::uint64_t>;
 
+bool overlap(const Buffer& one, const Buffer& other) {
+  return std::max(one.data(), other.data()) < std::min(one.data() + one.size(), other.data() + other.size());
+}
+
+/// A round's transfers and early copies happen in any order, so none may write what another uses.
+bool has_race(const Schedule& schedule, std::size_t round) {
+  std::vector<const Buffer*> read, written;
+  for (const Transfer& transfer : schedule.transfers(round)) {
+    (transfer.direction == Transfer::Direction::send ? read : written).push_back(&transfer.buffer);
+  }
+  for (const Step& step : schedule.early_steps(round)) {
+    read.push_back(&step.left);
+    written.push_back(&step.result);
+  }
+  for (const Buffer* target : written) {
+    for (const Buffer* other : read) {
+      if (overlap(*target, *other)) return true;
+    }
+    read.push_back(target);
+  }
+  return false;
+}
+
 /// Runs every rank's schedule in memory. No send of a round is buffered, so a schedule that relies on that gets stuck.
 class Simulation {
  public:
@@ -22,15 +46,27 @@ class Simulation {
   explicit Simulation(bool is_unattended) : is_unattended_(is_unattended) {}
 
   void add(Shape shape, int base, int remote_base, Schedule schedule) {
+    for (std::size_t round = 0; round < schedule.rounds(); ++round) REQUIRE(!has_race(schedule, round));
     ranks_.push_back({base, shape.is_inter() ? remote_base : base, std::move(schedule)});
   }
 
   void run() {
+    advance();
+    REQUIRE(finished() == std::ssize(ranks_));
+    REQUIRE(buffered_.empty());
+  }
+
+  int finished() const {
+    return std::ranges::count_if(ranks_, [](const Rank& rank) { return rank.round == rank.schedule.rounds(); });
+  }
+
+  /// As far as the ranks can get.
+  void advance() {
     attending_ = -1;
     for (Rank& rank : ranks_) rank.round = 0;
     for (int process = 0; process < std::ssize(ranks_); ++process) send_buffered(process);
     for (int process = 0; process < std::ssize(ranks_); ++process) start(process);
-    while (!ready_.empty() || attend_to_one()) {
+    while (!ready_.empty() || (is_unattended_ && attend_to_one())) {
       const int process = ready_.front();
       ready_.pop_front();
       Rank& rank = ranks_[process];
@@ -41,8 +77,6 @@ class Simulation {
       rank.schedule.finish_round(rank.round++);
       start(process);
     }
-    for (const Rank& rank : ranks_) REQUIRE(rank.round == rank.schedule.rounds());
-    REQUIRE(buffered_.empty());
   }
 
  private:
@@ -99,6 +133,7 @@ class Simulation {
       waiting.erase(waiting.begin());
       complete(process);
     }
+    rank.schedule.while_waiting(rank.round);
     complete(process);
   }
 
@@ -141,7 +176,9 @@ struct Process : Shape {
 Values data(int from, int to, int count) {
   Values values(count);
   std::uint64_t state = from * 1000 + to;
-  for (std::uint64_t& value : values) value = (state = state * 6364136223846793005 + 1442695040888963407) | 1ULL << 32;
+  for (std::uint64_t *value = values.data(), *end = value + count; value != end; ++value) {
+    *value = (state = state * 6364136223846793005 + 1442695040888963407) | 1ULL << 32;
+  }
   return values;
 }
 
@@ -175,6 +212,7 @@ struct Trial {
   int count;
   int root_id;
   bool in_place;
+  const Tuning* tuning = nullptr;
 
   /// For the forms whose blocks differ.
   int length(int from, int to = 0) const { return (from + to) % 3 * count; }
@@ -188,7 +226,7 @@ void try_collective(int size, int remote_size, const Trial& trial, const Build& 
   std::vector<Memory> memories(size + remote_size);
   for (int id = 0; id < size + remote_size; ++id) {
     const bool first = id < size, is_root = id == trial.root_id, faces_root = remote_size == 0 || !first;
-    const Shape shape = first ? Shape{id, size, remote_size} : Shape{id - size, remote_size, size};
+    const Shape shape = first ? Shape{id, size, remote_size, trial.tuning} : Shape{id - size, remote_size, size};
     const int first_peer = first && remote_size > 0 ? size : 0;
     const int root = faces_root ? trial.root_id : is_root ? MPI_ROOT : MPI_PROC_NULL;
     simulation.add(shape, id - shape.rank, first_peer,
@@ -206,14 +244,63 @@ void try_collective(int size, int remote_size, const Trial& trial, const Build& 
   }
 }
 
-/// `large` is a count at which the algorithm for large messages takes over.
-void try_everywhere(int large, const Build& build, bool inter = true, bool is_unattended = false) {
+Tuning placed(const std::vector<int>& host_of) {
+  HostMap::Builder builder;
+  for (int rank = 0; rank < std::ssize(host_of); ++rank) builder.add(host_of[rank], rank, 1);
+  return {builder.finish()};
+}
+
+/// Each rank's host.
+const std::vector<std::vector<int>> placements{
+    {0, 1},
+    {0, 1, 1},
+    {0, 0, 1, 1},
+    {0, 1, 0, 1, 0},
+    {0, 1, 2, 3, 4, 5},
+    {0, 0, 0, 1, 1, 2, 2},
+    {0, 1, 2, 1, 0, 0, 2, 1},
+    {0, 0, 0, 0, 0, 1, 1, 1, 1},
+    {0, 1, 1, 2, 2, 2, 3, 4, 4, 5, 6},
+    {0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 0, 0, 1, 1, 2, 2},
+    {0, 0, 1, 1, 2, 3, 3, 3, 4, 5, 5, 6, 6, 7, 8, 8, 9, 9, 9},
+};
+
+/// Every algorithm of the family on every placement. `large` is a count that takes several segments, and 8 times that
+/// several lanes.
+void try_each_algorithm(Family family, int large, const Build& build) {
+  Dice dice(2);
+  for (const Algorithm algorithm : algorithms_of(family)) {
+    for (const std::vector<int>& hosts : placements) {
+      INFO(std::string(name_of(algorithm)), " on placement ", &hosts - placements.data());
+      Tuning tuning = placed(hosts);
+      tuning.forced.force(family, algorithm);
+      const int size = hosts.size();
+      const bool has_lanes = algorithm == Algorithm::multi_leader && tuning.hosts->fewest_ranks() > 1;
+      for (const int count : {1, 23, has_lanes ? 8 * large : large}) {
+        for (const bool in_place : {false, true}) {
+          if (count > 23 && (size > 9 || (!has_lanes && in_place == (size % 2 == 0)))) continue;
+          try_collective(size, 0, {count, dice.below(size), in_place, &tuning}, build, false);
+        }
+      }
+    }
+  }
+}
+
+/// With the table's algorithms, and then with each.
+void try_everywhere(Family family, int large, const Build& build, bool inter = true, bool is_unattended = false) {
   Dice dice(1);
+  if (!is_unattended) try_each_algorithm(family, large, build);
+  const Tuning one_host, oversubscribed{.is_oversubscribed = true};
   for (const int size : {1, 2, 3, 4, 5, 6, 7, 8, 9, 13, 16, 17, 33}) {
     for (const int count : {0, 1, 5, large}) {
       if (count == large && size > 9) continue;
-      for (const bool in_place : {false, true})
-        try_collective(size, 0, {count, dice.below(size), in_place}, build, is_unattended);
+      std::vector<int> hosts = dice.numbers(size, 0, 2);
+      hosts.back() = 3;
+      const Tuning scattered = size > 1 ? placed(hosts) : one_host;
+      for (const bool in_place : {false, true}) {
+        const auto* tuning = dice.pick<const Tuning*>({nullptr, &one_host, &oversubscribed, &scattered});
+        try_collective(size, 0, {count, dice.below(size), in_place, tuning}, build, is_unattended);
+      }
       if (inter) try_collective(size, dice.pick({1, 2, 6}), {count, dice.below(size), false}, build, is_unattended);
     }
   }
@@ -234,7 +321,7 @@ struct Combination {
   int result_length;
 };
 
-void try_reduction(int large, bool inter, const std::function<Combination(const Process&, const Trial&)>& describe,
+void try_reduction(Family family, int large, bool inter, const std::function<Combination(const Process&, const Trial&)>& describe,
                    const std::function<Schedule(const Process&, const Trial&, const Operands&)>& build) {
   MPI_Op composition;
   MPI_Op_create(compose_all, 0, &composition);
@@ -247,9 +334,10 @@ void try_reduction(int large, bool inter, const std::function<Combination(const 
       for (int peer = 0; peer < ranks; ++peer) {
         const Values operand = data(me.first_peer + peer, 0, offset + result_length);
         if (peer == 0) memory.expect({operand.begin() + offset, operand.end()});
+        std::uint64_t* value = memory.expected.data();
+        const std::uint64_t* next = operand.data() + offset;
         for (int index = 0; peer > 0 && index < result_length; ++index) {
-          std::uint64_t& value = memory.expected[index];
-          value = way.first == MPI_SUM ? value + operand[offset + index] : compose(value, operand[offset + index]);
+          value[index] = way.first == MPI_SUM ? value[index] + next[index] : compose(value[index], next[index]);
         }
       }
       memory.receive.resize(std::max(length, result_length));
@@ -257,7 +345,7 @@ void try_reduction(int large, bool inter, const std::function<Combination(const 
                    {source(memory, trial.in_place, view(memory.receive)),
                     view(memory.receive).slice(0, result_length * 8), Reduction(way.first, MPI_UINT64_T), way.second});
     };
-    try_everywhere(large, each, inter, way.second == Attendance::at_completion);
+    try_everywhere(family, large, each, inter, way.first != MPI_SUM && way.second == Attendance::at_completion);
   }
   MPI_Op_free(&composition);
 }
@@ -265,11 +353,11 @@ void try_reduction(int large, bool inter, const std::function<Combination(const 
 }  // namespace
 
 TEST_CASE("every rank's barrier completes") {
-  try_everywhere(1, [](const Process& me, const Trial&, Memory&) { return barrier(me); });
+  try_everywhere(Family::barrier, 1, [](const Process& me, const Trial&, Memory&) { return barrier(me); });
 }
 
 TEST_CASE("a broadcast reaches every rank") {
-  try_everywhere(33'001, [](const Process& me, const Trial& trial, Memory& memory) {
+  try_everywhere(Family::bcast, 9001, [](const Process& me, const Trial& trial, Memory& memory) {
     if (me.is_root) return bcast(me, view(memory.send = data(me.id, 0, trial.count)), me.root);
     if (me.faces_root) memory.expect(data(trial.root_id, 0, trial.count));
     return bcast(me, view(memory.receive), me.root);
@@ -280,7 +368,7 @@ TEST_CASE("gathers put each rank's block in its place") {
   for (const int form : {0, 1, 2, 3}) {
     const bool varied = form % 2 == 1, all = form >= 2;
     CAPTURE(form);
-    try_everywhere(1100, [&](const Process& me, const Trial& trial, Memory& memory) {
+    try_everywhere(all ? Family::allgather : Family::gather, 100, [&](const Process& me, const Trial& trial, Memory& memory) {
       const auto length = [&](int id) { return varied ? trial.length(id) : trial.count; };
       memory.send = data(me.id, 0, length(me.id));
       std::vector<Buffer> blocks;
@@ -298,7 +386,7 @@ TEST_CASE("gathers put each rank's block in its place") {
 
 TEST_CASE("scatters give each rank its block") {
   for (const bool varied : {false, true}) {
-    try_everywhere(1100, [&](const Process& me, const Trial& trial, Memory& memory) {
+    try_everywhere(Family::scatter, 100, [&](const Process& me, const Trial& trial, Memory& memory) {
       const auto length = [&](int rank) { return varied ? trial.length(rank) : trial.count; };
       std::vector<Buffer> blocks;
       if (me.is_root) {
@@ -315,7 +403,7 @@ TEST_CASE("scatters give each rank its block") {
 
 TEST_CASE("an all-to-all transposes the blocks") {
   for (const bool varied : {false, true}) {
-    try_everywhere(40, [&](const Process& me, const Trial& trial, Memory& memory) {
+    try_everywhere(Family::alltoall, 40, [&](const Process& me, const Trial& trial, Memory& memory) {
       const auto length = [&](int peer) { return varied ? trial.length(me.id, me.first_peer + peer) : trial.count; };
       memory.send = joined(me.peers(), [&](int peer) { return data(me.id, me.first_peer + peer, length(peer)); });
       memory.expect(joined(me.peers(), [&](int peer) { return data(me.first_peer + peer, me.id, length(peer)); }));
@@ -329,13 +417,13 @@ TEST_CASE("an all-to-all transposes the blocks") {
 
 TEST_CASE("reduce and allreduce combine the operands in the order of their ranks") {
   try_reduction(
-      11'001, true,
+      Family::reduce, 2101, true,
       [](const Process& me, const Trial& trial) {
         return Combination{trial.count, me.is_root ? me.peers() : 0, 0, trial.count};
       },
       [](const Process& me, const Trial&, const Operands& operands) { return reduce(me, operands, me.root); });
   try_reduction(
-      11'001, true,
+      Family::allreduce, 2101, true,
       [](const Process& me, const Trial& trial) {
         return Combination{trial.count, me.peers(), 0, trial.count};
       },
@@ -345,7 +433,7 @@ TEST_CASE("reduce and allreduce combine the operands in the order of their ranks
 TEST_CASE("scans combine the operands of the lower ranks") {
   for (const int own : {0, 1}) {
     try_reduction(
-        50, false,
+        Family::scan, 2101, false,
         [&](const Process& me, const Trial& trial) {
           return Combination{trial.count, me.rank + own, 0, trial.count};
         },
@@ -360,7 +448,7 @@ TEST_CASE("a reduce-scatter gives each rank its share of the result") {
     return trial.count * 1000 * rank / me.size * rank / me.size / 100;
   };
   try_reduction(
-      1100, true,
+      Family::reduce_scatter, 211, true,
       [&](const Process& me, const Trial& trial) {
         const int start = offset(me, trial, me.rank);
         return Combination{10 * trial.count, me.peers(), start, offset(me, trial, me.rank + 1) - start};
@@ -372,12 +460,84 @@ TEST_CASE("a reduce-scatter gives each rank its share of the result") {
         return reduce_scatter(me, operands, sizes);
       });
   try_reduction(
-      60, true,
+      Family::reduce_scatter, 20, true,
       [](const Process& me, const Trial& trial) {
         const int share = trial.count * me.peers();
         return Combination{share * me.size, me.peers(), share * me.rank, share};
       },
       [](const Process& me, const Trial&, const Operands& operands) { return reduce_scatter_block(me, operands); });
+}
+
+TEST_CASE("every allreduce gives all ranks the same bits, though sums of doubles depend on their order") {
+  for (const Algorithm algorithm : algorithms_of(Family::allreduce)) {
+    for (const std::vector<int>& hosts : placements) {
+      INFO(std::string(name_of(algorithm)), " on placement ", &hosts - placements.data());
+      Tuning tuning = placed(hosts);
+      tuning.forced.force(Family::allreduce, algorithm);
+      Dice dice(3);
+      Simulation simulation(false);
+      std::vector<std::array<double, 40>> values(hosts.size());
+      for (int rank = 0; rank < std::ssize(hosts); ++rank) {
+        for (double& value : values[rank]) value = 1.0 / dice.between(1, 100'000);
+        const Shape shape{rank, static_cast<int>(hosts.size()), 0, &tuning};
+        const Buffer all(&values[rank], sizeof values[rank]);
+        simulation.add(shape, 0, 0, allreduce(shape, {all, all, Reduction(MPI_SUM, MPI_DOUBLE)}));
+      }
+      simulation.run();
+      CHECK(std::ranges::count(values, values[0]) == std::ssize(values));
+    }
+  }
+}
+
+TEST_CASE("no rank leaves a barrier before each has entered it") {
+  for (const Algorithm algorithm : algorithms_of(Family::barrier)) {
+    for (const std::vector<int>& hosts : placements) {
+      Tuning tuning = placed(hosts);
+      tuning.forced.force(Family::barrier, algorithm);
+      const int size = hosts.size();
+      for (int absent = 0; absent < size; ++absent) {
+        Simulation simulation(false);
+        for (int rank = 0; rank < size; ++rank) {
+          const Shape shape{rank, size, 0, &tuning};
+          simulation.add(shape, 0, 0, rank == absent ? Schedule() : barrier(shape));
+        }
+        simulation.advance();
+        CHECK(simulation.finished() == 1);
+      }
+    }
+  }
+}
+
+TEST_CASE("a small collective crosses the network once for each host, however the ranks are placed") {
+  constexpr int size = 24, hosts = 4;
+  const Values one(1), all(size), more(size);
+  const Operands operands{view(one), view(all).slice(0, 8), Reduction(MPI_SUM, MPI_UINT64_T)};
+  for (const int block : {1, 2, 6}) {
+    std::vector<int> host_of(size);
+    for (int rank = 0; rank < size; ++rank) host_of[rank] = rank / block % hosts;
+    const Tuning tuning = placed(host_of);
+    const auto crossings = [&](const std::function<Schedule(Shape)>& build) {
+      int count = 0;
+      for (int rank = 0; rank < size; ++rank) {
+        const Schedule schedule = build({rank, size, 0, &tuning});
+        for (std::size_t round = 0; round < schedule.rounds(); ++round) {
+          count += std::ranges::count_if(schedule.transfers(round), [&](const Transfer& transfer) {
+            return transfer.direction == Transfer::Direction::send && host_of[transfer.rank] != host_of[rank];
+          });
+        }
+      }
+      return count;
+    };
+    CHECK(crossings([&](Shape shape) { return bcast(shape, view(one), 7); }) == hosts - 1);
+    CHECK(crossings([&](Shape shape) { return gather(shape, view(one), view(all), 7); }) == hosts - 1);
+    CHECK(crossings([&](Shape shape) { return scatter(shape, view(all), view(one), 7); }) == hosts - 1);
+    CHECK(crossings([&](Shape shape) { return reduce(shape, operands, 7); }) == hosts - 1);
+    // Once in each of two rounds.
+    CHECK(crossings([&](Shape shape) { return barrier(shape); }) == 2 * hosts);
+    CHECK(crossings([&](Shape shape) { return allreduce(shape, operands); }) == 2 * hosts);
+    CHECK(crossings([&](Shape shape) { return allgather(shape, view(one), view(all)); }) == 2 * hosts);
+    CHECK(crossings([&](Shape shape) { return alltoall(shape, view(more), view(all)); }) == hosts * (hosts - 1));
+  }
 }
 
 TEST_CASE("in a ring of one or two, what goes down arrives from above") {
