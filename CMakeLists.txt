@@ -3,6 +3,8 @@ project(libdpm VERSION 0.1.0 LANGUAGES C CXX DESCRIPTION "Working dynamic proces
 
 option(DPM_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(DPM_WERROR "Treat compiler warnings as errors" OFF)
+option(DPM_STANDARD_ABI "Build for the standard ABI of MPI 5, with mpicc_abi" OFF)
+option(DPM_STATIC_LIBSTDCXX "Keep libdpm's C++ runtime to itself, so that a program gets the one that it asks for" ON)
 set(DPM_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize takes them")
 
 include(cmake/Toolchain.cmake)
@@ -15,6 +17,7 @@ add_subdirectory(cli)
 add_subdirectory(comm)
 add_subdirectory(dpm)
 add_subdirectory(api)
+add_subdirectory(loader)
 include(cmake/Install.cmake)
 
 if(DPM_BUILD_TESTS)

@@ -11,8 +11,6 @@ set_target_properties(dpm_probe PROPERTIES OUTPUT_NAME probe RUNTIME_OUTPUT_DIRE
 add_dependencies(dpm_cli dpm_probe)
 
 # The PMIx server must be of its clients' version for groups to work, so an MPI that brings its own libpmix lends it.
-list(GET MPI_C_LIBRARIES 0 mpi_library)
-cmake_path(GET mpi_library PARENT_PATH mpi_folder)
-if(EXISTS ${mpi_folder}/libpmix.so.2 AND NOT mpi_folder IN_LIST CMAKE_C_IMPLICIT_LINK_DIRECTORIES)
-  target_link_options(dpm_cli BEFORE PRIVATE LINKER:-rpath,${mpi_folder})
+if(DPM_MPI_RUN_PATH AND EXISTS ${DPM_MPI_RUN_PATH}/libpmix.so.2)
+  target_link_options(dpm_cli BEFORE PRIVATE LINKER:-rpath,${DPM_MPI_RUN_PATH})
 endif()

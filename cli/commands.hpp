@@ -20,6 +20,8 @@ enum class Format { text, json };
 int run(const std::vector<rte::ProgramRequest>& programs, bool oversubscribe);
 /// Replaces this process with the command, with libdpm loaded.
 int exec(const std::vector<std::string>& command);
+/// Prints the path of the libdpm.so that fits the command.
+int which(const std::vector<std::string>& command);
 int manage(const std::string& tree);
 
 int show_jobs(Format format);

@@ -39,12 +39,14 @@ fs::path find_on_path(std::string_view program) {
 // Each check returns what it has found, or throws an Error.
 
 std::string check_installation() {
-  for (const std::string& file : {rte::library_for(rte::built_for()), dpm_program(), probe_program()}) {
+  for (const char* part : {"lib/libdpm.so", "lib/libdpm-core.so", "bin/dpm", "libexec/dpm/probe", "libexec/dpm/fits",
+                           "libexec/dpm/native.so", "libexec/dpm/native-mpi"}) {
+    const std::string file = rte::installation_folder() + '/' + part;
     if (access(file.c_str(), R_OK) != 0) fail_system(Failure::other, "read " + quote(file));
   }
   rte::Environment preloading;
   rte::add_preload(preloading, rte::library_for(rte::built_for()));
-  return fmt::format("{}, built for {}", rte::installation_folder(), rte::to_string(rte::built_for()));
+  return fmt::format("{}, built for {}", rte::installation_folder(), rte::build_name());
 }
 
 std::string check_settings() {
@@ -102,7 +104,7 @@ std::string check_default_mpiexec() {
   std::error_code ignored;
   if (found.empty()) fail(Failure::other, "there is no mpiexec on PATH");
   if (!fs::equivalent(found, rte::built_mpiexec(), ignored))
-    fail(Failure::other, "{} is not the launcher of the MPI that this libdpm is built for", found.native());
+    fail(Failure::other, "{} is not the launcher of the MPI that this libdpm is built for, which is {}", found.native(), rte::built_mpiexec());
   return found.native() + " belongs to the host MPI";
 }
 
@@ -144,8 +146,7 @@ class Examination {
     can_run &= add("allocation", describe_allocation, "Correct that file or variable.");
     add("slots", describe_taken_slots, "Mount /proc.");
     add_trials(can_run);
-    if (!add("mpiexec", check_default_mpiexec,
-             fmt::format("Start jobs with {} or with dpm run.", rte::built_mpiexec())))
+    if (!add("mpiexec", check_default_mpiexec, "Start jobs with the native MPI's own launcher, or with dpm run."))
       findings_.back().verdict = Verdict::warning;
   }
 

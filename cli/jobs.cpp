@@ -8,6 +8,7 @@
 #include "cli/commands.hpp"
 #include "cli/display.hpp"
 #include "cli/json.hpp"
+#include "rte/base/libc.hpp"
 #include "rte/base/text.hpp"
 #include "rte/launch/job_status.hpp"
 
@@ -65,7 +66,7 @@ class JobTable {
 int parse_signal(std::string_view text) {
   const std::string wanted = rte::lower_case(text);
   for (int number = 1; number < NSIG; ++number) {
-    const char* known = sigabbrev_np(number);
+    const char* known = rte::signal_abbreviation(number);
     const std::string name = known != nullptr ? rte::lower_case(known) : std::to_string(number);
     if (wanted == std::to_string(number) || wanted == name || wanted == "sig" + name) return number;
   }

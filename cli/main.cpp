@@ -22,13 +22,14 @@ class CommandLine {
  public:
   CommandLine() {
     app_.require_subcommand(1);
-    app_.set_version_flag("--version", fmt::format("dpm {} for {}", DPM_VERSION, rte::to_string(rte::built_for())));
+    app_.set_version_flag("--version", fmt::format("dpm {} for {}", DPM_VERSION, rte::build_name()));
     app_.footer("Each command has its own --help.");
     app_.failure_message([](const CLI::App*, const CLI::Error& problem) {
       return fmt::format("dpm: {}\nRun with --help for more information.\n", as_prose(problem.what()));
     });
     add_run();
     add_exec();
+    add_which();
     add_ps();
     add_kill();
     add_names();
@@ -95,6 +96,12 @@ class CommandLine {
   void add_exec() {
     CLI::App& command = add("exec", "Runs a program with libdpm loaded, for use under another launcher",
                             "srun -n 4 dpm exec ./solver input.dat", [this] { return exec(operands_); });
+    command.positionals_at_end()->add_option("PROGRAM", operands_, "A program and its arguments")->required();
+  }
+
+  void add_which() {
+    CLI::App& command = add("which", "Prints the libdpm.so that fits a program, or a library that links an MPI",
+                            "dpm which ./solver", [this] { return which(operands_); });
     command.positionals_at_end()->add_option("PROGRAM", operands_, "A program and its arguments")->required();
   }
 

@@ -5,8 +5,7 @@
 #include "cli/commands.hpp"
 #include "rte/base/settings.hpp"
 #include "rte/base/text.hpp"
-#include "rte/launch/environment.hpp"
-#include "rte/launch/installation.hpp"
+#include "rte/launch/build_choice.hpp"
 #include "rte/launch/manager_client.hpp"
 #include "rte/launch/manager_socket.hpp"
 #include "rte/manager/manager.hpp"
@@ -80,6 +79,7 @@ rte::LauncherOptions options_for_descendants(const rte::JobSpec& spec) {
 int run(const std::vector<rte::ProgramRequest>& programs, bool oversubscribe) {
   rte::settings::check_all();
   rte::JobSpec spec = rte::describe_job(programs);
+  if (!spec.is_mpi_given && spec.connects_back()) rte::use_fitting_builds(spec, false);
   spec.layout.oversubscribe |= oversubscribe;
   spec.is_root = true;
   spec.allocation.has_other_requesters = false;
@@ -90,17 +90,6 @@ int run(const std::vector<rte::ProgramRequest>& programs, bool oversubscribe) {
   };
   if (std::none_of(programs.begin(), programs.end(), chooses_input)) spec.streams.input_ranks = {0};
   return Launcher(spec).wait();
-}
-
-int exec(const std::vector<std::string>& command) {
-  rte::Environment preload;
-  if (const char* present = std::getenv("LD_PRELOAD")) preload["LD_PRELOAD"] = present;
-  rte::add_preload(preload, rte::library_for(rte::built_for()));
-  setenv("LD_PRELOAD", preload["LD_PRELOAD"].c_str(), 1);
-  execvp(command.front().c_str(), rte::StringArray(command).get());
-  const int problem = errno;
-  fmt::print(stderr, "dpm: cannot run {}: {}\n", quote(command.front()), system_message(problem));
-  return problem == ENOENT ? not_found : cannot_run;
 }
 
 int manage(const std::string& tree) {

@@ -3,7 +3,7 @@
 
 set_target_properties(dpm_api PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 # A build folder's own run path would end in an empty entry, with which the loader searches the working folder.
-set_target_properties(dpm_api dpm_cli PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
+set_target_properties(dpm_api dpm_core dpm_native dpm_cli PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
 
 # libdpm must come before the MPI library, in whichever order a user lists the two, and must stay even if the program
 # calls MPI only through another library. Link options come first on the command line.
@@ -20,13 +20,13 @@ set(templates ${CMAKE_CURRENT_LIST_DIR}/package)
 set(generated ${PROJECT_BINARY_DIR}/package)
 
 list(TRANSFORM MPI_C_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE mpi_includes)
+list(TRANSFORM MPI_C_COMPILE_DEFINITIONS PREPEND -D OUTPUT_VARIABLE mpi_definitions)
+list(APPEND mpi_includes ${mpi_definitions})
 list(JOIN mpi_includes " " mpi_includes)
 list(JOIN MPI_C_LIBRARIES " " mpi_libraries)
 # Else the loader would take the system's MPI for one under another prefix.
-list(GET MPI_C_LIBRARIES 0 mpi_library)
-cmake_path(GET mpi_library PARENT_PATH mpi_folder)
-if(NOT mpi_folder IN_LIST CMAKE_C_IMPLICIT_LINK_DIRECTORIES)
-  string(APPEND mpi_libraries " -Wl,-rpath,${mpi_folder}")
+if(DPM_MPI_RUN_PATH)
+  string(APPEND mpi_libraries " -Wl,-rpath,${DPM_MPI_RUN_PATH}")
 endif()
 set(pc_prefix "\${pcfiledir}/../..")
 configure_file(${templates}/dpm.pc.in ${generated}/dpm.pc @ONLY)
@@ -34,7 +34,7 @@ configure_file(${templates}/dpmConfig.cmake.in ${generated}/dpmConfig.cmake @ONL
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(${generated}/dpmConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 
-install(TARGETS dpm_api dpm_cli LIBRARY DESTINATION lib RUNTIME DESTINATION bin)
+install(TARGETS dpm_api dpm_core dpm_cli LIBRARY DESTINATION lib RUNTIME DESTINATION bin)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/libexec DESTINATION . USE_SOURCE_PERMISSIONS)
 install(DIRECTORY api/include/ DESTINATION include)
 install(FILES ${generated}/dpmConfig.cmake ${generated}/dpmConfigVersion.cmake DESTINATION lib/cmake/dpm)

@@ -3,10 +3,10 @@ dpm_layer(rte STATIC USES fmt::fmt Boost::headers cereal::cereal Threads::Thread
 target_link_libraries(dpm_rte PRIVATE PkgConfig::PMIX PkgConfig::HWLOC)
 target_link_libraries(dpm_rte PRIVATE nlohmann_json::nlohmann_json)
 set_property(SOURCE launch/installation.cpp PROPERTY COMPILE_DEFINITIONS
-  DPM_BUILT_FOR=${DPM_HOST} DPM_BUILT_MPIEXEC="${MPIEXEC_EXECUTABLE}" DPM_LIBRARY_NAME="libdpm.so")
-# Tells the build for the other MPI which launcher starts this one's programs.
-file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/dpm)
-file(CREATE_LINK ${MPIEXEC_EXECUTABLE} ${PROJECT_BINARY_DIR}/libexec/dpm/mpiexec SYMBOLIC)
+  DPM_BUILT_FOR=${DPM_HOST} DPM_BUILD_NAME="${DPM_BUILD_NAME}")
+# Text, which a package manager can rewrite when it moves the MPI, and which the other builds can read.
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/libexec/dpm/native-mpi
+  CONTENT "library=${DPM_MPI_LIBRARY}\nmpiexec=${MPIEXEC_EXECUTABLE}\nfamily=${DPM_HOST}\n")
 
 # It uses OpenPMIx's internal headers, which name the public ones from the installation's prefix.
 target_sources(dpm_rte PRIVATE bootstrap/pmix_clients.c)

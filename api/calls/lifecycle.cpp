@@ -108,7 +108,6 @@ int abort_host(MPI_Comm comm, int code) {
 void prepare_process() {
   static std::once_flag once;
   std::call_once(once, [] {
-    comm::check_host_kind();
     rte::take_birth();
     rte::check_in();
   });

@@ -3,11 +3,12 @@
 #include <dlfcn.h>
 
 #include "api/entry/errors.hpp"
+#include "comm/host/host.hpp"
 
 namespace libdpm::api {
 
 void* find_binding(const char* name, const void* caller) {
-  if (void* binding = dlsym(RTLD_NEXT, name)) return binding;
+  if (void* binding = comm::native_symbol(name)) return binding;
   // A plug-in, such as a Python extension, may have loaded the bindings for itself alone.
   Dl_info plug_in{};
   dladdr(caller, &plug_in);

@@ -1,10 +1,8 @@
 #include "comm/host/host.hpp"
 
 #include <dlfcn.h>
-#include <link.h>
 
 #include <cstdlib>
-#include <memory>
 #include <string>
 
 #include "rte/base/log.hpp"
@@ -74,42 +72,19 @@ constexpr std::pair<Failure, int> error_classes[] = {
 
 MPI_Comm self_copy = MPI_COMM_NULL;
 
-/// Asks each library by itself: Python loads its MPI with RTLD_LOCAL, which hides that from a global search.
-bool is_in_an_mpi_library(const char* symbol) {
-  for (const link_map* library = _r_debug.r_map; library != nullptr; library = library->l_next) {
-    if (std::string_view(library->l_name).find("/libmpi") == std::string_view::npos) continue;
-    const std::unique_ptr<void, int (*)(void*)> handle(dlopen(library->l_name, RTLD_LAZY | RTLD_NOLOAD), dlclose);
-    if (handle && dlsym(handle.get(), symbol) != nullptr) return true;
-  }
-  return false;
-}
+/// The loader knows better. This serves the tests and benchmarks that link this layer itself.
+void* (*find_native)(const char*) = [](const char* name) { return dlsym(RTLD_DEFAULT, name); };
 
 }  // namespace
 
-void* find_in_host(const char* name) {
-  void* entry = dlsym(RTLD_NEXT, ("P" + std::string(name)).c_str());
-  if (entry != nullptr) return entry;
-  rte::report(fmt::format("the MPI library behind libdpm has no P{}; link or preload libdpm ahead of it", name));
-  std::_Exit(EXIT_FAILURE);
-}
+void* native_symbol(const char* name) { return find_native(name); }
 
-void check_host_kind() {
-  // libdpm brings its own host along, so the sign of a mismatch is that the other one is loaded too.
-  struct Kind {
-    const char* name;
-    const char* build;
-    const char* symbol;
-  };
-  constexpr Kind open_mpi{"Open MPI", "openmpi", "ompi_mpi_comm_world"};
-  constexpr Kind mpich{"MPICH", "mpich", "MPIR_Dup_fn"};
-#ifdef OPEN_MPI
-  const auto [ours, other] = std::pair(open_mpi, mpich);
-#else
-  const auto [ours, other] = std::pair(mpich, open_mpi);
-#endif
-  if (!is_in_an_mpi_library(other.symbol)) return;
-  fail(Failure::other, "this libdpm was built for {}, but the program uses {}: use libdpm's {} build", ours.name,
-       other.name, other.build);
+void find_native_symbols_with(void* (*find)(const char*)) { find_native = find; }
+
+void* find_in_host(const char* name) {
+  if (void* entry = native_symbol(("P" + std::string(name)).c_str())) return entry;
+  rte::report(fmt::format("the native MPI has no P{}: use a libdpm that was built for its version", name));
+  std::_Exit(EXIT_FAILURE);
 }
 
 int class_of(int code) {

@@ -24,7 +24,11 @@ struct SymbolName {
   char text[Size]{};
 };
 
-/// The profiling entry point of that name in the libraries behind libdpm.
+/// A symbol of the native MPI's, or null.
+void* native_symbol(const char* name);
+void find_native_symbols_with(void* (*find)(const char*));
+
+/// The profiling entry point of that name. It ends the process if there is none.
 void* find_in_host(const char* name);
 
 /// The table of other libraries' entry points, each filled on first use.
@@ -41,13 +45,27 @@ template <class Function, SymbolName Name, void* (&Find)(const char*)>
   return reinterpret_cast<Function*>(entry);
 }
 
+/// An entry point of the native MPI's. It leads to its own look-up at first, so that no later call has to test it.
+template <class Function, SymbolName Name>
+struct NativeEntry;
+
+template <class Result, class... Parameters, SymbolName Name>
+struct NativeEntry<Result(Parameters...), Name> {
+  using Pointer = Result (*)(Parameters...);
+
+  [[gnu::cold]] static Result look_up_and_call(Parameters... arguments) {
+    const auto found = reinterpret_cast<Pointer>(find_in_host(Name.text));
+    target.store(found, std::memory_order_relaxed);
+    return found(arguments...);
+  }
+
+  static inline constinit std::atomic<Pointer> target{look_up_and_call};
+};
+
 template <class Function, SymbolName Name>
 [[gnu::always_inline]] inline Function* host_entry() {
-  return cached_entry<Function, Name, find_in_host>();
+  return NativeEntry<Function, Name>::target.load(std::memory_order_relaxed);
 }
-
-/// Throws an Error if the program runs on another MPI than the one that this libdpm was built for.
-void check_host_kind();
 
 /// What an error code of the host's says.
 int class_of(int code);

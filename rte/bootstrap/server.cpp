@@ -1,11 +1,11 @@
 #include "rte/bootstrap/server.hpp"
 
 #include <sys/socket.h>
-#include <sys/syscall.h>
 
 #include <cstring>
 #include <list>
 
+#include "rte/base/libc.hpp"
 #include "rte/manager/process.hpp"
 #include "rte/net/listener.hpp"
 #include "rte/net/socket.hpp"
@@ -90,7 +90,7 @@ class EngineServer final : public BootstrapServer, Wire {
     pass_credentials(socket.get(), 0);
     open(std::move(socket), rank);
     if (speaker == 0 || is_own_child(speaker)) return;
-    awaited.descriptor = Descriptor(static_cast<int>(syscall(SYS_pidfd_open, speaker, 0)));
+    awaited.descriptor = Descriptor(open_process_descriptor(speaker));
     if (!awaited.descriptor) return;
     awaited.watch.emplace(loop_, awaited.descriptor.get()).when_readable([this, rank] { control_.lost(rank); });
   }

@@ -128,6 +128,7 @@ void set_mpi(Draft& draft, std::string_view value) {
                                            {"mpich", mpich},
                                            {"hydra", mpich}});
   draft.job.mpi = mpi;
+  draft.job.is_mpi_given = true;
   draft.job.library = library_for(mpi);
 }
 

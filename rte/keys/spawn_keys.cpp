@@ -156,6 +156,7 @@ JobSpec describe_job(std::span<const ProgramRequest> programs) {
     check_size(program);
     resolve(program, draft.search_path);
   }
+  if (job.mpi_prefix.empty() && job.mpi == built_for()) job.mpi_prefix = native_prefix();
   check_whole(job);
   job.allocation = find_allocation();
   return job;

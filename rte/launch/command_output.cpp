@@ -10,6 +10,7 @@
 
 #include "rte/base/clock.hpp"
 #include "rte/base/descriptor.hpp"
+#include "rte/base/libc.hpp"
 #include "rte/base/text_file.hpp"
 #include "rte/launch/environment.hpp"
 
@@ -35,7 +36,7 @@ std::optional<std::string> output_of(const std::vector<std::string>& command, bo
   posix_spawn_file_actions_adddup2(&actions, output.get(), STDOUT_FILENO);
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDWR, 0);
   posix_spawn_file_actions_adddup2(&actions, with_errors ? STDOUT_FILENO : STDIN_FILENO, STDERR_FILENO);
-  posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+  add_closing_from(actions, STDERR_FILENO + 1);
   pid_t child = 0;
   const int problem =
       ::posix_spawnp(&child, command.at(0).c_str(), &actions, nullptr, arguments.get(), environment.get());

@@ -6,7 +6,7 @@
 
 namespace libdpm::rte {
 
-/// Runs one of a batch system's commands, from PATH, and returns what it has printed on standard output, and on
+/// Runs a command, such as a batch system's, from PATH, and returns what it has printed on standard output, and on
 /// standard error too if asked. Nothing if it is missing, fails, or takes over ten seconds.
 std::optional<std::string> output_of(const std::vector<std::string>& command, bool with_errors = false);
 

@@ -40,7 +40,7 @@ struct ProgramSpec {
   bool ships_executable = false;
   /// Absolute paths of files to copy into the working folder on each host.
   std::vector<std::string> shipped_files;
-  /// In a resilient job, the libdpm.so for this program's MPI. Empty: the job's.
+  /// The libdpm.so that fits it. Empty: the job's.
   std::string library;
 
   bool operator==(const ProgramSpec&) const = default;
@@ -90,6 +90,8 @@ struct JobSpec {
 
   /// The MPI that the programs were built for.
   HostMpi mpi{};
+  /// A key has said so. Only the requester knows this.
+  bool is_mpi_given = false;
   /// The libdpm.so for that MPI.
   std::string library;
   /// Where that MPI is installed, on every host. Empty: where the build found it.

@@ -5,6 +5,8 @@
 #include <csignal>
 #include <cstring>
 
+#include "rte/base/libc.hpp"
+
 namespace libdpm::rte {
 namespace {
 
@@ -26,7 +28,7 @@ std::string ranks_without(const JobStatus& status, bool RankStatus::*flag) {
 }
 
 std::string signal_name(int number) {
-  const char* name = sigabbrev_np(number);
+  const char* name = signal_abbreviation(number);
   return fmt::format("SIG{}", name != nullptr ? name : "RT");
 }
 

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "rte/base/error.hpp"
+#include "rte/base/libc.hpp"
 #include "rte/launch/installation.hpp"
 #include "rte/launch/job_status.hpp"
 #include "rte/net/socket.hpp"
@@ -25,7 +26,7 @@ class SpawnOptions {
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, listener, manager_listener);
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    posix_spawn_file_actions_addclosefrom_np(&actions, manager_listener + 1);
+    add_closing_from(actions, manager_listener + 1);
 
     posix_spawnattr_init(&attributes);
     sigset_t signals;

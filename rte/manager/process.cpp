@@ -9,6 +9,7 @@
 #include <csignal>
 
 #include "rte/base/error.hpp"
+#include "rte/base/libc.hpp"
 #include "rte/launch/job_status.hpp"
 #include "rte/launch/limits.hpp"
 #include "rte/placement/ledger.hpp"
@@ -47,8 +48,8 @@ struct Birthing {
     dup2(lifeline, inherited_lifeline);
     fcntl(inherited_lifeline, F_SETFD, 0);
     for (std::size_t index = 0; index < command.descriptors.size(); ++index) dup2(copies[index], index);
-    close_range(command.descriptors.size(), inherited_lifeline - 1, 0);
-    close_range(inherited_lifeline + 1, ~0U, 0);
+    close_descriptors(command.descriptors.size(), inherited_lifeline - 1);
+    close_descriptors(inherited_lifeline + 1, ~0U);
   }
 
   [[noreturn]] void become_child() {
