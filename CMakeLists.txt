@@ -18,6 +18,8 @@ add_subdirectory(comm)
 add_subdirectory(dpm)
 add_subdirectory(api)
 add_subdirectory(loader)
+add_subdirectory(fortran)
+add_subdirectory(python)
 include(cmake/Install.cmake)
 
 if(DPM_BUILD_TESTS)

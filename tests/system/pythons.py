@@ -1,0 +1,37 @@
+"""Finds the Python whose mpi4py goes with a build's MPI, and runs scripts with the build's package."""
+from pathlib import Path
+
+import pytest
+
+from harness import DEADLINE, TESTS, wait_until
+
+
+def python_for(site):
+    site.skip_if_sanitized()
+    if site.has_debians_mpi and site.host == "openmpi":
+        return "/usr/bin/python3"
+    prefix = Path(site.mpicc).parent.parent
+    if site.has_debians_mpi or not list(prefix.glob("lib/python3*/site-packages/mpi4py")):
+        pytest.skip("there is no mpi4py for this MPI")
+    return str(prefix / "bin/python3")
+
+
+def start_python(site, *arguments, env=None, launcher=(), **options):
+    """With no preloading."""
+    # Without the second, Open MPI spends 0.2 s of each start on probing network fabrics.
+    environment = {"PYTHONPATH": str(site.build / "python"), "OMPI_MCA_pml": "ob1", **(env or {})}
+    return site.start_command([*launcher, python_for(site), *arguments], env=environment, **options)
+
+
+def run_python(site, *arguments, seconds=DEADLINE, **options):
+    """The children's output too, although with no launcher nothing waits for them."""
+    job = start_python(site, *arguments, **options)
+    job.succeed(seconds)
+    wait_until(lambda: not site.processes())
+    return job.succeed()
+
+
+def run_scenario(site, script, name, **options):
+    output = run_python(site, TESTS / "system/clients" / script, name, **options)
+    assert "finished" in output and "Traceback" not in output, output
+    return output
