@@ -52,26 +52,40 @@ static inline double median(double* samples, int count) {
   return samples[count / 2];
 }
 
-enum { batches = 15 };
+enum { batches = 15, fewest_batches = 5 };
 
-/* Seconds for one call of `step`, which is collective, in a batch of at least 2 ms. `calls` starts at 0. */
+/* Seconds for one call of `step`, which is collective, in a batch of at least 2 ms. `calls` starts at 0, and the first
+ * batch is then a warm-up. */
 static inline double time_batch(void (*step)(void), MPI_Comm comm, int* calls) {
-  enum { warm_up = 12 };
-  for (int call = 0; *calls == 0 && call < warm_up; ++call) step();
-  for (*calls += *calls == 0;; *calls *= 2) {
+  int is_warm = *calls > 0;
+  for (*calls += !is_warm;;) {
     MPI_Barrier(comm);
     const double start = now();
     for (int call = 0; call < *calls; ++call) step();
     double elapsed = now() - start;
     MPI_Allreduce(MPI_IN_PLACE, &elapsed, 1, MPI_DOUBLE, MPI_MAX, comm);
-    if (elapsed >= 2e-3) return elapsed / *calls;
+    if (elapsed < 2e-3) {
+      *calls *= 2;
+    } else if (is_warm++) {
+      return elapsed / *calls;
+    }
   }
+}
+
+/* A slow step gets fewer batches. All ranks pass the same figures. */
+static inline int wants_batch(int done, double seconds_spent) {
+  return done < fewest_batches || (done < batches && seconds_spent < 0.25);
 }
 
 static inline double time_of(void (*step)(void), MPI_Comm comm) {
   double samples[batches];
-  for (int calls = 0, batch = 0; batch < batches; ++batch) samples[batch] = time_batch(step, comm, &calls);
-  return median(samples, batches);
+  int done = 0;
+  int calls = 0;
+  for (double spent = 0; wants_batch(done, spent); ++done) {
+    samples[done] = time_batch(step, comm, &calls);
+    spent += samples[done] * calls;
+  }
+  return median(samples, done);
 }
 
 /* Times libdpm's way and the host's in alternate batches, and reports the pair whose ratio is the median: as `figure`
@@ -80,17 +94,22 @@ static inline double time_of(void (*step)(void), MPI_Comm comm) {
  * A virtual machine's cores move, and latency triples when they share no cache. Only close pairs are comparable. */
 static inline void compare(const char* figure, void (*step)(void), int parts, MPI_Comm (*choose)(int is_hosts)) {
   double pairs[batches][3];
+  int done = 0;
   int calls[2] = {0, 0};
-  for (int batch = 0; batch < batches; ++batch) {
-    for (int way = 0; way < 2; ++way) pairs[batch][1 + way] = time_batch(step, choose(way), &calls[way]) / parts * 1e6;
-    pairs[batch][0] = pairs[batch][1] / pairs[batch][2];
+  for (double spent = 0; wants_batch(done, spent); ++done) {
+    for (int way = 0; way < 2; ++way) {
+      const double seconds = time_batch(step, choose(way), &calls[way]);
+      pairs[done][1 + way] = seconds / parts * 1e6;
+      spent += seconds * calls[way];
+    }
+    pairs[done][0] = pairs[done][1] / pairs[done][2];
   }
-  qsort(pairs, batches, sizeof *pairs, ascending);
+  qsort(pairs, done, sizeof *pairs, ascending);
   if (rank_in(MPI_COMM_WORLD) != 0) return;
   char hosts[80];
   snprintf(hosts, sizeof hosts, "host.%s", figure);
-  report(figure, pairs[batches / 2][1]);
-  report(hosts, pairs[batches / 2][2]);
+  report(figure, pairs[done / 2][1]);
+  report(hosts, pairs[done / 2][2]);
 }
 
 /* The communicator to measure on. The first argument is "world" for MPI_COMM_WORLD, or else the size of a
