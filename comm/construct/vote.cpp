@@ -6,6 +6,7 @@
 
 #include "comm/coll/tree.hpp"
 #include "comm/engine/overlay.hpp"
+#include "comm/run/problem.hpp"
 #include "comm/run/steps.hpp"
 #include "group/algebra.hpp"
 #include "rte/base/codec.hpp"

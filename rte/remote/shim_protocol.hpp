@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "rte/base/bytes.hpp"
+#include "rte/base/process_name.hpp"
 #include "rte/base/secret.hpp"
 #include "rte/launch/environment.hpp"
 #include "rte/launch/job_spec.hpp"
