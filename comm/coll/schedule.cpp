@@ -48,7 +48,7 @@ Buffer Schedule::scratch(std::size_t size) {
 }
 
 void Schedule::add(Step::Kind kind, const Buffer& left, const Buffer& right, const Buffer& result) {
-  if (ends_.empty()) ends_.resize(1);
+  if (ends_.empty()) ends_.assign(1, Position());
   steps_.push_back({kind, left, right, result});
   ends_.back().steps = steps_.size();
 }
