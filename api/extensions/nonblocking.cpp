@@ -1,5 +1,7 @@
 // The dynamic process calls as requests.
 
+#include "api/extensions/nonblocking.hpp"
+
 #include "api/calls/dynamic.hpp"
 #include "api/extensions/lasting_errors.hpp"
 #include "api/extensions/public.hpp"
@@ -14,16 +16,6 @@ namespace {
 void start(MPI_Comm comm, MPI_Request* request, auto&& begin, std::function<void()> cancel = {}) {
   const std::shared_ptr<const ErrorTarget> errors = lasting_errors_of(comm);
   Request::publish(std::make_unique<TaskRequest>(errors, begin(), std::move(cancel)), Persistence::once, request);
-}
-
-/// What every rank gets wrong alike is reported at once. A task would keep it for the wait.
-int start_rooted(const char* call, int root, MPI_Comm comm, MPI_Request* request, auto&& begin,
-                 std::function<void()> cancel = {}) {
-  return guard(call, CommErrors(comm), [&] {
-    require(request, "request") = MPI_REQUEST_NULL;
-    is_root(root, comm);
-    start(comm, request, begin, std::move(cancel));
-  });
 }
 
 int start_spawn(const char* call, const SpawnArguments& programs, int root, MPI_Comm comm, MPI_Comm* result, int* codes,
@@ -48,6 +40,16 @@ comm::Task<bool> disconnect_within_job(MPI_Comm comm) {
 }
 
 }  // namespace
+
+int start_rooted(const char* call, int root, MPI_Comm comm, MPI_Request* request,
+                 const std::function<comm::Task<bool>()>& begin, std::function<void()> cancel) {
+  return guard(call, CommErrors(comm), [&] {
+    require(request, "request") = MPI_REQUEST_NULL;
+    is_root(root, comm);
+    start(comm, request, begin, std::move(cancel));
+  });
+}
+
 }  // namespace libdpm::api
 
 using namespace libdpm;

@@ -143,7 +143,8 @@ DPM_FORTRAN_HALF DPM_Fortran_iconnect(const char* port, unsigned length, MPI_Fin
 
 DPM_FORTRAN_HALF DPM_Fortran_idisconnect(MPI_Fint* comm, MPI_Fint* request) {
   MPI_Comm handle = PMPI_Comm_f2c(*comm);
-  const int code = giving_request(request, [&](MPI_Request* started) { return DPM_Comm_idisconnect(&handle, started); });
+  const int code =
+      giving_request(request, [&](MPI_Request* started) { return DPM_Comm_idisconnect(&handle, started); });
   *comm = PMPI_Comm_c2f(handle);
   return code;
 }
