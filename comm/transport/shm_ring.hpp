@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "comm/transport/shm_copy_request.hpp"
 #include "rte/base/bytes.hpp"
 
 namespace libdpm::comm::shm {
@@ -26,6 +27,8 @@ struct RingMemory {
   alignas(2 * line) std::atomic<std::uint64_t> consumed;
   /// The value of `consumed` that the writer waits for, or 0.
   std::atomic<std::uint64_t> awaited;
+  /// The reader's, for a payload that the writer has announced.
+  alignas(2 * line) CopyRequest copy_request;
   alignas(4 * line) std::byte records[capacity];
 
   std::atomic_ref<std::uint64_t> stamp_at(std::size_t offset) {

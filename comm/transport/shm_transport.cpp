@@ -1,24 +1,21 @@
 #include "comm/transport/shm_transport.hpp"
 
 #include <fcntl.h>
-#include <sys/uio.h>
 
 #include <optional>
+#include <unordered_set>
 
+#include "comm/transport/shm_cross_memory.hpp"
+#include "comm/transport/shm_doorbell.hpp"
 #include "rte/base/error.hpp"
-#include "rte/base/log.hpp"
-#include "rte/base/secret.hpp"
 
 namespace libdpm::comm {
 namespace {
 
 /// It comes with two descriptors: the ring to write to, and the doorbell.
 struct ShmAddress {
-  std::uint32_t slot = 0;
-  std::int32_t process = 0;
-  /// A value in that process's memory, and where. It is there for as long as the endpoint is open.
-  std::uint64_t cookie = 0;
-  std::uint64_t cookie_place = 0;
+  std::uint64_t slot = 0;
+  shm::CrossMemory::Key key;
 };
 
 /// So that one busy peer starves no other.
@@ -35,10 +32,11 @@ class ShmTransport::ShmEndpoint final : public FastEndpoint {
         listener_(listener),
         segment_(shm::create_segment(sizeof(shm::RingMemory))),
         inbound_(shm::map_as<shm::RingMemory>(segment_)),
-        reader_(*inbound_) {}
+        reader_(*inbound_),
+        cross_memory_(inbound_->copy_request) {}
 
   Address take_address() override {
-    const ShmAddress own{slot, getpid(), cookie_, reinterpret_cast<std::uintptr_t>(&cookie_)};
+    const ShmAddress own{slot, cross_memory_.key()};
     const ByteView bytes = std::as_bytes(std::span(&own, 1));
     Address address{Bytes(bytes.begin(), bytes.end())};
     address.descriptors.push_back(std::move(segment_));
@@ -51,11 +49,11 @@ class ShmTransport::ShmEndpoint final : public FastEndpoint {
   void connect(Address peers) override {
     if (peers.descriptors.size() != 2) fail(Failure::other, "its memory did not arrive: {}", system_message(EMFILE));
     if (peers.bytes.size() == sizeof peer_) std::memcpy(&peer_, peers.bytes.data(), sizeof peer_);
-    if (peer_.process == 0 || peer_.slot >= shm::Doorbell::slots) fail(Failure::other, "its address is malformed");
+    if (peer_.key.process <= 0 || peer_.slot >= shm::Doorbell::slots) fail(Failure::other, "its address is malformed");
     outbound_ = shm::map_as<shm::RingMemory>(peers.descriptors[0]);
     doorbell_ = shm::map_as<shm::Doorbell>(peers.descriptors[1]);
     writer_.emplace(*outbound_);
-    may_attach_ = true;
+    cross_memory_.connect(peer_.key, outbound_->copy_request);
   }
 
   bool send(const Header& header, const Buffer& payload) override {
@@ -67,32 +65,38 @@ class ShmTransport::ShmEndpoint final : public FastEndpoint {
     return is_written;
   }
 
-  RemoteKey expose(std::uint32_t, const Buffer& buffer) override {
+  RemoteKey expose(std::uint32_t id, const Buffer& buffer) override {
+    if (buffer.size() >= shm::CrossMemory::shortest_shared) exposed_.insert(id);
     const std::byte* const start = buffer.data();
     const ByteView key = std::as_bytes(std::span(&start, 1));
     return {key.begin(), key.end()};
   }
 
-  void release(std::uint32_t) override {}
+  void release(std::uint32_t id) override { exposed_.erase(id); }
 
-  Get get(std::uint32_t, ByteView key, const Buffer& into) override {
-    std::byte* start = nullptr;
-    if (key.size() != sizeof start) return Get::impossible;
-    std::memcpy(&start, key.data(), sizeof start);
-    constexpr std::size_t most_per_call = 1 << 30;
-    for (std::size_t done = 0; may_attach_ && done < into.size(); done += most_per_call) {
-      may_attach_ = copy_from_peer(start + done, {into.data() + done, std::min(most_per_call, into.size() - done)});
-    }
-    return may_attach_ ? Get::complete : Get::impossible;
+  Get get(std::uint32_t id, ByteView key, const Buffer& into) override {
+    std::byte* from = nullptr;
+    if (key.size() != sizeof from) return Get::impossible;
+    std::memcpy(&from, key.data(), sizeof from);
+    const std::span room(into.data(), into.size());
+    // A peer that has a payload of ours to read is busy enough.
+    if (!exposed_.empty() || !cross_memory_.is_worth_sharing(room.size())) return cross_memory_.read(from, room);
+    pending_get_ = id;
+    cross_memory_.post_half(from, room);
+    ring_doorbell();
+    return cross_memory_.read_with_sender(from, room);
   }
 
   void drain() override { receive(shm::RingMemory::capacity / shm::line); }
 
-  bool has_work() const { return reader_.has_record() || (writer_ && writer_->has_awaited_room()); }
+  bool has_work() const { return reader_.has_record() || has_room() || has_copy_request() || cross_memory_.has_answer(); }
 
   void work() {
+    if (cross_memory_.has_answer()) [[unlikely]]
+      return finish_get();
     receive(records_per_poll);
-    if (!writer_ || !writer_->has_awaited_room()) return;
+    if (has_copy_request() && cross_memory_.serve_request()) ring_doorbell();
+    if (!has_room()) return;
     writer_->stop_waiting();
     listener_.has_room();
   }
@@ -103,12 +107,15 @@ class ShmTransport::ShmEndpoint final : public FastEndpoint {
 
  private:
   void close() override {
-    cookie_ = 0;
+    if (!cross_memory_.stop_sender()) static_cast<void>(inbound_.release());
     std::erase(transport_.active_, this);
     transport_.endpoints_[slot] = nullptr;
     transport_.free_slots_.push_back(slot);
     delete this;
   }
+
+  bool has_room() const { return writer_ && writer_->has_awaited_room(); }
+  bool has_copy_request() const { return !exposed_.empty() && cross_memory_.has_request(); }
 
   void ring_doorbell() {
     if (doorbell_->ring(peer_.slot)) [[unlikely]]
@@ -126,15 +133,10 @@ class ShmTransport::ShmEndpoint final : public FastEndpoint {
     }
   }
 
-  /// The cookie is read last. It shows that the bytes came from the peer and not from a later owner of its process id,
-  /// and that the peer had not given this process up and taken its buffer back.
-  bool copy_from_peer(std::byte* start, std::span<std::byte> into) const {
-    std::uint64_t cookie = 0;
-    const iovec here[] = {{into.data(), into.size()}, {&cookie, sizeof cookie}};
-    const iovec there[] = {{start, into.size()}, {reinterpret_cast<void*>(peer_.cookie_place), sizeof cookie}};
-    const ssize_t copied = process_vm_readv(peer_.process, here, 2, there, 2, 0);
-    if (copied < 0) rte::trace("cross-memory attach is not possible: {}", system_message(errno));
-    return cookie == peer_.cookie;
+  /// The endpoint may be gone afterwards.
+  [[gnu::noinline]] void finish_get() {
+    if (cross_memory_.take_answer() == Get::complete) return listener_.got(pending_get_);
+    listener_.closed(*this, "cross-memory attach has stopped working");
   }
 
   ShmTransport& transport_;
@@ -143,13 +145,15 @@ class ShmTransport::ShmEndpoint final : public FastEndpoint {
   rte::Descriptor segment_;
   shm::Mapped<shm::RingMemory> inbound_;
   shm::RingReader reader_;
-  volatile std::uint64_t cookie_ = rte::random_number() | 1;
+  shm::CrossMemory cross_memory_;
+  std::uint32_t pending_get_ = 0;
 
   ShmAddress peer_;
   shm::Mapped<shm::RingMemory> outbound_;
   shm::Mapped<shm::Doorbell> doorbell_;
   std::optional<shm::RingWriter> writer_;
-  bool may_attach_ = false;
+  /// The sends that the peer may ask for help with.
+  std::unordered_set<std::uint32_t> exposed_;
 };
 
 ShmTransport::ShmTransport()
@@ -195,6 +199,8 @@ bool ShmTransport::arm() {
   doorbell_->set_armed(true);
   return !doorbell_->has_rung();
 }
+
+void ShmTransport::disarm() { doorbell_->set_armed(false); }
 
 [[gnu::noinline]] void ShmTransport::answer_doorbell() {
   doorbell_->answer([this](std::size_t slot) {

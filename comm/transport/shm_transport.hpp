@@ -2,11 +2,13 @@
 
 #include <vector>
 
-#include "comm/transport/shm_doorbell.hpp"
 #include "comm/transport/shm_segment.hpp"
 #include "comm/transport/transport.hpp"
 
 namespace libdpm::comm {
+namespace shm {
+class Doorbell;
+}
 
 /// Between processes of one host: a ring for each direction of each pair, and cross-memory attach for large payloads.
 /// A peer costs it no descriptor, and a poll looks only at the rings that have been in use lately.
@@ -21,7 +23,7 @@ class ShmTransport final : public Transport {
   int event_descriptor() const override { return -1; }
 
   /// Spares senders the system call that wakes this process. It needs no lock.
-  void disarm() { doorbell_->set_armed(false); }
+  void disarm();
 
  private:
   class ShmEndpoint;
