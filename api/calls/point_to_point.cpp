@@ -131,8 +131,9 @@ class Swap final : public Pending {
 
   void start() override {
     const Locked locked(engine().monitor());
-    in_.receive();
+    // A receive may copy a long message at once, and the peer could have been copying ours meanwhile.
     out_.send(standard);
+    in_.receive();
   }
 
   bool is_complete() override {

@@ -15,8 +15,8 @@
 namespace libdpm::comm {
 namespace {
 
-/// A longer payload is read straight to where it belongs.
-constexpr std::size_t chunk_size = 16 << 10;
+/// One read takes any message that travels whole. The rest of a longer payload is read straight to where it belongs.
+constexpr std::size_t chunk_size = (64 << 10) + sizeof(Header);
 /// Joining this much to its header costs less than having the kernel gather the two.
 constexpr std::size_t longest_copied = 1024;
 /// After a packet. That is some 100 us, in which an answer from the same switch arrives.
