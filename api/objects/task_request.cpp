@@ -20,17 +20,18 @@ std::list<TaskRequest*>& live() {
 
 TaskRequest::TaskRequest(std::shared_ptr<const ErrorTarget> errors, comm::Task<bool> task, std::function<void()> cancel)
     : Pending(std::move(errors)), task_(std::move(task)), cancel_(std::move(cancel)) {
-  comm::set_idle_work(poll_all);
   comm::leave_tasks_to_background();
   const std::lock_guard lock(listing);
   live().push_back(this);
   ++live_count;
+  comm::set_idle_work(poll_all);
 }
 
 TaskRequest::~TaskRequest() {
   const std::lock_guard lock(listing);
   live().remove(this);
-  --live_count;
+  // Waits then sleep for longer.
+  if (--live_count == 0) comm::set_idle_work(nullptr);
 }
 
 bool TaskRequest::is_complete() {
