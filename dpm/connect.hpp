@@ -8,7 +8,8 @@
 
 namespace libdpm::dpm {
 
-/// Set by the root to give up a pending accept or connect. If that comes in time, every rank gets no communicator.
+/// Set by the root to give up a pending spawn, accept or connect. If that comes in time, every rank gets no
+/// communicator.
 using Cancellation = std::shared_ptr<std::atomic<bool>>;
 
 struct PortCall {

@@ -15,6 +15,8 @@ Error as_spawn_error(const Error& error) {
   return {error.failure() == Failure::other ? Failure::spawn : error.failure(), error.what()};
 }
 
+bool is_set(const Cancellation& cancellation) { return cancellation && *cancellation; }
+
 /// Why a job that has not connected yet never will, if that is so.
 std::optional<Error> reason_to_give_up(const rte::JobStatus& status, Deadline deadline, Seconds timeout) {
   if (status.failure) return Error(Failure::spawn, status.failure->what());
@@ -26,9 +28,12 @@ std::optional<Error> reason_to_give_up(const rte::JobStatus& status, Deadline de
 }
 
 comm::Task<comm::Meeting> meet_children(std::shared_ptr<rte::LaunchedJob> job, std::string port, comm::Roster side,
-                                        Seconds timeout) {
+                                        Seconds timeout, Cancellation cancellation) {
   const Deadline deadline = deadline_after(timeout);
-  const Interruption interruption = [&] { return reason_to_give_up(*job->status(), deadline, timeout); };
+  const Interruption interruption = [&]() -> std::optional<Error> {
+    if (is_set(cancellation)) return Error();
+    return reason_to_give_up(*job->status(), deadline, timeout);
+  };
   std::shared_ptr<const rte::JobStatus> status;
   std::optional<Error> failure;
   co_await comm::until([&] { return (status = job->status())->started || (failure = interruption()); });
@@ -42,21 +47,24 @@ comm::Task<comm::Meeting> meet_children(std::shared_ptr<rte::LaunchedJob> job, s
   co_return meeting;
 }
 
+/// The meeting's notes are how many ranks of each program have started. A cancelled spawn has none.
 comm::Task<comm::Meeting> launch(const std::vector<rte::ProgramRequest>& programs, comm::Roster side, bool confirms,
-                                 std::shared_ptr<rte::LaunchedJob>& job) {
+                                 Cancellation cancellation, std::shared_ptr<rte::LaunchedJob>& job) {
   try {
     const rte::JobSpec spec = rte::describe_spawn(programs);
     const Seconds timeout = spec.timeout_seconds ? Seconds(*spec.timeout_seconds) : rte::settings::timeout.seconds();
     const OpenPort port;
     rte::trace("spawning {}", quote(programs.front().command));
     job = runtime().manager.launch(spec, port.name());
-    comm::Meeting meeting = co_await meet_children(job, port.name(), std::move(side), timeout);
+    comm::Meeting meeting = co_await meet_children(job, port.name(), std::move(side), timeout, cancellation);
     if (confirms) job->confirm();
     co_return meeting;
   } catch (const Error& error) {
     if (job) job->cancel();
-    throw as_spawn_error(error);
+    if (!is_set(cancellation)) throw as_spawn_error(error);
   }
+  job.reset();
+  co_return comm::Meeting();
 }
 
 comm::Task<comm::CommunicatorPtr> join_nobody(comm::Side side, int root) {
@@ -87,7 +95,7 @@ comm::Task<comm::Side> gather_parents(comm::Task<comm::Side>& gathering) {
 }  // namespace
 
 comm::Task<Spawned> spawn(comm::Task<comm::Side> gathering, int root, std::vector<rte::ProgramRequest> programs,
-                          SpawnCounts& counts) {
+                          SpawnCounts& counts, Cancellation cancellation) {
   for (const rte::ProgramRequest& program : programs) counts.asked.push_back(program.max_processes);
   const comm::Side side = co_await gather_parents(gathering);
 
@@ -103,12 +111,14 @@ comm::Task<Spawned> spawn(comm::Task<comm::Side> gathering, int root, std::vecto
   // wait for them for ever. The process manager ends a job that is not confirmed.
   const bool confirms_early = !side.communicator->context().has_resilient_members();
   const std::function meet = [&](comm::Roster own) {
-    return launch(programs, std::move(own), confirms_early, spawned.job);
+    return launch(programs, std::move(own), confirms_early, cancellation, spawned.job);
   };
   comm::Joined joined = co_await comm::join_sides(side, root, meet);
   if (spawned.job && !confirms_early) spawned.job->confirm();
   note_spawn();
   counts.started = std::move(joined.notes);
+  spawned.is_cancelled = counts.started.empty();
+  if (spawned.is_cancelled) co_return spawned;
   spawned.children = std::move(joined.inter);
   if (spawned.job && spawned.children) let_manager_name_the_cause(*spawned.children, spawned.job);
   if (std::ranges::all_of(counts.started, [](int count) { return count == 0; }))

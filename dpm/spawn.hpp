@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "comm/construct/side.hpp"
+#include "dpm/connect.hpp"
 #include "rte/keys/spawn_keys.hpp"
 #include "rte/launch/manager_client.hpp"
 
@@ -21,10 +22,11 @@ struct Spawned {
   comm::CommunicatorPtr children;
   /// At the root only.
   std::shared_ptr<rte::LaunchedJob> job;
+  bool is_cancelled = false;
 };
 
-/// MPI_Comm_spawn_multiple. The programs count at the root only. `counts` outlives the task.
+/// MPI_Comm_spawn_multiple. The programs and the cancellation count at the root only. `counts` outlives the task.
 comm::Task<Spawned> spawn(comm::Task<comm::Side> gathering, int root, std::vector<rte::ProgramRequest> programs,
-                          SpawnCounts& counts);
+                          SpawnCounts& counts, Cancellation cancellation);
 
 }  // namespace libdpm::dpm

@@ -131,7 +131,7 @@ comm::Task<bool> meet_at_port(dpm::Role role, const char* port, MPI_Info info, i
 }
 
 comm::Task<bool> spawn(const SpawnArguments& given, int root, MPI_Comm comm, MPI_Comm* result, int* codes,
-                       const char* call) {
+                       const char* call, dpm::Cancellation cancellation) {
   const bool leads = is_root(root, comm);
   std::vector<rte::ProgramRequest> programs;
   StandIn stand_in;
@@ -142,15 +142,15 @@ comm::Task<bool> spawn(const SpawnArguments& given, int root, MPI_Comm comm, MPI
   });
   dpm::SpawnCounts counts;
   try {
-    dpm::Spawned spawned = co_await dpm::spawn(gather_side(comm, problem), root, programs, counts);
+    dpm::Spawned spawned = co_await dpm::spawn(gather_side(comm, problem), root, programs, counts, cancellation);
     fill_codes(counts, MPI_ERR_SPAWN, codes);
     *result = Spanning::publish(std::move(stand_in), std::move(spawned.children));
     if (Spanning* children = Spanning::find(*result)) children->launched = std::move(spawned.job);
+    co_return spawned.is_cancelled;
   } catch (const Error& error) {
     fill_codes(counts, error_code(call, error), codes);
     throw;
   }
-  co_return false;
 }
 
 comm::Task<bool> disconnect(Spanning& comm, MPI_Comm& handle) {

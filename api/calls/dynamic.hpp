@@ -23,8 +23,9 @@ struct SpawnArguments {
   bool are_blank_padded = false;
 };
 
+/// Gives whether it was cancelled.
 comm::Task<bool> spawn(const SpawnArguments& programs, int root, MPI_Comm comm, MPI_Comm* result, int* codes,
-                       const char* call);
+                       const char* call, dpm::Cancellation cancellation = nullptr);
 
 /// Throws Error(Failure::comm) for MPI_COMM_NULL and intercommunicators.
 int intra_size(MPI_Comm comm);

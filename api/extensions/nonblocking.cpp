@@ -20,15 +20,16 @@ void start(MPI_Comm comm, MPI_Request* request, auto&& begin, std::function<void
 
 int start_spawn(const char* call, const SpawnArguments& programs, int root, MPI_Comm comm, MPI_Comm* result, int* codes,
                 MPI_Request* request) {
-  return start_rooted(call, root, comm, request, [&] { return spawn(programs, root, comm, result, codes, call); });
+  return start_rooted(call, root, comm, request, [&](const dpm::Cancellation& cancellation) {
+    return spawn(programs, root, comm, result, codes, call, cancellation);
+  });
 }
 
 int start_meeting(const char* call, dpm::Role role, const char* port, MPI_Info info, int root, MPI_Comm comm,
                   MPI_Comm* result, MPI_Request* request) {
-  const auto cancellation = std::make_shared<std::atomic<bool>>(false);
-  return start_rooted(
-      call, root, comm, request, [&] { return meet_at_port(role, port, info, root, comm, result, cancellation); },
-      [cancellation] { *cancellation = true; });
+  return start_rooted(call, root, comm, request, [&](const dpm::Cancellation& cancellation) {
+    return meet_at_port(role, port, info, root, comm, result, cancellation);
+  });
 }
 
 comm::Task<bool> disconnect_within_job(MPI_Comm comm) {
@@ -42,11 +43,13 @@ comm::Task<bool> disconnect_within_job(MPI_Comm comm) {
 }  // namespace
 
 int start_rooted(const char* call, int root, MPI_Comm comm, MPI_Request* request,
-                 const std::function<comm::Task<bool>()>& begin, std::function<void()> cancel) {
+                 const std::function<comm::Task<bool>(dpm::Cancellation)>& begin) {
   return guard(call, CommErrors(comm), [&] {
     require(request, "request") = MPI_REQUEST_NULL;
     is_root(root, comm);
-    start(comm, request, begin, std::move(cancel));
+    const auto cancellation = std::make_shared<std::atomic<bool>>(false);
+    start(
+        comm, request, [&] { return begin(cancellation); }, [cancellation] { *cancellation = true; });
   });
 }
 

@@ -59,11 +59,13 @@ class ConvertedPrograms {
   std::vector<MPI_Info> infos_;
 };
 
-/// Runs the task that `begin` starts, and then converts the communicator that it has made.
-comm::Task<bool> converting(std::function<comm::Task<bool>(MPI_Comm*)> begin, MPI_Fint* result) {
+/// Starts a task that makes a communicator.
+using Begin = std::function<comm::Task<bool>(MPI_Comm*, const dpm::Cancellation&)>;
+
+comm::Task<bool> converting_result(Begin begin, dpm::Cancellation cancellation, MPI_Fint* result) {
   MPI_Comm made = MPI_COMM_NULL;
   *result = PMPI_Comm_c2f(made);
-  const bool is_cancelled = co_await begin(&made);
+  const bool is_cancelled = co_await begin(&made, cancellation);
   *result = PMPI_Comm_c2f(made);
   co_return is_cancelled;
 }
@@ -75,27 +77,27 @@ int giving_request(MPI_Fint* request, auto&& call) {
   return code;
 }
 
+int start_making(const char* call, int root, MPI_Comm comm, MPI_Fint* result, MPI_Fint* request, const Begin& begin) {
+  return giving_request(request, [&](MPI_Request* started) {
+    return start_rooted(call, root, comm, started, [&](const dpm::Cancellation& cancellation) {
+      return converting_result(begin, cancellation, result);
+    });
+  });
+}
+
 int start_spawn(const char* call, const Programs& programs, int root, MPI_Comm comm, MPI_Fint* result, MPI_Fint* codes,
                 MPI_Fint* request) {
-  const auto begin = [&](MPI_Comm* made) {
+  return start_making(call, root, comm, result, request, [&](MPI_Comm* made, const dpm::Cancellation& cancellation) {
     const ConvertedPrograms converted(is_root(root, comm) ? programs : Programs{});
-    return spawn(converted.get(), root, comm, made, codes, call);
-  };
-  return giving_request(request, [&](MPI_Request* started) {
-    return start_rooted(call, root, comm, started, [&] { return converting(begin, result); });
+    return spawn(converted.get(), root, comm, made, codes, call, cancellation);
   });
 }
 
 int start_meeting(const char* call, dpm::Role role, Strings port, MPI_Fint info, int root, MPI_Comm comm,
                   MPI_Fint* result, MPI_Fint* request) {
-  const auto cancellation = std::make_shared<std::atomic<bool>>(false);
-  const auto begin = [&](MPI_Comm* made) {
+  return start_making(call, root, comm, result, request, [&](MPI_Comm* made, const dpm::Cancellation& cancellation) {
     const MPI_Info keys = is_root(root, comm) ? PMPI_Info_f2c(info) : MPI_INFO_NULL;
     return meet_at_port(role, port.at(0).c_str(), keys, root, comm, made, cancellation);
-  };
-  return giving_request(request, [&](MPI_Request* started) {
-    return start_rooted(
-        call, root, comm, started, [&] { return converting(begin, result); }, [cancellation] { *cancellation = true; });
   });
 }
 

@@ -26,7 +26,11 @@ extern "C" {
  * stay in place, and be left alone, until the request is complete. A failure is reported by the call that completes it.
  *
  * On a communicator of several ranks, the request advances while each rank tests or waits for one of libdpm's
- * requests, or waits on a spanning communicator. It stands still while a rank computes, or blocks in the host MPI. */
+ * requests, or waits on a spanning communicator. It stands still while a rank computes, or blocks in the host MPI.
+ *
+ * MPI_Cancel at the root cancels a spawn, accept or connect for all ranks; elsewhere it does nothing. If it is in time,
+ * every rank gets MPI_COMM_NULL and a status for which MPI_Test_cancelled is true, and a spawn's processes are killed.
+ * If not, every rank gets the communicator. */
 
 int DPM_Comm_ispawn(const char* command, char* argv[], int maxprocs, MPI_Info info, int root, MPI_Comm comm,
                     MPI_Comm* intercomm, int array_of_errcodes[], MPI_Request* request);
@@ -35,8 +39,6 @@ int DPM_Comm_ispawn_multiple(int count, char* array_of_commands[], char** array_
                              const int array_of_maxprocs[], const MPI_Info array_of_info[], int root, MPI_Comm comm,
                              MPI_Comm* intercomm, int array_of_errcodes[], MPI_Request* request);
 
-/* MPI_Cancel at the root cancels these two for all ranks; elsewhere it does nothing. If it is in time, every rank gets
- * MPI_COMM_NULL, and a status for which MPI_Test_cancelled is true. If not, every rank gets the communicator. */
 int DPM_Comm_iaccept(const char* port_name, MPI_Info info, int root, MPI_Comm comm, MPI_Comm* newcomm,
                      MPI_Request* request);
 int DPM_Comm_iconnect(const char* port_name, MPI_Info info, int root, MPI_Comm comm, MPI_Comm* newcomm,

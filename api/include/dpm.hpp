@@ -133,8 +133,8 @@ class Group : public detail::Owner<detail::GroupKind> {
   int size() const { return detail::ask<int>(MPI_Group_size, handle_); }
 };
 
-/// A nonblocking call and the place of its result. If it is dropped while pending, it is cancelled if its kind can be,
-/// and then waited for.
+/// A nonblocking call and the place of its result. If it is dropped while pending, it is waited for. An accept,
+/// a connect or a wait for a job is cancelled first.
 template <class Result, class Slot>
 class Pending {
  public:

@@ -4,7 +4,7 @@ import pytest
 
 @pytest.mark.parametrize("scenario, ranks", [
     ("ispawn", 0), ("ispawn", 3), ("ispawn_errors", 2), ("cancel", 2), ("cancel", 5), ("cancel_race", 4),
-    ("job_exits", 2), ("job_signals", 0), ("shrink_inter", 2)])
+    ("cancel_spawn", 2), ("job_exits", 2), ("job_signals", 0), ("shrink_inter", 2)])
 def test_c_extension(site, scenario, ranks):
     site.run("extensions", scenario, ranks=ranks)
 

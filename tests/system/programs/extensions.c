@@ -124,6 +124,27 @@ static void cancel(void) {
   OK(MPI_Comm_disconnect(&other));
 }
 
+/* The first job would never call MPI_Init. The others are cancelled at about the time at which they connect. */
+static void cancel_spawn(void) {
+  if (is_child()) return (void)MPI_Comm_disconnect(&parent);
+  char *hour[] = {"3600", NULL}, *words[] = {scenario_name, NULL};
+  for (int round = 0; round < 5; ++round) {
+    MPI_Comm children;
+    MPI_Request request;
+    int flag = 0, codes[2];
+    OK(DPM_Comm_ispawn(round == 0 ? "sleep" : self, round == 0 ? hour : words, 2, MPI_INFO_NULL, 0, MPI_COMM_WORLD,
+                       &children, codes, &request));
+    const double end = MPI_Wtime() + 0.004 * round * round;
+    while (!flag && MPI_Wtime() < end) MPI_Request_get_status(request, &flag, MPI_STATUS_IGNORE);
+    OK(MPI_Cancel(&request));
+    const int cancelled = was_cancelled(&request);
+    EXPECT((cancelled || round > 0) && cancelled == (children == MPI_COMM_NULL));
+    EXPECT(codes[1] == (cancelled ? MPI_ERR_SPAWN : MPI_SUCCESS));
+    if (!cancelled) OK(MPI_Comm_disconnect(&children));
+    EXPECT(total(cancelled, MPI_COMM_WORLD) == cancelled * size_of(MPI_COMM_WORLD));
+  }
+}
+
 /* Both roots cancel at about the time of the pairing. All ranks of both sides must see the same outcome. */
 static void cancel_race(void) {
   char port[MPI_MAX_PORT_NAME];
@@ -322,10 +343,16 @@ static void shrink_under_fire(void) {
 }
 
 int main(int argc, char** argv) {
-  const Scenario scenarios[] = {SCENARIO(ispawn),       SCENARIO(ispawn_errors),
-                                SCENARIO(cancel),       SCENARIO(cancel_race),
-                                SCENARIO(job_exits),    SCENARIO(job_signals),
-                                SCENARIO(shrink_inter), SCENARIO(shrink_under_fire),
-                                SCENARIO(shrink),       {NULL, NULL}};
+  const Scenario scenarios[] = {SCENARIO(ispawn),
+                                SCENARIO(ispawn_errors),
+                                SCENARIO(cancel),
+                                SCENARIO(cancel_race),
+                                SCENARIO(cancel_spawn),
+                                SCENARIO(job_exits),
+                                SCENARIO(job_signals),
+                                SCENARIO(shrink_inter),
+                                SCENARIO(shrink_under_fire),
+                                SCENARIO(shrink),
+                                {NULL, NULL}};
   return run_scenario(argc, argv, scenarios);
 }
