@@ -90,6 +90,7 @@ def test_each_refusal_names_its_call(site, calls):
 def test_the_library_exports_only_mpi_s_symbols_and_its_own_api(site):
     exported, declared = exported_symbols(site), declared_calls(site)
     own = set(re.findall(r"^int ((?:DPM|MPIX)_\w+)\(", (ROOT / "api/include/dpm.h").read_text(), re.M))
+    own |= set(re.findall(r'name="(DPM_\w+)"', (ROOT / "fortran/dpm.f90").read_text()))
     in_c = exported & declared.keys() | {call for call in own if call.startswith("MPIX")}
     profiling = {f"P{call}" for call in in_c}
     assert own | profiling <= exported
