@@ -9,12 +9,12 @@ import re
 import shlex
 import shutil
 import subprocess
+import sysconfig
 import tempfile
 from pathlib import Path
 
-from setuptools import Distribution, setup
-from setuptools.command.build_ext import build_ext
-from wheel.bdist_wheel import bdist_wheel
+from setuptools import setup
+from setuptools.command.build_py import build_py
 
 ROOT = Path(__file__).resolve().parent
 BUILD = os.environ.get("DPM_BUILD")
@@ -22,40 +22,36 @@ HAS_LIBRARY = BUILD != "none"
 
 
 def compile_library(folder: Path) -> Path:
+    """--fresh, since an earlier wheel may have been for another MPI."""
     options = shlex.split(os.environ.get("CMAKE_ARGS", ""))
-    subprocess.run(["cmake", "-S", ROOT, "-B", folder, "-DDPM_BUILD_TESTS=OFF", *options], check=True)
+    subprocess.run(["cmake", "--fresh", "-S", ROOT, "-B", folder, "-DDPM_BUILD_TESTS=OFF", *options], check=True)
     jobs = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL") or str(len(os.sched_getaffinity(0)))
     subprocess.run(["cmake", "--build", folder, "--parallel", jobs], check=True)
     return folder
 
 
-class BuildLibrary(build_ext):  # type: ignore[misc]
+class BuildWithLibrary(build_py):  # type: ignore[misc]
     def run(self) -> None:
+        package = Path(self.build_lib, "dpm")
+        shutil.rmtree(package, ignore_errors=True)
+        super().run()
+        if not HAS_LIBRARY:
+            return
         build = Path(BUILD) if BUILD else compile_library(ROOT / "build/wheel")
-        target = Path(self.build_lib, "dpm/_native")
-        shutil.rmtree(target, ignore_errors=True)
         with tempfile.TemporaryDirectory() as staging:
             subprocess.run(["cmake", "--install", build, "--prefix", staging, "--strip"], check=True)
             # A wheel has no links, so each becomes a copy.
-            shutil.copytree(staging, target, ignore=shutil.ignore_patterns("share"))
-
-
-class NativeDistribution(Distribution):  # type: ignore[misc]
-    def has_ext_modules(self) -> bool:
-        return HAS_LIBRARY
-
-
-class WheelForAnyPython(bdist_wheel):  # type: ignore[misc]
-    def get_tag(self) -> tuple[str, str, str]:
-        """The library is called through ctypes, so it does not depend on Python's version."""
-        return "py3", "none", super().get_tag()[2]
+            shutil.copytree(staging, package / "_native", ignore=shutil.ignore_patterns("share"))
 
 
 version = re.findall(r"project\(libdpm VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text())[0]
 setup(
     version=version,
     entry_points={"console_scripts": ["dpm = dpm._installation:run_program"] if HAS_LIBRARY else []},
-    distclass=NativeDistribution,
-    cmdclass={"build_ext": BuildLibrary, "bdist_wheel": WheelForAnyPython},
-    options={"build": {"build_base": "build/setuptools"}},
+    cmdclass={"build_py": BuildWithLibrary},
+    options={
+        "build": {"build_base": "build/setuptools"},
+        # The library is called through ctypes, so the wheel depends on the platform but not on Python's version.
+        "bdist_wheel": {"plat_name": sysconfig.get_platform() if HAS_LIBRARY else "any"},
+    },
 )

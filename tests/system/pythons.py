@@ -1,13 +1,19 @@
 """Finds the Python whose mpi4py goes with a build's MPI, and runs scripts with the build's package."""
+import os
 from pathlib import Path
 
 import pytest
 
 from harness import DEADLINE, TESTS, wait_until
 
+# As most users have them, whatever the tests were started with.
+PLAIN_PYTHON = {"PYTHONUNBUFFERED": "", "PYTHONDONTWRITEBYTECODE": ""}
+
 
 def python_for(site):
-    site.skip_if_sanitized()
+    """DPM_TEST_PYTHON, else Debian's for Debian's Open MPI, else the one in the MPI's prefix."""
+    if "DPM_TEST_PYTHON" in os.environ:
+        return os.environ["DPM_TEST_PYTHON"]
     if site.has_debians_mpi and site.host == "openmpi":
         return "/usr/bin/python3"
     prefix = Path(site.mpicc).parent.parent
@@ -16,19 +22,27 @@ def python_for(site):
     return str(prefix / "bin/python3")
 
 
+def python_environment(site):
+    site.skip_if_sanitized()
+    # Without the last, Open MPI spends 0.2 s of each start on probing network fabrics.
+    return {**PLAIN_PYTHON, "PYTHONPATH": str(site.build / "python"), "OMPI_MCA_pml": "ob1"}
+
+
 def start_python(site, *arguments, env=None, launcher=(), **options):
     """With no preloading."""
-    # Without the second, Open MPI spends 0.2 s of each start on probing network fabrics.
-    environment = {"PYTHONPATH": str(site.build / "python"), "OMPI_MCA_pml": "ob1", **(env or {})}
+    environment = {**python_environment(site), **(env or {})}
     return site.start_command([*launcher, python_for(site), *arguments], env=environment, **options)
 
 
-def run_python(site, *arguments, seconds=DEADLINE, **options):
+def finish(site, job, seconds=DEADLINE):
     """The children's output too, although with no launcher nothing waits for them."""
-    job = start_python(site, *arguments, **options)
     job.succeed(seconds)
     wait_until(lambda: not site.processes())
     return job.succeed()
+
+
+def run_python(site, *arguments, seconds=DEADLINE, **options):
+    return finish(site, start_python(site, *arguments, **options), seconds)
 
 
 def run_scenario(site, script, name, **options):

@@ -5,9 +5,9 @@ import zipfile
 
 import pytest
 
-from harness import ROOT, wait_until
+from harness import ROOT
 from hosts import require
-from pythons import python_for
+from pythons import PLAIN_PYTHON, finish, python_for
 
 SQUARES = "[0, 1, 4, 9, 16, 25, 36, 49, 64, 81]\n"
 # There may be no index to fetch setuptools and mpi4py from.
@@ -19,7 +19,9 @@ class Environment:
 
     def __init__(self, site):
         self.site, self.folder = site, site.folder / "environment"
+        site.skip_if_sanitized()
         site.environment.pop("PYTHONPATH", None)
+        site.environment.update(PLAIN_PYTHON)
         site.start_command([python_for(site), "-m", "venv", "--system-site-packages", "--without-pip",
                             self.folder]).succeed()
         self.python = self.folder / "bin/python"
@@ -30,10 +32,7 @@ class Environment:
 
     def run_first_example(self, **variables):
         shutil.copy(ROOT / "examples/first_pool.py", self.site.folder)
-        job = self.site.start_command([self.python, "first_pool.py"], env=variables)
-        job.wait()
-        wait_until(lambda: not self.site.processes())
-        return job.output
+        return finish(self.site, self.site.start_command([self.python, "first_pool.py"], env=variables))
 
 
 @pytest.fixture
@@ -68,7 +67,8 @@ def test_a_wheel_holds_all_that_the_readme_s_example_needs(site, environment, so
 @pytest.mark.full
 def test_a_package_without_the_library_finds_the_installed_one(site, environment, source):
     environment.pip("install", source, DPM_BUILD="none")
-    assert "ImportError: libdpm is not installed" in environment.run_first_example(PATH=str(environment.folder / "bin"))
+    lost = site.start_command([environment.python, "-c", "import dpm"], env={"PATH": str(environment.folder / "bin")})
+    assert lost.wait() == 1 and "ImportError: libdpm is not installed" in lost.output
     assert environment.run_first_example(PATH=f"{site.dpm.parent}:{os.environ['PATH']}") == SQUARES
 
 
