@@ -16,6 +16,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from . import futures as futures  # noqa: F401
     from ._dynamic import Program, iaccept, iconnect, idisconnect, ispawn, ispawn_multiple, spawn
     from ._failures import (ERR_PROC_FAILED, ERR_PROC_FAILED_PENDING, ERR_REVOKED, ack_failed, agree, failure_ack,
                             failure_get_acked, get_failed, iagree, is_revoked, ishrink, revoke, shrink)
@@ -23,6 +24,9 @@ if TYPE_CHECKING:
     from ._request import Request
 else:
     def __getattr__(name: str) -> object:
+        if name == "futures":
+            import importlib
+            return importlib.import_module(".futures", __name__)
         if name in __all__:
             from . import _dynamic, _failures, _job, _request
             for module in (_dynamic, _request, _job, _failures):
@@ -31,4 +35,4 @@ else:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__() -> list[str]:
-        return sorted({*globals(), *__all__})
+        return sorted({*globals(), *__all__, "futures"})

@@ -60,7 +60,7 @@ def _c_string(text: Text) -> bytes:
 
 def _c_strings(texts: Sequence[Text]) -> ctypes.Array[ctypes.c_char_p]:
     """With a null pointer at the end."""
-    if isinstance(texts, str):
+    if isinstance(texts, (str, bytes)):
         raise TypeError(f"args is a list of arguments, not the one string {texts!r}")
     return (ctypes.c_char_p * (len(texts) + 1))(*map(_c_string, texts))
 
@@ -78,11 +78,12 @@ def ispawn_multiple(programs: Sequence[Program], *, warm: bool = False, comm: MP
     argvs = [_c_strings(program.args) for program in programs]
     with contextlib.ExitStack() as stack:
         infos = [stack.enter_context(as_info(program.info, warm)) for program in programs]
-        return start("DPM_Comm_ispawn_multiple", count, _c_strings([program.command for program in programs]),
-                     (ctypes.c_void_p * count)(*map(ctypes.addressof, argvs)),
-                     (ctypes.c_int * count)(*(_c_int(program.maxprocs) for program in programs)),
-                     (HandleType * count)(*map(handle, infos)), _c_int(root), handle(comm), output(children),
-                     None, value=lambda: children)
+        request = start("DPM_Comm_ispawn_multiple", count, _c_strings([program.command for program in programs]),
+                        (ctypes.c_void_p * count)(*map(ctypes.addressof, argvs)),
+                        (ctypes.c_int * count)(*(_c_int(program.maxprocs) for program in programs)),
+                        (HandleType * count)(*map(handle, infos)), _c_int(root), handle(comm), output(children),
+                        None, value=lambda: children, is_cancellable=True)
+    return request
 
 
 def ispawn(command: Text, args: Sequence[Text] = (), maxprocs: int = 1, info: Keys = None, *, warm: bool = False,
@@ -90,21 +91,26 @@ def ispawn(command: Text, args: Sequence[Text] = (), maxprocs: int = 1, info: Ke
     """The nonblocking Intracomm.Spawn, collective over `comm`.
 
     With `warm`, the next such job is started ahead and parked, so that the next such spawn only has to connect.
+    If the root cancels it in time, the children are killed, and every rank gets a null communicator.
     """
     return ispawn_multiple([Program(command, args, maxprocs, info)], warm=warm, comm=comm, root=root)
 
 
 def spawn(command: Text, args: Sequence[Text] = (), maxprocs: int = 1, info: Keys = None, *, warm: bool = False,
           comm: MPI.Intracomm = MPI.COMM_SELF, root: int = 0) -> MPI.Intercomm:
-    """Does ispawn, and waits."""
-    return ispawn(command, args, maxprocs, info, warm=warm, comm=comm, root=root).wait()
+    """Does ispawn, and waits. Ctrl-C cancels it."""
+    request = ispawn(command, args, maxprocs, info, warm=warm, comm=comm, root=root)
+    try:
+        return request.wait()
+    finally:
+        request.cancel()
 
 
 def _meet(function: str, port: Optional[str], keys: Keys, comm: MPI.Intracomm, root: int) -> Request[MPI.Intercomm]:
     peers = MPI.Intercomm()
     with as_info(keys) as info:
         return start(function, _c_string(port or ""), handle(info), _c_int(root), handle(comm), output(peers),
-                     value=lambda: peers)
+                     value=lambda: peers, is_cancellable=True)
 
 
 def iaccept(port: Optional[str], info: Keys = None, *, comm: MPI.Intracomm = MPI.COMM_SELF,

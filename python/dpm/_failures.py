@@ -9,7 +9,7 @@ from mpi4py import MPI
 from ._calls import call, handle, output
 from ._request import Request, start
 
-CommT = TypeVar("CommT", MPI.Intracomm, MPI.Intercomm, MPI.Comm)
+CommT = TypeVar("CommT", bound=MPI.Comm)
 
 # The error classes, for MPI.Exception.Get_error_class(). They depend on the MPI, and are read at their first use.
 ERR_PROC_FAILED: int
@@ -38,7 +38,7 @@ def _group(function: str, comm: MPI.Comm) -> MPI.Group:
 def shrink(comm: CommT) -> CommT:
     """A new communicator of the members that still run. All of them call this, and get the same members."""
     survivors = _null_like(comm)
-    call("DPM_Comm_shrink", handle(comm), output(survivors))
+    call("MPIX_Comm_shrink", handle(comm), output(survivors))
     return survivors
 
 
@@ -48,8 +48,8 @@ def ishrink(comm: CommT) -> Request[CommT]:
 
 
 def get_failed(comm: MPI.Comm) -> MPI.Group:
-    """The members that this process knows to have failed."""
-    return _group("DPM_Comm_get_failed", comm)
+    """The members that this process knows to have failed. A later call gives the same ones first."""
+    return _group("MPIX_Comm_get_failed", comm)
 
 
 def ack_failed(comm: MPI.Comm, num_to_ack: Optional[int] = None) -> int:

@@ -66,7 +66,7 @@ class Job:
         unset = -1 << 31
         code = ctypes.c_int(unset)
         return start("DPM_Job_iwait", self._handle, ctypes.byref(code),
-                     value=lambda: None if code.value == unset else code.value)
+                     value=lambda: None if code.value == unset else code.value, is_cancellable=True)
 
     def wait(self, timeout: Optional[float] = None) -> int:
         """Waits for the last rank to end, or raises TimeoutError. Disconnect first: the children may wait for that.

@@ -1,18 +1,20 @@
 """The requests of libdpm's nonblocking calls."""
 from __future__ import annotations
 
+import contextlib
 import time
 from collections.abc import Callable, Generator, Iterator
 from typing import Any, Generic, Optional, TypeVar
 
 from mpi4py import MPI
 
+from . import _leaving
 from ._calls import call, output
 
 T = TypeVar("T")
 
-#: libdpm may still write to the outputs of a request that the program has dropped.
-_outputs_of_abandoned: list[object] = []
+#: By their ids: all that may be pending. libdpm writes to a request's outputs even if the program has dropped it.
+_started: dict[int, Request[Any]] = {}
 
 
 def _pauses() -> Iterator[float]:
@@ -29,6 +31,7 @@ class Request(MPI.Request, Generic[T]):
     """
 
     _value: Callable[[], T]
+    _is_cancellable: bool
     _error: Optional[MPI.Exception] = None
 
     def test(self, status: Optional[MPI.Status] = None) -> tuple[bool, Optional[T]]:
@@ -45,11 +48,12 @@ class Request(MPI.Request, Generic[T]):
         return self._value()
 
     def cancel(self) -> None:
-        """Asks an accept, a connect or a wait for a job to end. Wait for the request afterwards."""
+        """Asks a spawn, an accept, a connect or a wait for a job to end. Wait for the request afterwards."""
         if self:
             self.Cancel()
 
     def __await__(self) -> Generator[Any, None, T]:
+        """If the awaiting task is cancelled, the call is still pending."""
         import asyncio
         pauses = _pauses()
         while not self._is_complete(None):
@@ -66,14 +70,30 @@ class Request(MPI.Request, Generic[T]):
             raise self._error
         return True
 
-    def __del__(self) -> None:
-        if self:
-            _outputs_of_abandoned.append(self._value)
 
-
-def start(function: str, *arguments: object, value: Callable[[], T]) -> Request[T]:
+def start(function: str, *arguments: object, value: Callable[[], T], is_cancellable: bool = False) -> Request[T]:
     """Calls a function whose last parameter is a request. `value` reads its outputs, and so keeps them alive."""
+    _leaving.arm()
+    for key, earlier in _started.copy().items():
+        if not earlier:
+            _started.pop(key, None)
     request: Request[T] = Request()
-    request._value = value
-    call(function, *arguments, output(request))
+    request._value, request._is_cancellable = value, is_cancellable
+    try:
+        call(function, *arguments, output(request))
+    finally:
+        _started[id(request)] = request  # even if Ctrl-C has come during the call
     return request
+
+
+def _cancel_pending() -> None:
+    """MPI_Finalize must find no spawn or meeting under way, as Ctrl-C or another exception may leave one."""
+    pending = [request for request in _started.copy().values() if request and request._is_cancellable]
+    for request in pending:
+        request.Cancel()
+    for request in pending:
+        with contextlib.suppress(MPI.Exception):
+            request.Wait()
+
+
+_leaving.on_leaving(_cancel_pending)

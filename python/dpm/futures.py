@@ -1,7 +1,6 @@
 """A concurrent.futures.Executor whose workers are MPI processes, on any host of the allocation, that may die."""
 from __future__ import annotations
 
-import atexit
 import functools
 import itertools
 import operator
@@ -11,10 +10,11 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Executor, Future
 from types import TracebackType
-from typing import Any, Optional, TypeVar
+from typing import Any, Optional, Protocol, TypeVar, Union, overload
 
 from mpi4py import MPI
 
+from . import _leaving
 from ._dynamic import as_info
 from ._pool import main_module, server
 from ._pool.errors import BrokenPool, RemoteTraceback, TaskTimeout, WorkerDied
@@ -22,11 +22,20 @@ from ._pool.scheduler import Launch, Scheduler
 from ._pool.task import Options, Task
 from ._pool.worker import interpreter_arguments
 
-__all__ = ["PoolExecutor", "WorkerDied", "TaskTimeout", "BrokenPool", "RemoteTraceback"]
+__all__ = ["PoolExecutor", "ParallelExecutor", "WorkerDied", "TaskTimeout", "BrokenPool", "RemoteTraceback"]
 
 T = TypeVar("T")
 PoolT = TypeVar("PoolT", bound="PoolExecutor")
 _Errors = tuple[type[BaseException], ...]
+
+
+class ParallelExecutor(Protocol):
+    """The type of an executor for tasks with ranks. Each calls fn(comm, *args), and gives a list of results."""
+
+    def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[list[T]]: ...
+
+    def map(self, fn: Callable[..., T], *iterables: Iterable[Any], timeout: Optional[float] = None,
+            chunksize: int = 1) -> Iterator[list[T]]: ...
 
 
 class _Submitter(Executor):
@@ -37,20 +46,20 @@ class _Submitter(Executor):
     def _enqueue(self, task: Task) -> None:
         raise NotImplementedError
 
-    def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:  # type: ignore[override]
+    def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
         """Arrays among the arguments are sent from where they are, so leave them unchanged until the task is done."""
         task = Task(fn, args, kwargs, self._options)
         self._enqueue(task)
         return task.future
 
     def map(self, fn: Callable[..., T], *iterables: Iterable[Any], timeout: Optional[float] = None,
-            chunksize: int = 1) -> Iterator[T]:
-        """Each `chunksize` calls are one task, unless the tasks have ranks."""
+            chunksize: int = 1, **more: Any) -> Iterator[T]:
+        """Each `chunksize` calls are one task, unless the tasks have ranks. From Python 3.14 on it takes buffersize."""
         if _count("chunksize", chunksize) == 1 or self._options.ranks is not None:
-            return super().map(fn, *iterables, timeout=timeout)
+            return super().map(fn, *iterables, timeout=timeout, **more)
         calls = zip(*iterables)
         chunks = iter(lambda: tuple(itertools.islice(calls, chunksize)), ())
-        results = super().map(functools.partial(server.run_chunk, fn), chunks, timeout=timeout)
+        results = super().map(functools.partial(server.run_chunk, fn), chunks, timeout=timeout, **more)
         return itertools.chain.from_iterable(results)
 
 
@@ -82,7 +91,8 @@ class PoolExecutor(_Submitter):
             raise RuntimeError("a pool needs MPI to be initialized with THREAD_MULTIPLE, as mpi4py does by default")
         if initializer is not None and not callable(initializer):
             raise TypeError("initializer must be callable")
-        keys = dict(info or {})
+        # Otherwise a resilient program's workers would be resilient too, with no world of the native MPI's.
+        keys: dict[str, object] = {"dpm_resilient": False, **(info or {})}
         if "soft" in keys:
             raise ValueError("a pool sets the number of its processes itself, so it takes no soft key")
         with as_info(keys):
@@ -98,8 +108,16 @@ class PoolExecutor(_Submitter):
     def max_workers(self) -> int:
         return self._max_workers
 
-    def options(self, *, ranks: Optional[int] = None, time_limit: Optional[float] = None,
-                retries: Optional[int] = None, retry_on: Optional[_Errors] = None) -> Executor:
+    @overload
+    def options(self, *, ranks: None = None, time_limit: Optional[float] = None, retries: Optional[int] = None,
+                retry_on: Optional[_Errors] = None) -> Executor: ...
+
+    @overload
+    def options(self, *, ranks: int, time_limit: Optional[float] = None, retries: Optional[int] = None,
+                retry_on: Optional[_Errors] = None) -> ParallelExecutor: ...
+
+    def options(self, *, ranks: Optional[int] = None, time_limit: Optional[float] = None, retries: Optional[int] = None,
+                retry_on: Optional[_Errors] = None) -> Union[Executor, ParallelExecutor]:
         """An executor that submits to this pool, with these options in place of the pool's.
 
         ranks: the task runs on that many processes at once, as fn(comm, *args), with a communicator of its own. Its
@@ -162,18 +180,14 @@ class _Schedulers:
         self.have_ended = False
         self._all: weakref.WeakSet[Scheduler] = weakref.WeakSet()
         self._lock = threading.Lock()
-        self._keyval: Optional[int] = None
+        _leaving.on_leaving(self._end)
 
     def start(self, launch: Launch, max_workers: int) -> Scheduler:
         if main_module.is_importing:
             raise RuntimeError("each worker imports the main script, so the script must submit its tasks under "
                                "`if __name__ == \"__main__\":`")
+        _leaving.arm()
         with self._lock:
-            if self._keyval is None:
-                # MPI_Finalize deletes these attributes first. mpi4py's own call comes too late for Python code.
-                self._keyval = MPI.Comm.Create_keyval(delete_fn=lambda *_: self._end())
-                MPI.COMM_SELF.Set_attr(self._keyval, True)
-                atexit.register(self._end)
             scheduler = Scheduler(launch, max_workers)
             self._all.add(scheduler)
         return scheduler

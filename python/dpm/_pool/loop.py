@@ -1,6 +1,7 @@
 """Runs routines that wait for libdpm's requests, on one thread that others can wake."""
 from __future__ import annotations
 
+import contextlib
 import math
 import sys
 import threading
@@ -9,13 +10,18 @@ from typing import Optional
 
 from mpi4py import MPI
 
+from .. import _failures
 from .messages import Routine
+
+
+def _is_interruption(code: int) -> bool:
+    return MPI.Get_error_class(code) == _failures.ERR_PROC_FAILED_PENDING
 
 
 class Loop:
     def __init__(self) -> None:
         #: For spawns, which must not cross the program's own calls on MPI.COMM_SELF.
-        self.comm = MPI.COMM_SELF.Split()
+        self.comm = MPI.Intracomm(MPI.COMM_SELF.Split())
         self.comm.Set_errhandler(MPI.ERRORS_RETURN)
         # libdpm sleeps in a wait only if all of its requests are its own. So the wake-ups go over a communicator that
         # has come out of a spawn, of no processes.
@@ -46,22 +52,22 @@ class Loop:
 
     def run_once(self) -> None:
         """Waits for a wake-up or for some requests, and resumes their routines."""
-        errors = {}
+        errors: dict[int, Optional[MPI.Exception]] = {}
         try:
             indices = MPI.Request.Waitsome(self._requests, self._statuses) or []
         except MPI.Exception:
-            # mpi4py drops the indices. libdpm gives those of its own requests in rising order, as the statuses.
-            indices = [index for index, request in enumerate(self._requests) if not request]
-            if not indices:
+            errors = {**self._outcomes_of_completed(), **self._give_up_interrupted()}
+            if not errors:
                 raise
-            errors = {index: MPI.Exception(status.Get_error()) for index, status in zip(indices, self._statuses)
-                      if status.Get_error() != MPI.SUCCESS}
+            indices = sorted(errors)
         for earlier, index in enumerate(indices):
             del self._requests[index - earlier]
             self.resume(self._routines.pop(index - earlier), errors.get(index))
 
     def wake(self) -> None:
         """From any thread: ends the current run_once, or else the next."""
+        if self._is_rung:
+            return
         with self._alarm:
             if not self._is_rung and not self._is_closed:
                 self._is_rung = True
@@ -84,6 +90,26 @@ class Loop:
             self.run_once()
         self._bell.Free()
         self.comm.Free()
+
+    def _outcomes_of_completed(self) -> dict[int, Optional[MPI.Exception]]:
+        """By index, after a Waitsome that has raised. mpi4py drops the indices, which libdpm gives in order."""
+        indices = [index for index, request in enumerate(self._requests) if not request]
+        codes = (status.Get_error() for status in self._statuses if not _is_interruption(status.Get_error()))
+        return {index: None if code == MPI.SUCCESS else MPI.Exception(code) for index, code in zip(indices, codes)}
+
+    def _give_up_interrupted(self) -> dict[int, MPI.Exception]:
+        """Under ULFM, a failure leaves a wildcard receive pending. A worker fails as a whole, so nothing will come."""
+        errors = {}
+        for index, request in enumerate(self._requests):
+            try:
+                request.Get_status()
+            except MPI.Exception as error:
+                if _is_interruption(error.Get_error_code()):
+                    errors[index] = error
+                    request.Cancel()
+                    with contextlib.suppress(MPI.Exception):
+                        request.Wait()
+        return errors
 
     def _listen(self) -> Routine[None]:
         while not self._is_closed:

@@ -25,7 +25,8 @@ class MainModule(NamedTuple):
 def describe() -> MainModule:
     """In the parent. Also lets it unpickle the workers' objects of the script's classes."""
     main = sys.modules[_ALIAS] = sys.modules["__main__"]
-    path, name = getattr(main, "__file__", None), getattr(main.__spec__, "name", None)
+    # IPython and pdb leave it without a __spec__.
+    path, name = getattr(main, "__file__", None), getattr(getattr(main, "__spec__", None), "name", None)
     # A package's __main__.py seldom has a guard.
     if path is None or not os.path.isfile(path) or (name or "").rpartition(".")[2] == "__main__":
         return MainModule(sys.argv, None, None)

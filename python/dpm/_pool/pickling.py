@@ -53,6 +53,9 @@ class _Pickler(pickle.Pickler):
             return self._reduce_function(value)
         if type(value) is ModuleType:
             return importlib.import_module, (value.__name__,)
+        if isinstance(value, type) and self._lacks(value.__module__, value.__qualname__.partition(".")[0]):
+            raise pickle.PicklingError(f"a worker cannot import the class {value.__qualname__}: define it in a module, "
+                                       "or in the script above its main guard")
         return NotImplemented
 
     def _lacks(self, module: str, name: str) -> bool:

@@ -3,6 +3,7 @@ from __future__ import annotations
 
 import logging
 import math
+import os
 import threading
 import time
 from collections import Counter, deque
@@ -65,6 +66,9 @@ class Scheduler:
         #: Each with its ranks' replies, or its error. They wait here until their workers have their next tasks.
         self._finished: deque[tuple[Task, Union[list[Message], BaseException]]] = deque()
 
+        #: Until one worker is ready, only as many start as this host has processors for. So the first result does not
+        #: wait for a crowd, and a fault of the script's shows before the whole allocation has met it.
+        self._most_starts: float = len(os.sched_getaffinity(0))
         #: The most ranks that there seems to be room for, since a start has failed, and when to try for more.
         self._ceiling = math.inf
         self._ceiling_expiry = math.inf
@@ -80,7 +84,6 @@ class Scheduler:
     def submit(self, task: Task) -> None:
         self._queue.append(task)
         if self._wants_tasks:
-            self._wants_tasks = False
             self._loop.wake()
 
     def resize(self, max_ranks: int) -> None:
@@ -125,7 +128,8 @@ class Scheduler:
         if self._next_deadline < math.inf and self._next_deadline <= time.monotonic():
             self._enforce_deadlines()
         self._use_idle_workers()
-        if self._queue and not self._idle and self._ranks >= max(self._limit(), 1):
+        if self._queue and not self._idle and (self._ranks >= max(self._limit(), 1)
+                                               or len(self._starting) >= self._most_starts):
             self._wants_tasks = False
         elif self._queue:
             self._start_workers()
@@ -134,6 +138,8 @@ class Scheduler:
         while self._idle and (self._ranks - self._size_of(self._leaving) > self._max_ranks
                               or is_closing and not self._queue):
             self._dismiss(next(iter(self._idle)))
+        if is_closing and not self._queue:
+            self._give_up_slow_spawns()
         return not is_closing or bool(self._queue or self._workers)
 
     # Matching tasks and workers
@@ -165,7 +171,7 @@ class Scheduler:
         """One for each task at the front of the queue that no worker is free for or on the way to."""
         unclaimed = Counter(worker.size for worker in [*self._starting, *self._idle])
         index = 0
-        while index < len(self._queue):
+        while index < len(self._queue) and len(self._starting) < self._most_starts:
             task = self._queue[index]
             index += 1
             if unclaimed[task.size] > 0:
@@ -220,9 +226,10 @@ class Scheduler:
         del self._workers[worker]
 
     def _set_up(self, worker: Worker) -> Routine[bool]:
-        """False if the user's code has failed, as it then would in every worker."""
+        """False if it has been killed, or if the user's code has failed, as it then would in every worker."""
         launch = self._launch
-        yield from worker.start(launch.arguments, launch.keys, launch.warm, self._loop.comm)
+        if not (yield from worker.start(launch.arguments, launch.keys, launch.warm, self._loop.comm)):
+            return False
         calls: list[tuple[Any, Any]] = [(main_module.load, (launch.main,))]
         if launch.initializer is not None:
             calls.append((server.initialize, (launch.initializer, launch.initargs)))
@@ -240,7 +247,7 @@ class Scheduler:
                 return False
             worker.main_names = pickling.loads(replies[0].parts)
         self._starting.remove(worker)
-        self._failed_starts, self._backoff = 0, _SHORTEST_BACKOFF
+        self._failed_starts, self._backoff, self._most_starts = 0, _SHORTEST_BACKOFF, math.inf
         return True
 
     def _work(self, worker: Worker) -> Routine[None]:
@@ -391,6 +398,12 @@ class Scheduler:
         if self._ceiling_expiry <= now:
             self._ceiling = self._ceiling_expiry = math.inf
         self._wake_by(min([self._ceiling_expiry, *(worker.deadline for worker in self._workers)]))
+
+    def _give_up_slow_spawns(self) -> None:
+        """No task is left for them, and one onto a host that does not answer would hold the shutdown up for minutes."""
+        for worker in self._starting:
+            if worker.spawning is not None:
+                self._kill_after(worker, _GRACE)
 
     def _terminate(self) -> None:
         self._fail_queued(RuntimeError("the pool was terminated"))

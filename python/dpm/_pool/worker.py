@@ -4,7 +4,6 @@ from __future__ import annotations
 import math
 import pickle
 import signal
-import subprocess
 import sys
 from collections.abc import Mapping
 from typing import Any, Optional
@@ -13,6 +12,7 @@ from mpi4py import MPI
 
 from .._dynamic import idisconnect, ispawn
 from .._job import Job
+from .._request import Request
 from . import messages, pickling
 from .errors import RemoteTraceback, WorkerDied
 from .messages import Message, Routine
@@ -22,6 +22,7 @@ _SCRIPT = "import sys; sys.path[:] = sys.argv[1:]; from dpm._pool.server import 
 
 def interpreter_arguments() -> list[str]:
     """With which sys.executable becomes a worker that has this one's flags and module path."""
+    import subprocess  # which the workers are spared
     flags: list[str] = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]
     return [*flags, "-c", _SCRIPT, *map(str, sys.path)]
 
@@ -48,18 +49,27 @@ class Worker:
         #: The time.monotonic() at which it is to be killed.
         self.deadline = math.inf
         self.is_killed = False
+        #: The spawn, while it is pending.
+        self.spawning: Optional[Request[MPI.Intercomm]] = None
         self._comm = MPI.Intercomm()
         self._job: Optional[Job] = None
         self._confirmation: Optional[MPI.Request] = None
 
     def start(self, arguments: list[str], keys: Mapping[str, object], warm: bool,
-              comm: MPI.Intracomm) -> Routine[None]:
-        spawning = ispawn(sys.executable, arguments, self.size, keys, warm=warm, comm=comm)
-        yield spawning
-        self._comm = spawning.wait()
-        self._job = Job(self._comm)
+              comm: MPI.Intracomm) -> Routine[bool]:
+        """False if it has been killed meanwhile."""
+        self.spawning = ispawn(sys.executable, arguments, self.size, keys, warm=warm, comm=comm)
+        try:
+            yield self.spawning
+            self._comm = self.spawning.wait()
+        finally:
+            self.spawning = None
+        self.deadline = math.inf
+        if self._comm:
+            self._job = Job(self._comm)
         if self.is_killed:
-            self._job.kill()
+            self.kill()
+        return not self.is_killed
 
     def pack(self, function: Any, args: Any = (), kwargs: Any = None) -> list[memoryview]:
         return pickling.dumps((function, args, kwargs or {}), self.main_names)
@@ -93,6 +103,8 @@ class Worker:
 
     def kill(self) -> None:
         self.is_killed = True
+        if self.spawning is not None:
+            self.spawning.cancel()
         if self._job is not None:
             self._job.kill()
 

@@ -3,7 +3,9 @@ import asyncio
 import os
 import signal
 import sys
+import threading
 import time
+import types
 
 import dpm
 from mpi4py import MPI
@@ -44,6 +46,11 @@ def spawns(parent):
     error_of(lambda: job.wait(timeout=0.01), TimeoutError)
     children.Disconnect()
     assert job.wait() == job.poll() == 3 and [rank.exit_code for rank in job.ranks] == [0, 3]
+
+    unwanted = dpm.ispawn("sleep", ["3600"], info=PLACE)
+    error_of(lambda: unwanted.wait(timeout=0.01), TimeoutError)
+    unwanted.cancel()
+    assert not unwanted.wait()
 
     missing = dpm.ispawn("./missing")
     for _ in range(2):
@@ -92,6 +99,56 @@ def ports(_):
     assert other.sendrecv(world.rank, 0, source=0) == 1 - world.rank
     other.Disconnect()
     assert error_of(dpm.iconnect("no port").wait).Get_error_class() == MPI.ERR_PORT
+
+
+def interrupt_soon():
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Timer(0.1, signal.pthread_kill, [threading.get_ident(), signal.SIGINT]).start()
+
+
+def interrupted_spawn(_):
+    interrupt_soon()
+    dpm.spawn("sleep", ["3600"])
+
+
+def interrupted_ispawn(_):
+    dpm.ispawn("sleep", ["3600"])
+    interrupt_soon()
+    dpm.ispawn("sleep", ["3600"]).wait()
+
+
+def interrupted_iaccept(_):
+    interrupt_soon()
+    dpm.iaccept(MPI.Open_port()).wait()
+
+
+def recover(ulfm):
+    """Three ranks of a resilient job."""
+    world = MPI.COMM_WORLD
+    if world.rank == 1:
+        world.recv(source=0)
+        world.recv(source=2)
+        os.kill(os.getpid(), signal.SIGKILL)
+    world.send(None, 1)
+    assert error_of(lambda: world.recv(source=1)).Get_error_class() == ulfm.ERR_PROC_FAILED
+    assert ulfm.get_failed(world).size == ulfm.ack_failed(world) == 1
+    assert ulfm.agree(world, 7 - world.rank) == 5
+    if world.rank == 0:
+        ulfm.revoke(world)
+    assert error_of(lambda: world.recv(source=2 - world.rank)).Get_error_class() == ulfm.ERR_REVOKED
+    assert ulfm.is_revoked(world) and ulfm.shrink(world).allgather(world.rank) == [0, 2]
+
+
+def resilient_with_dpm(_):
+    recover(dpm)
+
+
+def resilient_with_mpi4py(_):
+    if not hasattr(MPI.Comm, "Revoke"):
+        return print("mpi4py lacks them")
+    calls = {name: getattr(MPI.Comm, name.capitalize())
+             for name in ["get_failed", "ack_failed", "agree", "revoke", "is_revoked", "shrink"]}
+    recover(types.SimpleNamespace(**calls, ERR_PROC_FAILED=MPI.ERR_PROC_FAILED, ERR_REVOKED=MPI.ERR_REVOKED))
 
 
 def survivors(parent):

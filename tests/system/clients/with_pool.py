@@ -131,6 +131,7 @@ def calls():
         assert pool.submit(sys.exit, 4).exception().code == 4
         assert "pickle" in str(pool.submit(echo, threading.Lock()).exception())
         assert "pickle" in str(pool.submit(threading.Lock).exception())
+        assert "above its main guard" in str(pool.submit(echo, UnderTheGuard()).exception())
         assert type(pool.submit(Fussy, 1, 2).exception()) is TypeError
 
         async def in_asyncio():
@@ -282,6 +283,70 @@ def broken():
         assert pool.submit(abs, -1).result() == 1
 
 
+def slow_spawns():
+    """The workers never get as far as MPI_Init."""
+    keys = {"env": {"DPM_WRAPPER": "sh -c 'touch started; exec sleep 3600'"}}
+    for end in PoolExecutor.terminate, lambda pool: pool.shutdown(cancel_futures=True):
+        pool = PoolExecutor(1, info=keys)
+        future = pool.submit(abs, 1)
+        await_true(Path("started").exists)
+        end(pool)
+        assert future.cancelled()
+        os.remove("started")
+
+
+def warm():
+    """The spare worker has started before the death that makes room for it."""
+    os.mkdir("started")
+    keys = {"env": {"DPM_WRAPPER": """sh -c 'touch started/$$; exec "$@"' sh"""}}
+    with PoolExecutor(1, warm=True, info=keys) as pool:
+        first = pool.submit(os.getpid).result()
+        await_true(lambda: len(os.listdir("started")) == 2)
+        started = set(map(int, os.listdir("started")))
+        assert pool.submit(die, signal.SIGKILL).exception().signal == signal.SIGKILL
+        assert {first, pool.submit(os.getpid).result()} == started
+
+
+def sum_in_a_pool(count):
+    with PoolExecutor(2) as inner:
+        return sum(point.x for point in inner.map(echo, map(Point, range(count))))
+
+
+def nested():
+    with PoolExecutor(2) as pool, PoolExecutor(1) as second:
+        assert list(pool.map(sum_in_a_pool, [3, 5])) == [3, 10] and second.submit(abs, -1).result() == 1
+
+
+def in_a_job():
+    with PoolExecutor(2) as pool:
+        futures = [pool.submit(echo, MPI.COMM_WORLD.rank), pool.submit(die, signal.SIGKILL),
+                   pool.options(ranks=2).submit(one_rank_does, os._exit, 3)]
+        assert MPI.COMM_WORLD.allgather(futures[0].result()) == [0, 1]
+        assert futures[1].exception().signal == signal.SIGKILL and futures[2].exception().exit_code == 3
+
+
+def nodes():
+    """In an allocation of two slots on each of n1, n2 and n3."""
+    with PoolExecutor() as pool:
+        assert sorted(workers_of(pool, 5, "all").values()) == ["n1", "n2", "n2", "n3", "n3"]
+
+
+def hold_on_n2():
+    if meet("both", 2)[1] == "n2":
+        hold("n2")
+
+
+def lost_host():
+    """In an allocation of n1:2 and n2:1."""
+    with PoolExecutor() as pool:
+        futures = [pool.submit(hold_on_n2) for _ in range(2)]
+        await_true(Path("n2").exists)
+        print("n2 has a task", flush=True)
+        [death] = filter(None, (future.exception() for future in futures))
+        assert type(death) is WorkerDied and "n2" in str(death), death
+        assert list(pool.map(echo, range(100))) == list(range(100))
+
+
 def hosts():
     """In an allocation of n1:2, n2:1 and n3:1."""
     with PoolExecutor() as pool:
@@ -345,6 +410,9 @@ if __name__ == "__main__":
 
     def under_the_guard(number):
         return Point(number * factor)
+
+    class UnderTheGuard:
+        pass
 
     globals()[sys.argv[1]]()
     print("finished")
