@@ -1,6 +1,6 @@
 #include "cli/allocation.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "rte/inspect/survey.hpp"
 #include "rte/placement/sources.hpp"

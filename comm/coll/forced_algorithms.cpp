@@ -1,6 +1,6 @@
 // The names of the algorithms, and the setting that forces them.
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

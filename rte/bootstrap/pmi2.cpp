@@ -1,6 +1,6 @@
 // PMI-2's commands, as Slurm's libpmi2 and MPICH send them.
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "rte/base/error.hpp"
 #include "rte/base/text.hpp"

@@ -2,6 +2,7 @@
 
 #include <pmix.h>
 
+#include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>

@@ -1,6 +1,6 @@
 #include "rte/bootstrap/pmix_server.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <hwloc.h>
 
 #include <cstdlib>

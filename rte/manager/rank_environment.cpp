@@ -1,6 +1,6 @@
 #include "rte/manager/rank_environment.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <filesystem>
 #include <numeric>

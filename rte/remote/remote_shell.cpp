@@ -1,6 +1,6 @@
 #include "rte/remote/remote_shell.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>
