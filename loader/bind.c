@@ -82,8 +82,8 @@ static void choose(void) {
   if (!fits(&native, &complaint) || !covers_program(&native, &complaint) || is_loaded(DPM_CORE)) return;
   dlopen(native.path, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL);
   core = load(DPM_CORE, RTLD_LOCAL);
-  ((__typeof__(&dpm_attach))dlsym(core, "dpm_attach"))(find_native, native.path,
-                                                      native.is_open_mpi);
+  __typeof__(&dpm_attach) attach = dlsym(core, "dpm_attach");
+  attach(find_native, native.path, native.is_open_mpi);
 }
 
 static bool parent_has_libdpm_preloaded(void) {
@@ -132,9 +132,20 @@ static void* step_aside(const char* name) {
   return next;
 }
 
+/* Where a call goes in one that it serves. The program may have loaded more code since the choice was made. */
+static void* enter_core(const char* name) {
+  static atomic_ullong loads_at_last_look;
+  const unsigned long long loads = count_loads();
+  Complaint late;
+  if (atomic_exchange(&loads_at_last_look, loads) != loads && !covers_program(&native, &late))
+    stop(name, late.text, "");
+  return dlsym(core, name);
+}
+
+/* entries.S calls this. */
 void* bind_slot(Slot* slot) {
   pthread_once(&choice, choose);
-  void* target = core != NULL ? dlsym(core, slot->name) : step_aside(slot->name);
+  void* target = core != NULL ? enter_core(slot->name) : step_aside(slot->name);
   slot->target = target;
   return target;
 }

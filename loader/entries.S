@@ -4,11 +4,15 @@
 /* clang-format off */
 #if defined(__x86_64__)
 
+#include <cet.h>
+
 .macro jump_through slot
+  _CET_ENDBR
   jmp *\slot(%rip)
 .endm
 
 .macro bind slot
+  _CET_ENDBR
   lea \slot(%rip), %r11
   jmp bind_and_jump
 .endm

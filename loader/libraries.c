@@ -34,6 +34,18 @@ static int match(struct dl_phdr_info* library, size_t size, void* context) {
 
 bool is_loaded(const char* name) { return dl_iterate_phdr(match, &(Search){.start = name}) != 0; }
 
+static int note_loads(struct dl_phdr_info* library, size_t size, void* count) {
+  (void)size;
+  *(unsigned long long*)count = library->dlpi_adds;
+  return 1;
+}
+
+unsigned long long count_loads(void) {
+  unsigned long long count = 0;
+  dl_iterate_phdr(note_loads, &count);
+  return count;
+}
+
 void* find_in_mpi_libraries(const char* symbol) {
   /* A walk for each, as dlopen inside one could deadlock with another thread's. */
   for (int index = 0;; ++index) {
@@ -69,7 +81,7 @@ static int visit_imports(struct dl_phdr_info* library, size_t size, void* contex
   (void)size;
   const Visitor* visitor = context;
   const char* name = file_name(library->dlpi_name);
-  if (starts_with(name, "libmpi") || starts_with(name, "libdpm")) return 0;
+  if (starts_with(name, "libmpi") || starts_with(name, "mca_") || starts_with(name, "libdpm")) return 0;
 
   Elf64_Xword values[DT_NUM] = {0};
   for (const Elf64_Dyn* entry = dynamic_section(library); entry != NULL && entry->d_tag != DT_NULL; ++entry) {

@@ -8,6 +8,12 @@ function(read_functions result)
   set(${result} ${functions} PARENT_SCOPE)
 endfunction()
 
+# The core leaves the MPI's symbols undefined, so its link cannot find what is missing of its own.
+execute_process(COMMAND ${NM} --dynamic --undefined-only --demangle ${CORE} OUTPUT_VARIABLE undefined)
+if(undefined MATCHES "U ([^\n]*(libdpm|fmt)::[^\n]*)")
+  message(FATAL_ERROR "${CORE}: undefined reference to ${CMAKE_MATCH_1}")
+endif()
+
 read_functions(entries ${CORE})
 read_functions(known ${CORE} ${NATIVE})
 
