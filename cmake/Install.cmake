@@ -44,7 +44,7 @@ install(FILES docs/man/dpm.1 DESTINATION share/man/man1)
 install(FILES docs/man/libdpm.7 DESTINATION share/man/man7)
 install(DIRECTORY docs/ examples DESTINATION share/doc/libdpm PATTERN man EXCLUDE)
 
-if(PROJECT_IS_TOP_LEVEL)
+if(PROJECT_IS_TOP_LEVEL AND NOT DPM_STANDARD_ABI)
   # A Debian package holds that tree in a folder named after the host MPI, and links to it with that suffix.
   set(CPACK_GENERATOR DEB)
   set(CPACK_PACKAGE_NAME libdpm-${DPM_HOST})

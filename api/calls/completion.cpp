@@ -416,7 +416,7 @@ DPM_ENTRY(MPI_Request_get_status_all, (int count, Handles handles, int* flag, MP
 }
 #endif
 
-#if MPICH_NUMVERSION >= 50000000
+#ifdef DPM_HAS_MPIX_REQUEST_IS_COMPLETE
 // It gives a truth value, so it has no way to refuse.
 DPM_ENTRY(MPIX_Request_is_complete, (MPI_Request handle)) {
   Request* request = Request::find(handle);

@@ -15,8 +15,7 @@ struct At {
 // No request of ours is a generalized one.
 DPM_REFUSE(MPI_Grequest_complete, 1, Request, 0)
 
-// MPICH's streams and thread communicators.
-#if MPICH_NUMVERSION >= 50000000
+#ifdef DPM_HAS_MPIX_STREAM_SEND
 #define DPM_REFUSE_AND_LARGE(name, ...) DPM_REFUSE(name, __VA_ARGS__) DPM_REFUSE(name##_c, __VA_ARGS__)
 
 DPM_REFUSE(MPIX_Stream_comm_create, 3, Spanning, 0)
@@ -32,10 +31,6 @@ DPM_REFUSE_AND_LARGE(MPIX_Recv_enqueue, 7, Spanning, 5)
 DPM_REFUSE_AND_LARGE(MPIX_Irecv_enqueue, 7, Spanning, 5)
 DPM_REFUSE_AND_LARGE(MPIX_Allreduce_enqueue, 6, Spanning, 5)
 DPM_REFUSE(MPIX_Wait_enqueue, 2, At<Request>, 0)
-DPM_REFUSE(MPIX_Threadcomm_init, 3, Spanning, 0)
-DPM_REFUSE(MPIX_Threadcomm_start, 1, Spanning, 0)
-DPM_REFUSE(MPIX_Threadcomm_finish, 1, Spanning, 0)
-DPM_REFUSE(MPIX_Threadcomm_free, 1, At<Spanning>, 0)
 
 DPM_ENTRY(MPIX_Waitall_enqueue, (int count, MPI_Request handles[], MPI_Status* statuses)) {
   for (int index = 0; handles != nullptr && index < count; ++index) {
@@ -43,6 +38,13 @@ DPM_ENTRY(MPIX_Waitall_enqueue, (int count, MPI_Request handles[], MPI_Status* s
   }
   return HOST(MPIX_Waitall_enqueue)(count, handles, statuses);
 }
+#endif
+
+#ifdef DPM_HAS_MPIX_THREADCOMM_INIT
+DPM_REFUSE(MPIX_Threadcomm_init, 3, Spanning, 0)
+DPM_REFUSE(MPIX_Threadcomm_start, 1, Spanning, 0)
+DPM_REFUSE(MPIX_Threadcomm_finish, 1, Spanning, 0)
+DPM_REFUSE(MPIX_Threadcomm_free, 1, At<Spanning>, 0)
 #endif
 
 }  // namespace libdpm::api
