@@ -95,6 +95,7 @@ def test_the_library_exports_only_mpi_s_symbols_and_its_own_api(site):
     profiling = {f"P{call}" for call in in_c}
     assert own | profiling <= exported
 
+    exported -= {"dpm_next_symbol", "__asan_default_options"}  # the loader's
     lower_case = {call.lower() for call in in_c}
     fortran = re.compile(r"[po]?(mpix?)r?(_\w+?)(?:_|_f|_f08_)")
     others = {symbol: fortran.fullmatch(symbol) for symbol in exported - own - in_c - profiling}
