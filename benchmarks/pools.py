@@ -83,8 +83,8 @@ def main() -> None:
 
     samples: dict[str, list[dict[str, float]]] = {name: [] for name in POOLS}
     failed = set()
-    # MPIPoolExecutor's best for arrays, from mpi4py 4 on.
-    environment = {**os.environ, "MPI4PY_FUTURES_USE_PKL5": "1"}
+    # MPIPoolExecutor's best for arrays, from mpi4py 4 on. And byte code for a checkout, as installed packages have.
+    environment = {**os.environ, "MPI4PY_FUTURES_USE_PKL5": "1", "PYTHONDONTWRITEBYTECODE": ""}
     for name in (name for name in [*POOLS] * options.rounds if name not in failed):
         command = [sys.executable, *sys.argv, "--only", name]
         try:

@@ -1,5 +1,6 @@
 """The Python package as pip installs it, used outside the checkout."""
 import os
+import re
 import shutil
 import zipfile
 
@@ -62,6 +63,15 @@ def test_a_wheel_holds_all_that_the_readme_s_example_needs(site, environment, so
     loaded = site.start_command([environment.python, "-c", maps]).succeed()
     assert "dpm/_native/lib/libdpm" in loaded and str(site.build) not in loaded
     assert site.start_command([environment.folder / "bin/dpm", "run", "-n", 2, "echo", "up"]).succeed() == "up\nup\n"
+
+
+@pytest.mark.full
+def test_the_manual_s_commands_make_a_wheel_and_install_it(site):
+    if site.build != ROOT / "build/openmpi":
+        pytest.skip("the commands are for that build")
+    commands = re.search(r"^```sh\n(.*?)^```", (ROOT / "docs/python.md").read_text(), re.M | re.S)[1]
+    variables = {"HOME": str(site.folder), "PYTHONPATH": "", "PIP_NO_INDEX": "1", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
+    assert finish(site, site.start_command(["bash", "-ec", commands], env=variables, cwd=ROOT), 300).endswith(SQUARES)
 
 
 @pytest.mark.full
