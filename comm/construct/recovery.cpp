@@ -1,5 +1,6 @@
 #include "comm/construct/recovery.hpp"
 
+#include "comm/construct/survey.hpp"
 #include "group/algebra.hpp"
 #include "rte/base/log.hpp"
 
@@ -65,7 +66,7 @@ Task<CommunicatorPtr> shrink(CommunicatorPtr original, Problem problem) {
   rte::trace("shrinking leaves out {} of {} processes", gone.size(), original->membership().everyone.size());
 
   Group local = subtract(original->local_group(), gone);
-  if (!original->is_inter()) co_return std::make_shared<Communicator>(decision.context, std::move(local));
+  if (!original->is_inter()) co_return make_subset(*original, decision.context, local);
   const Group remote = subtract(original->remote_group(), gone);
   if (remote.empty()) co_return nullptr;
   co_return std::make_shared<Communicator>(decision.context, std::move(local), remote);
