@@ -1,9 +1,7 @@
 #include "dpm/spawn.hpp"
 
-#include "comm/run/steps.hpp"
 #include "dpm/runtime.hpp"
 #include "dpm/slots.hpp"
-#include "rte/base/codec.hpp"
 #include "rte/base/log.hpp"
 #include "rte/base/settings.hpp"
 #include "rte/keys/debugging.hpp"
@@ -39,7 +37,7 @@ comm::Task<comm::Meeting> meet_children(std::shared_ptr<rte::LaunchedJob> job, s
   co_await comm::until([&] { return (status = job->status())->started || (failure = interruption()); });
   if (failure && !(status = job->status())->started) throw Error(*failure);
 
-  comm::Meeting meeting;
+  comm::Meeting meeting{comm::engine().new_context_id()};
   if (status->connects_back && !status->ranks.empty()) {
     meeting = co_await runtime().ports.meet(port, Role::accept, std::move(side), interruption);
   }
@@ -67,13 +65,6 @@ comm::Task<comm::Meeting> launch(const std::vector<rte::ProgramRequest>& program
   co_return comm::Meeting();
 }
 
-comm::Task<comm::CommunicatorPtr> join_nobody(comm::Side side, int root) {
-  const Bytes own_id = rte::encode(comm::engine().new_context_id());
-  const Bytes id = co_await comm::broadcast(side.communicator->shape(), side.scope, root, own_id);
-  co_return std::make_shared<comm::Communicator>(rte::decode<comm::ContextId>(id), side.communicator->local_group(),
-                                                 comm::Communicator::ToNobody());
-}
-
 /// When an ordinary job of several ranks fails, only its process manager can be sure which of them was the first.
 void let_manager_name_the_cause(const comm::Communicator& children, std::shared_ptr<rte::LaunchedJob> launched) {
   if (children.remote_group().size() < 2 || is_resilient(children.remote_group().at(0).job)) return;
@@ -99,13 +90,6 @@ comm::Task<Spawned> spawn(comm::Task<comm::Side> gathering, int root, std::vecto
   for (const rte::ProgramRequest& program : programs) counts.asked.push_back(program.max_processes);
   const comm::Side side = co_await gather_parents(gathering);
 
-  // Every rank fills an array of error codes, whose length only the root knows.
-  const ByteView asked = std::as_bytes(std::span(counts.asked));
-  const Bytes shared =
-      co_await comm::broadcast(side.communicator->shape(), side.scope, root, Bytes(asked.begin(), asked.end()));
-  counts.asked.resize(shared.size() / sizeof(int));
-  std::ranges::copy(shared, std::as_writable_bytes(std::span(counts.asked)).begin());
-
   Spawned spawned;
   // If the root dies before the other parents have heard of the children, and those parents go on, the children would
   // wait for them for ever. The process manager ends a job that is not confirmed.
@@ -113,7 +97,8 @@ comm::Task<Spawned> spawn(comm::Task<comm::Side> gathering, int root, std::vecto
   const std::function meet = [&](comm::Roster own) {
     return launch(programs, std::move(own), confirms_early, cancellation, spawned.job);
   };
-  comm::Joined joined = co_await comm::join_sides(side, root, meet);
+  // Every rank fills an array of error codes, whose length only the root knows.
+  comm::Joined joined = co_await comm::join_sides(side, root, meet, &counts.asked);
   if (spawned.job && !confirms_early) spawned.job->confirm();
   note_spawn();
   counts.started = std::move(joined.notes);
@@ -121,8 +106,10 @@ comm::Task<Spawned> spawn(comm::Task<comm::Side> gathering, int root, std::vecto
   if (spawned.is_cancelled) co_return spawned;
   spawned.children = std::move(joined.inter);
   if (spawned.job && spawned.children) let_manager_name_the_cause(*spawned.children, spawned.job);
-  if (std::ranges::all_of(counts.started, [](int count) { return count == 0; }))
-    spawned.children = co_await join_nobody(side, root);
+  if (std::ranges::all_of(counts.started, [](int count) { return count == 0; })) {
+    spawned.children = std::make_shared<comm::Communicator>(joined.context, side.communicator->local_group(),
+                                                            comm::Communicator::ToNobody());
+  }
   co_return spawned;
 }
 

@@ -20,8 +20,9 @@ namespace {
 struct Verdict {
   Problem problem;
   Meeting meeting;
+  std::vector<int> request;
 
-  void serialize(auto& archive) { archive(problem, meeting); }
+  void serialize(auto& archive) { archive(problem, meeting, request); }
 };
 
 /// A barrier on each new intercommunicator, which a rank enters once it watches every job in it. Only MPI_Finalize
@@ -88,10 +89,11 @@ Task<Done> find_own_guide(Side side, Roster::Guided& guided) {
   co_return Done();
 }
 
-Task<Joined> join(Side side, int root, std::function<Task<Meeting>(Roster own)> meet) {
+Task<Joined> join(Side side, int root, std::function<Task<Meeting>(Roster own)> meet, std::vector<int>* request) {
   const Communicator& local = *side.communicator;
   Verdict verdict;
   if (local.rank() == root) {
+    if (request != nullptr) verdict.request = *request;
     try {
       Roster own = co_await roster_of(local.local_group());
       verdict.meeting = co_await meet(std::move(own));
@@ -110,10 +112,10 @@ Task<Joined> join(Side side, int root, std::function<Task<Meeting>(Roster own)> 
     const Bytes shared = co_await broadcast(local.shape(), side.scope, root, rte::encode(verdict));
     verdict = rte::decode<Verdict>(shared);
   }
+  if (request != nullptr) *request = std::move(verdict.request);
   if (verdict.problem) throw Error(*verdict.problem);
 
-  Joined joined;
-  joined.notes = std::move(verdict.meeting.notes);
+  Joined joined{.notes = std::move(verdict.meeting.notes), .context = verdict.meeting.context};
   if (verdict.meeting.others.runs.empty()) co_return joined;
   if (!outlasts_failures) {
     for (Roster::Guided& guided : verdict.meeting.others.rings) co_await find_own_guide(side, guided);
@@ -146,9 +148,9 @@ Task<Side> gather_side(CommunicatorPtr communicator, Problem problem) {
 
 // The other side's MPI_Finalize waits until this one has its communicator, which must not depend on when the program
 // next looks at a request.
-Task<Joined> join_sides(Side side, int root, std::function<Task<Meeting>(Roster own)> meet) {
+Task<Joined> join_sides(Side side, int root, std::function<Task<Meeting>(Roster own)> meet, std::vector<int>* request) {
   answer_questions_on_votes();
-  return in_background(join(std::move(side), root, std::move(meet)));
+  return in_background(join(std::move(side), root, std::move(meet), request));
 }
 
 bool are_all_sides_watching() { return greetings().are_complete() && are_all_votes_over(); }

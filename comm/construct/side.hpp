@@ -44,11 +44,14 @@ struct Joined {
   /// Null if there was nobody to meet.
   CommunicatorPtr inter;
   std::vector<std::int32_t> notes;
+  /// The meeting's.
+  ContextId context;
 };
 
 /// Has the root meet the other side, and gives all ranks the outcome, whether that is a communicator or an Error.
-/// The task of `meet` runs in_background().
-Task<Joined> join_sides(Side side, int root, std::function<Task<Meeting>(Roster own)> meet);
+/// The task of `meet` runs in_background(). All get the root's `request` with either outcome, unless the root dies.
+Task<Joined> join_sides(Side side, int root, std::function<Task<Meeting>(Roster own)> meet,
+                        std::vector<int>* request = nullptr);
 
 /// Whether each side that this process has joined knows how to notice its end. Until then it must not exit, since a
 /// socket that refuses cannot say whether its owner finalized or died. Nor must it while another member may still ask
