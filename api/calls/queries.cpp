@@ -85,6 +85,10 @@ const int* own_attribute(int key) {
     static const int size = std::max(rte::universe_size(launchers_universe_size()), comm::world().size);
     return &size;
   }
+#if OMPI_MAJOR_VERSION >= 5
+  static constexpr int tolerates_faults = 1;
+  if (key == MPI_FT && is_resilient(comm::world().self.job)) return &tolerates_faults;
+#endif
   const std::optional<rte::Birth>& birth = rte::own_birth();
   return key == MPI_APPNUM && birth ? &birth->program : nullptr;
 }

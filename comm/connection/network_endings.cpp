@@ -32,6 +32,12 @@ std::vector<PeerRef> peers_in(Job& job, int domain_rank) {
   return peers;
 }
 
+/// Failures take effect in the order in which they become known, except one that waits for its manager's word.
+bool awaits_managers_cause(const Job& job) {
+  const auto ending = job.endings.find(whole_job);
+  return job.managers_cause && ending != job.endings.end() && ending->second.verdict == Job::State::failed;
+}
+
 }  // namespace
 
 void Network::end(ProcessName process, Job::State verdict, const std::string& cause) {
@@ -91,9 +97,12 @@ void Network::conclude(const std::shared_ptr<Job>& job, int domain_rank, Deadlin
   monitor_.run_chores();
 
   Job::Ending& ending = job->endings.at(domain_rank);
-  bool waits = ending.verdict == Job::State::finalized &&
-               std::ranges::any_of(peers, [this](const PeerRef& peer) { return lags_behind(*peer); });
-  if (ending.verdict == Job::State::failed && job->managers_cause) {
+  bool waits = false;
+  if (ending.verdict == Job::State::finalized) {
+    // A failure may be why it has finalized, and then comes first.
+    waits = std::ranges::any_of(peers, [this](const PeerRef& peer) { return lags_behind(*peer); }) ||
+            std::ranges::any_of(jobs_, [](const auto& other) { return awaits_managers_cause(*other.second.lock()); });
+  } else if (job->managers_cause) {
     const std::optional<std::string> cause = job->managers_cause();
     waits = !cause && Clock::now() < for_manager;
     ending.cause = cause.value_or(ending.cause);

@@ -39,6 +39,11 @@ bool is_known_to_have_failed(ProcessName domain) {
   return job && job->state_of(domain.rank) == Job::State::failed;
 }
 
+bool is_known_to_be_revoked(ContextId id) {
+  const auto known = engine().contexts().find(id);
+  return known != engine().contexts().end() && known->second->is_revoked();
+}
+
 /// Among a few voters each is a leader, which takes the fewest rounds. Among many, only the first of each failure
 /// domain is, so that no rank needs a link to every other. The leaders begin with the one after this process.
 Voter place_among(const Group& voters) {
@@ -254,7 +259,10 @@ class Vote final : public std::enable_shared_from_this<Vote>, private Chore {
   void give_verdict(const std::optional<Terms>& verdict) {
     if (has_verdict_) return;
     verdict_ = verdict;
-    if (!verdict) failure_ = failure_of_voter().value_or(*reduction_.error());
+    if (!verdict) {
+      failure_ =
+          failure_of_voter().value_or(scope_.context->is_revoked() ? Context::revoked_error() : *reduction_.error());
+    }
     has_verdict_.store(true, std::memory_order_release);
     engine().monitor().announce();
   }
@@ -297,8 +305,10 @@ void take_mail(ProcessName sender, ByteView content) {
   if (const auto open = votes().open.find(id); open != votes().open.end())
     return open->second->hear({sender, std::move(note)});
   if (note.is_answer) return;
-  // Either the vote is over here, or this process has not entered it. One that knows of a failure will not vote anyway.
-  if (!note.terms && std::ranges::none_of(note.ended, is_known_to_have_failed)) votes().refused.insert(id);
+  // Either the vote is over here, or this process has not entered it. After a failure or revocation it will not anyway.
+  const bool may_vote =
+      std::ranges::none_of(note.ended, is_known_to_have_failed) && !is_known_to_be_revoked(id.context);
+  if (!note.terms && may_vote) votes().refused.insert(id);
   post(sender, {id, {.is_answer = true}});
 }
 

@@ -40,7 +40,8 @@ void Context::warn_of_revocation(Peer& peer) {
 }
 
 std::shared_ptr<const Decision> Context::agree(Ballot own) {
-  own.acknowledged = ended_.acknowledged();
+  // One that is killed inside MPI_Finalize may have failed in another's eyes. This process cannot acknowledge that.
+  own.acknowledged = ended_.all().without(ended_.failed().without(ended_.acknowledged()));
   hold();
   return enter_agreement(agreements_entered_++, std::move(own));
 }

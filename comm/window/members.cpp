@@ -19,6 +19,8 @@ void Members::check_members() const {
 
 std::optional<Error> Members::loss() const {
   const Locked locked(engine().monitor());
+  // The failure may be why others have finalized.
+  if (context().failure()) return context().failure();
   const MemberSet& ended = context().ended().all();
   return ended.empty() ? std::nullopt : std::optional(context().error_of(ended.ranges()[0].first));
 }
