@@ -16,6 +16,7 @@
 #include "comm/host/world.hpp"
 #include "comm/run/steps.hpp"
 #include "dpm/exchange.hpp"
+#include "recovery.hpp"
 #include "rte/base/codec.hpp"
 #include "rte/base/text.hpp"
 #include "world_of_jobs.hpp"
@@ -196,6 +197,9 @@ bool simulate_dynamic_calls(std::span<const std::size_t> rank_counts) {
   fmt::print("\n| Jobs | Links | Messages to open them and free the world | Messages to close them |\n");
   fmt::print("| ---: | ---: | ---: | ---: |\n");
   for (const int jobs : {10, 100, 1000}) scales &= free_world_of_jobs(jobs);
+  fmt::print("\n| Call | Ranks | Deaths before | Deaths during | Rounds | Messages | Busiest rank's messages |\n");
+  fmt::print("| --- | ---: | ---: | ---: | ---: | ---: | ---: |\n");
+  for (const std::size_t ranks : rank_counts) scales &= simulate_recovery(ranks);
   return scales;
 }
 
