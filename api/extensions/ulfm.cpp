@@ -5,8 +5,6 @@
 
 #include "api/extensions/ulfm.hpp"
 
-#include <dlfcn.h>
-
 #include <climits>
 
 #include "api/entry/export.hpp"
@@ -20,11 +18,11 @@
 #include "group/algebra.hpp"
 
 /// Defines MPIX_Comm_NAME, whose first parameter is `comm`. The body gets `ours`, which is null for a native one.
-#define DPM_ULFM_ENTRY(name, parameters, arguments, ...)                                          \
-  DPM_ENTRY(name, parameters) {                                                                   \
-    static auto* const native = reinterpret_cast<decltype(&(name))>(dlsym(RTLD_NEXT, "P" #name)); \
-    if (native != nullptr && Spanning::find(comm) == nullptr) return native arguments;            \
-    return serve(#name, comm, [&]([[maybe_unused]] Spanning* ours) { __VA_ARGS__; });             \
+#define DPM_ULFM_ENTRY(name, parameters, arguments, ...)                                             \
+  DPM_ENTRY(name, parameters) {                                                                      \
+    static auto* const native = reinterpret_cast<decltype(&(name))>(comm::native_symbol("P" #name)); \
+    if (native != nullptr && Spanning::find(comm) == nullptr) return native arguments;               \
+    return serve(#name, comm, [&]([[maybe_unused]] Spanning* ours) { __VA_ARGS__; });                \
   }
 
 namespace libdpm::api {

@@ -18,6 +18,10 @@ namespace {
 /// The termination waits for this long only if some jobs can reach a job that others take for failed.
 constexpr Seconds patience{30};
 
+/// Dissemination takes half the rounds of a tree, but log N times the messages and links. Among resilient ranks each
+/// recovery renumbers them, so those links would be new ones, and the tree's are the ones that agreements use.
+constexpr std::size_t most_resilient_leaders_without_tree = 4;
+
 struct VoteId {
   ContextId context;
   Lane lane = Lane::collective;
@@ -73,7 +77,11 @@ Voter place_among(const Group& voters) {
 /// Builds a vote's schedules, whose ranks are the context's members.
 class Passes {
  public:
-  Passes(const Voter& voter, const Group& everyone) : voter_(voter), everyone_(everyone) {}
+  Passes(const Voter& voter, const Context& context)
+      : voter_(voter),
+        everyone_(context.membership().everyone),
+        has_tree_of_leaders_(context.has_resilient_members() &&
+                             voter.leaders.size() >= most_resilient_leaders_without_tree) {}
 
   /// Ends as this voter gets the result.
   Schedule reduction(const Buffer& terms, const Buffer& incoming) const {
@@ -107,12 +115,32 @@ class Passes {
       add(schedule, Transfer::Direction::send, *voter_.parent, data);
       absorb(*voter_.parent);
     }
+    if (has_tree_of_leaders_) {
+      const std::vector<ProcessName> leaders = leaders_in_order();
+      const Tree tree(std::ranges::find(leaders, engine().self()) - leaders.begin(), leaders.size(), 0);
+      for (auto child = tree.children.rbegin(); child != tree.children.rend(); ++child) absorb(leaders[child->first]);
+      if (!tree.is_root()) {
+        add(schedule, Transfer::Direction::send, leaders[tree.parent], data);
+        absorb(leaders[tree.parent]);
+      }
+      for (const Tree::Range& child : tree.children)
+        add(schedule, Transfer::Direction::send, leaders[child.first], data);
+      return schedule.await();
+    }
     // Dissemination, as in a barrier. To count some terms twice does not change a bitwise or.
     const std::vector<ProcessName>& leaders = voter_.leaders;
     for (std::size_t distance = 1; distance <= leaders.size(); distance *= 2) {
       add(schedule, Transfer::Direction::send, leaders[distance - 1], data);
       absorb(leaders[leaders.size() - distance]);
     }
+  }
+
+  /// All of them, in the order of the context's members.
+  std::vector<ProcessName> leaders_in_order() const {
+    std::vector<ProcessName> leaders = voter_.leaders;
+    leaders.push_back(engine().self());
+    std::ranges::sort(leaders, {}, [this](ProcessName leader) { return everyone_.rank_of(leader); });
+    return leaders;
   }
 
   void pass_down(Schedule& schedule, const Buffer& data) const {
@@ -122,6 +150,7 @@ class Passes {
 
   const Voter& voter_;
   const Group& everyone_;
+  const bool has_tree_of_leaders_;
 };
 
 class Vote;
@@ -197,7 +226,7 @@ class Vote final : public std::enable_shared_from_this<Vote>, private Chore {
  private:
   enum class Stage { reducing, confirming, terminating, over };
 
-  Passes passes(const Voter& voter) const { return {voter, scope_.context->membership().everyone}; }
+  Passes passes(const Voter& voter) const { return {voter, *scope_.context}; }
 
   Group voters_among(const MemberSet& members) const {
     return intersect(scope_.context->membership().group_of(members.ranges()), voters_);

@@ -107,7 +107,8 @@ void Engine::flush(Peer& peer, PacketKind kind, Operation& operation) {
         fail(Failure::other, "it sent a packet of an unknown kind");
       }
       listeners.mail[header.tag](peer, content);
-      return monitor_.announce();
+      // A context tells of an outcome itself, and its steps towards one are no reason to wake the program.
+      if (header.tag < static_cast<int>(Topic::agreement)) monitor_.announce();
   }
 } catch (const Error& error) {
   network_.presume_failed(peer.name, error.what());
