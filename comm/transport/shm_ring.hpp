@@ -6,6 +6,7 @@
 // A record starts on a cache line, with a stamp that holds its number and length. The reader polls that stamp, so a
 // small record costs the transfer of one line.
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <utility>
@@ -16,6 +17,15 @@
 namespace libdpm::comm::shm {
 
 inline constexpr std::size_t line = 64;
+
+inline void prefetch_to_write(const std::byte& place) {
+#if defined(__x86_64__)
+  // Without -mprfchw the builtin fetches only for reading.
+  asm volatile("prefetchw %0" : : "m"(place));
+#else
+  __builtin_prefetch(&place, 1);
+#endif
+}
 
 /// All zero is an empty ring.
 struct RingMemory {
@@ -99,6 +109,16 @@ class RingWriter : public RingCursor {
     memory_.stamp_at(record).store(stamp);
     if (skipped > 0) memory_.stamp_at(start).store(wrap_stamp);
     return true;
+  }
+
+  /// Takes the lines for another record of that length out of the reader's cache, all but the one that it polls. That
+  /// doubles the rate of a stream. It would delay a writer that turns to read an answer.
+  void prefetch(std::size_t length) const {
+    // A longer copy writes whole lines, without fetching them.
+    if (length > 2 << 10) return;
+    const std::size_t free = std::min<std::size_t>(limit_ - position_, RingMemory::capacity - offset_);
+    const std::size_t end = std::min(line + room_for(length), free);
+    for (std::size_t ahead = line; ahead < end; ahead += line) prefetch_to_write(memory_.records[offset_ + ahead]);
   }
 
   /// Whether a record was refused, and would fit now.

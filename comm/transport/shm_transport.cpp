@@ -20,6 +20,8 @@ struct ShmAddress {
 
 /// So that one busy peer starves no other.
 constexpr int records_per_poll = 32;
+/// More packets than this in one direction are a stream, and no longer a turn in an exchange.
+constexpr std::uint64_t longest_turn = 2;
 
 }  // namespace
 
@@ -61,8 +63,10 @@ class ShmTransport::ShmEndpoint final : public FastEndpoint {
       header.write_to(record);
       payload.pack(0, {record + header.length(), payload.size()});
     });
-    if (is_written) ring_doorbell();
-    return is_written;
+    if (!is_written) return false;
+    ring_doorbell();
+    if (++sent_since_receipt_ > longest_turn) writer_->prefetch(header.length() + payload.size());
+    return true;
   }
 
   RemoteKey expose(std::uint32_t id, const Buffer& buffer) override {
@@ -124,6 +128,7 @@ class ShmTransport::ShmEndpoint final : public FastEndpoint {
 
   void receive(std::size_t most) {
     for (; most > 0 && reader_.has_record(); --most) {
+      sent_since_receipt_ = 0;
       const ByteView record = reader_.peek();
       Header header;
       // The listener gives up a peer whose packet is of no known kind.
@@ -152,6 +157,7 @@ class ShmTransport::ShmEndpoint final : public FastEndpoint {
   shm::Mapped<shm::RingMemory> outbound_;
   shm::Mapped<shm::Doorbell> doorbell_;
   std::optional<shm::RingWriter> writer_;
+  std::uint64_t sent_since_receipt_ = 0;
   /// The sends that the peer may ask for help with.
   std::unordered_set<std::uint32_t> exposed_;
 };
