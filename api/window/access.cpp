@@ -112,6 +112,9 @@ void fetch_and_op(const void* origin, void* result, MPI_Datatype type, int rank,
   if (rank == MPI_PROC_NULL) return;
   const Layout& layout = predefined_layout(type);
   const Target target = target_of(rank, displacement, 1, layout, win);
+  const comm::Kernel kernel = comm::kernel_for(op, layout.element());
+  const bool is_valid = kernel != nullptr && result != nullptr && (origin != nullptr || op == MPI_NO_OP);
+  if (is_valid && win.window().fetch_and_op_at_once(target, kernel, origin, result)) return;
   comm::rma::Update update = update_of(op, target);
   if (op != MPI_NO_OP) update.operand = buffer_of(origin, 1, layout);
   update.result = buffer_of(result, 1, layout);

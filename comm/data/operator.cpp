@@ -1,6 +1,7 @@
 #include "comm/data/operator.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <iterator>
 #include <type_traits>
@@ -61,14 +62,14 @@ void combine(const std::byte* left, const std::byte* right, std::byte* result, s
 }
 
 template <class T, class Function>
-Kernel kernel(Function /*function*/) {
+constexpr Kernel kernel(Function /*function*/) {
   return combine<T, Function>;
 }
 
 // Each of the following gives the kernels of one group of operations, and null for the others.
 
 template <class T>
-Kernel ordering(Operator operation) {
+constexpr Kernel ordering(Operator operation) {
   if (operation == Operator::max) return kernel<T>([](T a, T b) { return a > b ? a : b; });
   if (operation == Operator::min) return kernel<T>([](T a, T b) { return a < b ? a : b; });
   return nullptr;
@@ -76,21 +77,21 @@ Kernel ordering(Operator operation) {
 
 /// `Wide` keeps narrow unsigned integers from being promoted to int, where a product could overflow.
 template <class T, class Wide = T>
-Kernel arithmetic(Operator operation) {
+constexpr Kernel arithmetic(Operator operation) {
   if (operation == Operator::sum) return kernel<T>([](Wide a, Wide b) { return a + b; });
   if (operation == Operator::product) return kernel<T>([](Wide a, Wide b) { return a * b; });
   return nullptr;
 }
 
 template <class T>
-Kernel logical(Operator operation) {
+constexpr Kernel logical(Operator operation) {
   if (operation == Operator::logical_and) return kernel<T>([](T a, T b) { return a != 0 && b != 0; });
   if (operation == Operator::logical_or) return kernel<T>([](T a, T b) { return a != 0 || b != 0; });
   if (operation == Operator::logical_xor) return kernel<T>([](T a, T b) { return (a != 0) != (b != 0); });
   return nullptr;
 }
 
-Kernel bitwise(Operator operation) {
+constexpr Kernel bitwise(Operator operation) {
   using Byte = std::uint8_t;
   if (operation == Operator::bit_and) return kernel<Byte>([](Byte a, Byte b) { return a & b; });
   if (operation == Operator::bit_or) return kernel<Byte>([](Byte a, Byte b) { return a | b; });
@@ -99,7 +100,7 @@ Kernel bitwise(Operator operation) {
 }
 
 template <class Value, class Index = int>
-Kernel locating(Operator operation) {
+constexpr Kernel locating(Operator operation) {
   using T = Located<Value, Index>;
   if (operation == Operator::max_location) {
     return kernel<T>([](T a, T b) { return a.value > b.value || (a.value == b.value && a.index < b.index) ? a : b; });
@@ -110,19 +111,18 @@ Kernel locating(Operator operation) {
   return nullptr;
 }
 
-Kernel either(Kernel first, Kernel second) { return first != nullptr ? first : second; }
-
 /// Only their order tells signed integers from unsigned ones, whose arithmetic wraps.
 template <class T>
-Kernel integer(Operator operation) {
+constexpr Kernel integer(Operator operation) {
   using Bits = std::make_unsigned_t<T>;
-  return either(either(ordering<T>(operation), arithmetic<Bits, std::common_type_t<Bits, unsigned>>(operation)),
-                either(logical<Bits>(operation), bitwise(operation)));
+  if (operation <= Operator::min) return ordering<T>(operation);
+  if (operation <= Operator::product) return arithmetic<Bits, std::common_type_t<Bits, unsigned>>(operation);
+  return operation <= Operator::logical_xor ? logical<Bits>(operation) : bitwise(operation);
 }
 
 template <class T>
-Kernel real(Operator operation) {
-  return either(ordering<T>(operation), arithmetic<T>(operation));
+constexpr Kernel real(Operator operation) {
+  return operation <= Operator::min ? ordering<T>(operation) : arithmetic<T>(operation);
 }
 
 constexpr std::pair<Element, Kernel (*)(Operator)> kernels[] = {
@@ -158,6 +158,18 @@ constexpr std::pair<Element, Kernel (*)(Operator)> kernels[] = {
     {Element::real64_pair, locating<double, double>},
 };
 
+/// By element and operation.
+constexpr auto kernel_table = [] {
+  constexpr auto computing_operations = static_cast<std::size_t>(Operator::replace);
+  std::array<std::array<Kernel, computing_operations>, static_cast<std::size_t>(std::end(kernels)[-1].first) + 1> table{};
+  for (const auto& [element, choose] : kernels) {
+    for (std::size_t index = 0; index < computing_operations; ++index) {
+      table.at(static_cast<std::size_t>(element))[index] = choose(static_cast<Operator>(index));
+    }
+  }
+  return table;
+}();
+
 void keep_left(const std::byte* left, const std::byte* /*right*/, std::byte* result, std::size_t size) {
   if (result != left) std::memcpy(result, left, size);
 }
@@ -179,10 +191,13 @@ const char* name_of(Operator operation) { return operations[static_cast<int>(ope
 Kernel kernel_for(Operator operation, Element element) {
   if (operation == Operator::replace) return keep_right;
   if (operation == Operator::no_op) return keep_left;
-  for (const auto& [known, choose] : kernels) {
-    if (known == element) return choose(operation);
-  }
-  return nullptr;
+  const auto row = static_cast<std::size_t>(element), column = static_cast<std::size_t>(operation);
+  return row < kernel_table.size() && column < kernel_table[row].size() ? kernel_table[row][column] : nullptr;
+}
+
+Kernel kernel_for(MPI_Op op, Element element) {
+  const std::optional<Operator> operation = operator_of(op);
+  return operation ? kernel_for(*operation, element) : nullptr;
 }
 
 }  // namespace libdpm::comm

@@ -40,5 +40,7 @@ using Kernel = void (*)(const std::byte* left, const std::byte* right, std::byte
 /// Null if the operation is not defined for the element. Operator::replace yields the right operand, and
 /// Operator::no_op the left.
 Kernel kernel_for(Operator operation, Element element);
+/// Null also for an operation that is not predefined.
+Kernel kernel_for(MPI_Op op, Element element);
 
 }  // namespace libdpm::comm

@@ -142,14 +142,6 @@ void Direct::update(int target, const Place& place, const Update& update) {
   });
 }
 
-void Direct::flush(int /*target*/, Completion completion) {
-  if (completion == Completion::at_target) std::atomic_thread_fence(std::memory_order_seq_cst);
-  // A program may poll a window in a loop, for a process that needs this core or the host's progress.
-  const unsigned flushes = flushes_.load(std::memory_order_relaxed) + 1;
-  flushes_.store(flushes, std::memory_order_relaxed);
-  if (flushes % 32 == 0) make_progress();
-}
-
 // A member that has finalized had seen the end of every barrier that it entered.
 void Direct::barrier() {
   std::atomic<std::uint64_t>& arrivals = seats_[0].arrivals;

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "comm/engine/wait.hpp"
 #include "comm/window/hatch.hpp"
 #include "comm/window/members.hpp"
 #include "comm/window/neighbour.hpp"
@@ -38,7 +39,19 @@ class Direct final : public Passage, private Poller {
   void get(int target, const Place& place, const Buffer& data) override;
   void update(int target, const Place& place, const Update& update) override;
 
-  void flush(int target, Completion completion) override;
+  /// For a counter or a flag in this process's mapping. False if it has another size, or another update is at work.
+  bool fetch_and_op_at_once(int target, std::span<std::byte> value, Kernel kernel, const void* operand, void* result) {
+    if (value.size() == 4) return fetch_and_op_at_once<4>(target, value.data(), kernel, operand, result);
+    return value.size() == 8 && fetch_and_op_at_once<8>(target, value.data(), kernel, operand, result);
+  }
+
+  void flush(int /*target*/, Completion completion) override {
+    if (completion == Completion::at_target) std::atomic_thread_fence(std::memory_order_seq_cst);
+    // A program may poll a window in a loop, for a process that needs this core or the host's progress.
+    const unsigned flushes = flushes_.load(std::memory_order_relaxed) + 1;
+    flushes_.store(flushes, std::memory_order_relaxed);
+    if (flushes % 32 == 0) make_progress();
+  }
   void sync() override { flush(any, Completion::at_target); }
   void barrier() override;
   Mark mark() override { return 0; }
@@ -54,6 +67,19 @@ class Direct final : public Passage, private Poller {
 
  private:
   class Guard;
+
+  template <std::size_t Size>
+  bool fetch_and_op_at_once(int target, std::byte* value, Kernel kernel, const void* operand, void* result) {
+    SharedLock& guard = seats_[target].guard;
+    if (!guard.try_exclusive()) return false;
+    // The result may be the operand's buffer.
+    std::byte old[Size];
+    std::memcpy(old, value, Size);
+    kernel(value, static_cast<const std::byte*>(operand), value, Size);
+    guard.release_exclusive();
+    std::memcpy(result, old, Size);
+    return true;
+  }
 
   Seat& own_seat() { return seats_[members_.rank()]; }
   bool is_mapped(int target) const { return processes_.empty() || target == members_.rank(); }

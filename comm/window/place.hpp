@@ -31,6 +31,8 @@ struct Place {
   bool is_contiguous() const { return layout.is_contiguous(count); }
   /// Of a contiguous place.
   Extent extent() const { return {address + layout.array().offset, size}; }
+  /// The same, in this process.
+  std::span<std::byte> bytes() const { return {extent().data(), size}; }
   /// All the items, if they are in this process.
   Buffer buffer() const { return {Extent{address}.data(), count, layout}; }
 };

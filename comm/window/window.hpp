@@ -5,8 +5,8 @@
 #include <unordered_map>
 
 #include "comm/construct/derive.hpp"
+#include "comm/window/direct.hpp"
 #include "comm/window/mapping.hpp"
-#include "comm/window/passage.hpp"
 
 namespace libdpm::comm::rma {
 
@@ -53,18 +53,20 @@ class Window {
   const Members& members() const { return members_; }
   Flavor flavor() const { return flavor_; }
   const Part& part(int rank) const { return parts_[rank]; }
-  bool is_direct() const { return is_direct_; }
+  bool is_direct() const { return direct_ != nullptr; }
 
   /// The data are no more than the target holds.
-  void put(const Target& target, const Buffer& data) {
+  [[gnu::always_inline]] void put(const Target& target, const Buffer& data) {
     const Place place = admit(target, data.size());
+    if (is_plain_memory(target.rank, place)) return data.pack(0, place.bytes());
     if (parts_[target.rank].is_mapped) return place.buffer().copy_from(data);
     if (place.size > 0) passage_->put(target.rank, place, data);
   }
 
   /// The buffer has room for all that the target holds.
-  void get(const Target& target, const Buffer& data) {
+  [[gnu::always_inline]] void get(const Target& target, const Buffer& data) {
     const Place place = admit(target, target.size());
+    if (is_plain_memory(target.rank, place)) return data.unpack(0, place.bytes());
     if (parts_[target.rank].is_mapped) return data.copy_from(place.buffer());
     if (place.size > 0) passage_->get(target.rank, place, data);
   }
@@ -73,6 +75,14 @@ class Window {
   void update(const Target& target, std::size_t size, const Update& update) {
     const Place place = admit(target, size);
     if (place.size > 0) passage_->update(target.rank, place, update);
+  }
+
+  /// The same for one element, if that can be done on the spot. Otherwise the memory is as it was.
+  [[gnu::always_inline]] bool fetch_and_op_at_once(const Target& target, Kernel kernel, const void* operand,
+                                                   void* result) {
+    const Place place = admit(target, target.size());
+    return direct_ != nullptr && is_plain_memory(target.rank, place) &&
+           direct_->fetch_and_op_at_once(target.rank, place.bytes(), kernel, operand, result);
   }
 
   /// For the request of the access that has just been made.
@@ -93,7 +103,7 @@ class Window {
   void unlock(int target);
   void flush(int target, Completion completion) {
     target == any ? epochs_.check_passive() : epochs_.check_passive(target);
-    passage_->flush(target, completion);
+    direct_ != nullptr ? direct_->flush(target, completion) : passage_->flush(target, completion);
     members_.check();
   }
   void sync();
@@ -116,7 +126,7 @@ class Window {
   };
 
   /// Checks an access, and finds the first `size` bytes of its target.
-  Place admit(const Target& target, std::size_t size) {
+  [[gnu::always_inline]] Place admit(const Target& target, std::size_t size) {
     const Part& part = parts_[target.rank];
     const Place place{part.base + static_cast<std::uint64_t>(target.displacement) * part.unit, target.count,
                       target.layout, size};
@@ -126,6 +136,8 @@ class Window {
     members_.check();
     return place;
   }
+
+  bool is_plain_memory(int rank, const Place& place) const { return parts_[rank].is_mapped && place.is_contiguous(); }
 
   /// Whether every byte of the target lies in the part.
   static bool fits(const Target& target, const Part& part) {
@@ -147,11 +159,12 @@ class Window {
 
   Members members_;
   Flavor flavor_;
-  bool is_direct_ = false;
   std::vector<Part> parts_;
   Epochs epochs_;
   Mapping memory_;
   std::unique_ptr<Passage> passage_;
+  /// The same if it is of that kind, for calls that are inlined.
+  Direct* direct_ = nullptr;
   /// The origins' word that they have completed, while an exposure epoch is open.
   Signals exposure_;
   std::mutex regions_mutex_;

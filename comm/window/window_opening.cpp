@@ -50,7 +50,7 @@ Window::Window(CommunicatorPtr communicator, const Wish& wish)
       rte::trace("a window uses messages: {}", error.what());
     }
   }
-  if (!is_direct_) open_served(wish);
+  if (!is_direct()) open_served(wish);
 }
 
 // The shared memory has the seats, and then the parts if the window allocates them.
@@ -81,8 +81,9 @@ void Window::open_directly(const std::vector<Offer>& offers) {
     parts_[rank].base = address_of(memory_.data() + offsets[rank]);
     parts_[rank].is_mapped = true;
   }
-  passage_ = std::make_unique<Direct>(members_, reinterpret_cast<Direct::Seat*>(memory_.data()), std::move(processes));
-  is_direct_ = true;
+  auto direct = std::make_unique<Direct>(members_, reinterpret_cast<Direct::Seat*>(memory_.data()), std::move(processes));
+  direct_ = direct.get();
+  passage_ = std::move(direct);
 }
 
 void Window::open_served(const Wish& wish) {
