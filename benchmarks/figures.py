@@ -65,24 +65,23 @@ def over_one_job(title: str, program: str, size: int, figure: str, cost: Optiona
                rivals=merged)
 
 
-def paired(title: str, run: Run, figure: str, cost: float, rivals: Optional[Run] = None) -> Row:
+def paired(title: str, run: Run, figure: str, cost: float) -> Row:
     """For a program that measures both with compare()."""
-    return Row(title, "us", Source("libdpm", run, figure), Source("libdpm", run, f"host.{figure}"), "cost", cost,
-               rivals=rivals)
+    return Row(title, "us", Source("libdpm", run, figure), Source("libdpm", run, f"host.{figure}"), "cost", cost)
 
 
 def dynamic_calls() -> Section:
     one, four = Run("dynamic", 1, "spawn 1"), Run("dynamic", 1, "spawn 4")
     warm = Run("dynamic", 1, "spawn 1", (("DPM_STANDBY", "1"),))
-    latency = Run("traffic", 1, "2 send.8 send.4194304")
+    latency = Run("traffic", 1, "2 send.4 send.4194304")
     return Section("dynamic", "Dynamic process calls", "stock", [
-        over_stock("Spawn of 1 child", "ms", one, "spawn", 7),
+        over_stock("Spawn of 1 child", "ms", one, "spawn", 12),
         over_stock("The program's first spawn", "ms", one, "first_spawn", 5),
-        over_stock("Spawn of 4 children", "ms", four, "spawn", 6),
+        over_stock("Spawn of 4 children", "ms", four, "spawn", 8),
         Row("Warm spawn of 1 child", "ms", Source("libdpm", warm, "spawn"), Source("stock", one, "spawn"), "gain", 100),
         over_stock("Connect, round trip, disconnect", "us", Run("dynamic", 2, "connect"), "connect", 50),
         over_stock("`MPI_Intercomm_merge`", "us", Run("dynamic", 1, "merge"), "merge", 10),
-        over_stock("Parent-child latency, 8 B", "us", latency, "send.8", 15),
+        over_stock("Parent-child latency, 4 B", "us", latency, "send.4", 15),
         over_stock("Parent-child send, 4 MiB", "us", latency, "send.4194304", None),
     ])
 
@@ -90,15 +89,13 @@ def dynamic_calls() -> Section:
 SIZES = {8: "8 B", 1 << 10: "1 KiB", 64 << 10: "64 KiB", 4 << 20: "4 MiB"}
 
 
-def traffic(name: str, title: str, ranks: int) -> Section:
-    targets = {"send.8": 1.25, "send.4194304": 1 / 0.9} if ranks == 2 else {}
-    figures = {"stream.8": "Stream of 8 B messages, each", "barrier.8": "Barrier"}
-    for pattern in ("send", "strided", "bcast", "allreduce", "alltoall"):
-        figures |= {f"{pattern}.{size}": f"{pattern.capitalize()}, {label}" for size, label in SIZES.items()}
-    rivals = Run("traffic", 1, "2") if ranks == 2 else None
-    rows = [paired(label, Run("traffic", ranks, "paired"), figure, targets.get(figure, 1.5), rivals)
-            for figure, label in figures.items()]
-    return Section(name, title, "`MPI_COMM_WORLD`", rows)
+def threads() -> Section:
+    one = Source("libdpm", Run("threads", 2, "1"), "message")
+    return Section("threads", "Streams of 8 B messages, each on its own communicator", "one stream", [
+        Row("Two threads in each of two ranks", "us", Source("libdpm", Run("threads", 2, "2"), "message"), one, "gain",
+            1.7, turns=2),
+        Row("For comparison, two pairs of ranks, which share no lock", "us",
+            Source("libdpm", Run("threads", 4, "1"), "message"), one, "gain", None, turns=2)])
 
 
 def files() -> Section:
@@ -112,9 +109,11 @@ def windows() -> Section:
     steps = [(f"{access.capitalize()} and flush, {label}", f"{access}.{size}")
              for access in ("put", "get") for size, label in SIZES.items()]
     steps += [("Fetch-and-op and flush", "fetch.8"), ("Put and fence, 8 B", "fence.8")]
-    both, spawned = Run("one_sided", 2, "paired"), Run("one_sided", 1, "2")
-    rows = [paired(f"`MPI_Win_{flavor}`: {title}", both, f"{flavor}.{figure}", 1.5, spawned)
-            for flavor in ("allocate", "create") for title, figure in steps]
+    # Open MPI is fastest on its own memory with the component that can do nothing else.
+    runs = {"allocate": Run("one_sided", 2, "paired allocate", (("OMPI_MCA_osc", "sm"),)),
+            "create": Run("one_sided", 2, "paired create")}
+    rows = [paired(f"`MPI_Win_{flavor}`: {title}", run, f"{flavor}.{figure}", 1.1)
+            for flavor, run in runs.items() for title, figure in steps]
     return Section("windows", "Windows on a merged communicator of two ranks", "`MPI_COMM_WORLD`", rows)
 
 
@@ -205,8 +204,7 @@ def failures() -> Section:
 def sections() -> list[Section]:
     return [
         dynamic_calls(),
-        traffic("traffic", "A merged communicator of two ranks", 2),
-        traffic("crowded", "A merged communicator of four ranks", 4),
+        threads(),
         files(),
         windows(),
         overheads(),

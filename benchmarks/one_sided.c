@@ -1,5 +1,5 @@
-/* One-sided latency from the first rank to the last: one_sided world|paired|SIZE. Times are in microseconds.
- * "paired" compares a window on MPI_COMM_WORLD with one on a spanning communicator of the same ranks. */
+/* One-sided latency from the first rank to the last: one_sided world|paired|SIZE allocate|create. Times are in
+ * microseconds. "paired" compares a window on MPI_COMM_WORLD with one on a spanning communicator of the same ranks. */
 #include "measure.h"
 
 enum { largest = 4 << 20 };
@@ -91,14 +91,16 @@ int main(int argc, char** argv) {
   target = size_of(comms[0]) - 1;
   /* On some processors a copy is ten times slower if its ends lie at slightly different places in their pages. */
   buffer = aligned_alloc(4096, 2 * (size_t)largest);
-  char* memory = NULL;
-  for (int way = 0; way < ways; ++way) MPI_Win_allocate(largest, 1, MPI_INFO_NULL, comms[way], &memory, &windows[way]);
-  measure_windows("allocate");
-  memory = calloc(ways, largest);
+  char* memory = calloc(ways, largest);
   for (int way = 0; way < ways; ++way) {
-    MPI_Win_create(memory + (size_t)way * largest, largest, 1, MPI_INFO_NULL, comms[way], &windows[way]);
+    char* part = memory + (size_t)way * largest;
+    if (strcmp(argv[2], "allocate") == 0) {
+      MPI_Win_allocate(largest, 1, MPI_INFO_NULL, comms[way], &part, &windows[way]);
+    } else {
+      MPI_Win_create(part, largest, 1, MPI_INFO_NULL, comms[way], &windows[way]);
+    }
   }
-  measure_windows("create");
+  measure_windows(argv[2]);
   free(memory);
   return MPI_Finalize();
 }

@@ -1,5 +1,6 @@
-"""Measures libdpm beside other MPIs, taking turns in one run, and writes results.md and results.png."""
+"""Measures libdpm beside other MPIs, taking turns in one run, and writes results.md and plots."""
 import argparse
+import os
 import statistics
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import tempfile
 from pathlib import Path
 from typing import Optional
 
+import sweep
 from figures import Run, Section, Source, sections
 from report import plot, table
 from setups import Setup, setups
@@ -60,8 +62,9 @@ def simulate(build: Path) -> str:
 
 def main() -> None:
     known_sections = {section.name: section for section in sections()}
+    names = [*known_sections, *(each.name for each in sweep.SWEEPS)]
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"some of: {', '.join(known_sections)}")
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"some of: {', '.join(names)}")
     parser.add_argument("--build", type=Path, default=Path("build/openmpi"), help="a build for Debian's Open MPI")
     parser.add_argument("--openmpi5", type=Path, metavar="PREFIX", help="also measure the Open MPI installed there")
     parser.add_argument("--mpich5", type=Path, metavar="PREFIX", help="also measure the MPICH installed there")
@@ -69,10 +72,10 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3, help="each figure is the median of this many jobs")
     parser.add_argument("--seconds", type=float, default=30, help="after this long a job counts as hung")
     options = parser.parse_args()
-    if unknown := set(options.sections) - set(known_sections):
+    if unknown := set(options.sections) - set(names):
         parser.error(f"there is no section {', '.join(sorted(unknown))}")
 
-    chosen = [known_sections[name] for name in options.sections or known_sections]
+    chosen = [section for name, section in known_sections.items() if name in (options.sections or names)]
     known = setups(options.build.resolve(), options.openmpi5, options.mpich5)
     rivals = [] if options.alone else [name for name in known if name != "libdpm"]
     samples = measure(plan(chosen, rivals), known, options.rounds, options.seconds)
@@ -85,11 +88,18 @@ def main() -> None:
         return statistics.median(samples[source]) if source in samples else None
 
     text = "\n".join(table(section, rivals, value_of) for section in chosen)
+    for each in (each for each in sweep.SWEEPS if each.name in (options.sections or names)):
+        if each.crosses_hosts and os.geteuid() != 0:
+            print(f"Leaving out {each.name}: making hosts in network namespaces needs root.", file=sys.stderr)
+            continue
+        results = sweep.measure(each, known, options.build.resolve(), options.rounds)
+        text += "\n" + sweep.table(results)
+        sweep.plot(results, options.build / f"{each.name}.png")
     if not options.sections:
         text += "\n" + simulate(options.build)
     print(text)
     (options.build / "results.md").write_text(text)
-    rows = [row for row in chosen[0].rows if row.rivals]
+    rows = [row for section in chosen[:1] for row in section.rows if row.rivals]
     if rows and rivals:
         plot(rows, rivals, value_of, options.build / "results.png")
     print(f"The results are in {options.build}.", file=sys.stderr)
