@@ -161,7 +161,8 @@ constexpr std::pair<Element, Kernel (*)(Operator)> kernels[] = {
 /// By element and operation.
 constexpr auto kernel_table = [] {
   constexpr auto computing_operations = static_cast<std::size_t>(Operator::replace);
-  std::array<std::array<Kernel, computing_operations>, static_cast<std::size_t>(std::end(kernels)[-1].first) + 1> table{};
+  std::array<std::array<Kernel, computing_operations>, static_cast<std::size_t>(std::end(kernels)[-1].first) + 1>
+      table{};
   for (const auto& [element, choose] : kernels) {
     for (std::size_t index = 0; index < computing_operations; ++index) {
       table.at(static_cast<std::size_t>(element))[index] = choose(static_cast<Operator>(index));

@@ -93,7 +93,9 @@ class ShmTransport::ShmEndpoint final : public FastEndpoint {
 
   void drain() override { receive(shm::RingMemory::capacity / shm::line); }
 
-  bool has_work() const { return reader_.has_record() || has_room() || has_copy_request() || cross_memory_.has_answer(); }
+  bool has_work() const {
+    return reader_.has_record() || has_room() || has_copy_request() || cross_memory_.has_answer();
+  }
 
   void work() {
     if (cross_memory_.has_answer()) [[unlikely]]

@@ -81,7 +81,8 @@ void Window::open_directly(const std::vector<Offer>& offers) {
     parts_[rank].base = address_of(memory_.data() + offsets[rank]);
     parts_[rank].is_mapped = true;
   }
-  auto direct = std::make_unique<Direct>(members_, reinterpret_cast<Direct::Seat*>(memory_.data()), std::move(processes));
+  auto direct =
+      std::make_unique<Direct>(members_, reinterpret_cast<Direct::Seat*>(memory_.data()), std::move(processes));
   direct_ = direct.get();
   passage_ = std::move(direct);
 }
