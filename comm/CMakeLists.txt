@@ -1,4 +1,6 @@
 dpm_layer(comm STATIC USES dpm_group dpm_mpi PkgConfig::UCX)
+# Only libfabric's headers: it is loaded where it is wanted.
+target_include_directories(dpm_comm SYSTEM PRIVATE ${OFI_INCLUDE_DIRS})
 # Lets the reductions' loops be vectorised although a result may be one of the operands. It links no OpenMP runtime.
 set_source_files_properties(data/operator.cpp PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
 

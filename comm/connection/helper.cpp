@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "comm/transport/ofi_transport.hpp"
 #include "comm/transport/ucx_transport.hpp"
 #include "rte/base/log.hpp"
 #include "rte/base/memory.hpp"
@@ -56,13 +57,18 @@ void Helper::run() {
 Transport& Helper::transport(rte::TransportKind kind) {
   wake();
   if (kind == rte::TransportKind::shm) return shm_ ? *shm_ : shm_.emplace();
-  if (!ucx_) ucx_ = start_ucx_transport([this] { wake(); }, [this] { return sockets_.poll(); });
-  return *ucx_;
+  if (!network_transport_) {
+    const auto has_work = [this] { wake(); };
+    network_transport_ = kind == rte::TransportKind::ofi
+                             ? start_ofi_transport(has_work)
+                             : start_ucx_transport(has_work, [this] { return sockets_.poll(); });
+  }
+  return *network_transport_;
 }
 
 void Helper::close_transports() {
-  ucx_events_.reset();
-  ucx_.reset();
+  network_events_.reset();
+  network_transport_.reset();
   shm_.reset();
 }
 
@@ -77,10 +83,10 @@ void Helper::take_over() {
 
 void Helper::tend() {
   is_waiting_ = false;
+  network_events_.reset();
   if (ShmTransport* const shm = std::exchange(armed_shm_, nullptr)) shm->disarm();
   if (was_polled_.exchange(false, std::memory_order_relaxed)) {
     socket_events_.reset();
-    ucx_events_.reset();
     sockets_.notice_events();
     return next_look_.start(look_interval, [this] { tend(); });
   }
@@ -90,7 +96,8 @@ void Helper::tend() {
   if (!worked && arm()) {
     stall_pause_ = {};
     is_waiting_ = true;
-    return next_look_.cancel();
+    const auto longest = network_transport_ ? network_transport_->longest_sleep() : std::nullopt;
+    return longest ? next_look_.start(*longest, [this] { tend(); }) : next_look_.cancel();
   }
   // A transport that has no work and still cannot be armed is waiting for something that raises no event.
   stall_pause_ = worked ? Seconds() : std::clamp(2 * stall_pause_, shortest_stall_pause, look_interval);
@@ -99,14 +106,15 @@ void Helper::tend() {
 
 bool Helper::arm() {
   if (shm_) armed_shm_ = &*shm_;
-  if ((shm_ && !shm_->arm()) || (ucx_ && !ucx_->arm())) return false;
+  if ((shm_ && !shm_->arm()) || (network_transport_ && !network_transport_->arm())) return false;
   const auto await = [this](std::optional<rte::Watch>& events, int descriptor) {
     if (!events) events.emplace(loop_, descriptor);
     events->when_readable([this] { tend(); });
   };
   try {
     await(socket_events_, sockets_.event_descriptor());
-    if (ucx_) await(ucx_events_, ucx_->event_descriptor());
+    const int descriptor = network_transport_ ? network_transport_->event_descriptor() : -1;
+    if (descriptor >= 0) await(network_events_, descriptor);
   } catch (const Error&) {
     return false;
   }

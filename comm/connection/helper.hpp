@@ -38,8 +38,8 @@ class Helper {
   /// that have been quiet.
   bool progress(bool is_thorough) {
     bool worked = shm_ && shm_->poll();
-    if (ucx_) [[unlikely]]
-      worked |= ucx_->poll();
+    if (network_transport_) [[unlikely]]
+      worked |= network_transport_->poll();
     worked |= is_thorough ? sockets_.poll() : sockets_.poll_if_busy();
     // What was to wake the helper may have been taken.
     if (worked && is_waiting_) [[unlikely]]
@@ -65,13 +65,14 @@ class Helper {
   rte::Loop loop_;
   SocketTransport sockets_;
   std::optional<ShmTransport> shm_;
-  std::unique_ptr<Transport> ucx_;
+  /// UCX or libfabric. A process's choice is never both.
+  std::unique_ptr<Transport> network_transport_;
 
   std::thread thread_;
   rte::Timer next_look_{loop_};
   /// They exist only while the helper waits, as the loop would otherwise wake for each packet.
   std::optional<rte::Watch> socket_events_;
-  std::optional<rte::Watch> ucx_events_;
+  std::optional<rte::Watch> network_events_;
   /// The one that the helper has armed.
   ShmTransport* armed_shm_ = nullptr;
   std::atomic<bool> was_polled_{false};

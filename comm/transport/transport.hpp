@@ -6,11 +6,13 @@
 // All of it needs the lock. A transport calls back only from poll() and drain().
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "comm/data/buffer.hpp"
 #include "comm/transport/packet.hpp"
+#include "rte/base/clock.hpp"
 #include "rte/base/descriptor.hpp"
 
 namespace libdpm::comm {
@@ -131,8 +133,10 @@ class Transport {
   virtual bool poll() = 0;
   /// Sees to it that the next event wakes the helper thread. False if there is still work for poll().
   virtual bool arm() = 0;
-  /// What the helper waits on for that, or -1 if the links wake it.
+  /// What the helper waits on for that, or -1 if the links wake it. It stays open until the next arm().
   virtual int event_descriptor() const = 0;
+  /// How soon the helper has to be back, if some work may raise no event.
+  virtual std::optional<Seconds> longest_sleep() const { return std::nullopt; }
 };
 
 }  // namespace libdpm::comm

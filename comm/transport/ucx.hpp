@@ -1,7 +1,6 @@
 #pragma once
 
-// UCX is loaded when a process first needs it, and in a way that leaves the process as it was. Linking it would cost
-// every program a millisecond, and give it UCX's signal handlers and memory hooks.
+// The way to UCX, which is loaded when a process first needs it.
 
 #include <ucp/api/ucp.h>
 

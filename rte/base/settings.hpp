@@ -41,7 +41,8 @@ inline constexpr Setting interfaces{
     "Network interfaces, by name and separated by commas, on which other hosts reach this one. Unset, all are used."};
 inline constexpr Setting transport{
     "DPM_TRANSPORT", Setting::Kind::choice, "auto",
-    "`shm`, `socket` or `ucx` forces that [transport](#transports) wherever it can start.", "auto shm socket ucx"};
+    "`shm`, `socket`, `ucx` or `ofi` forces that [transport](#transports) wherever it can start.",
+    "auto shm socket ucx ofi"};
 inline constexpr Setting collectives{
     "DPM_COLLECTIVES", Setting::Kind::text, "",
     "Forces [algorithms](collectives.md#forcing-an-algorithm), as in `bcast=binomial,allreduce=ring`."};

@@ -1,5 +1,6 @@
 #include "rte/net/transport_choice.hpp"
 
+#include <algorithm>
 #include <array>
 #include <filesystem>
 #include <fstream>
@@ -10,7 +11,25 @@
 namespace libdpm::rte {
 namespace {
 
-constexpr std::array<std::string_view, 3> names{"socket", "shm", "ucx"};
+constexpr std::array<std::string_view, 4> names{"socket", "shm", "ucx", "ofi"};
+
+/// Whether this host has a card of Slingshot, EFA or Omni-Path, which UCX serves badly or not at all.
+bool has_card_for_ofi() {
+  std::error_code none_there;
+  if (std::filesystem::directory_iterator("/sys/class/cxi", none_there) != std::filesystem::directory_iterator()) {
+    return true;
+  }
+  return std::ranges::any_of(rdma_ports(), [&](const std::string& port) {
+    const std::string card = "/sys/class/infiniband/" + port.substr(0, port.rfind(':'));
+    const std::filesystem::path driver = std::filesystem::read_symlink(card + "/device/driver", none_there).filename();
+    return driver == "efa" || driver == "hfi1";
+  });
+}
+
+TransportKind best_between_hosts() {
+  if (has_card_for_ofi()) return TransportKind::ofi;
+  return rdma_ports().empty() ? TransportKind::socket : TransportKind::ucx;
+}
 
 }  // namespace
 
@@ -41,9 +60,9 @@ TransportChoice::TransportChoice() {
 
 TransportKind TransportChoice::between(bool is_same_host) const {
   if (is_same_host) return forced_.value_or(TransportKind::shm);
-  if (forced_) return forced_ == TransportKind::ucx ? TransportKind::ucx : TransportKind::socket;
-  static const bool has_rdma = !rdma_ports().empty();
-  return has_rdma ? TransportKind::ucx : TransportKind::socket;
+  if (forced_) return forced_ == TransportKind::shm ? TransportKind::socket : *forced_;
+  static const TransportKind best = best_between_hosts();
+  return best;
 }
 
 }  // namespace libdpm::rte

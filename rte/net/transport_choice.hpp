@@ -9,7 +9,7 @@
 namespace libdpm::rte {
 
 /// How packets travel between two processes. Their numbers are part of the wire protocol.
-enum class TransportKind : std::uint8_t { socket, shm, ucx };
+enum class TransportKind : std::uint8_t { socket, shm, ucx, ofi };
 
 std::string_view to_string(TransportKind kind);
 
@@ -24,6 +24,7 @@ class TransportChoice {
   TransportChoice();
 
   TransportKind between(bool is_same_host) const;
+  bool is_forced() const { return forced_.has_value(); }
 
  private:
   std::optional<TransportKind> forced_;

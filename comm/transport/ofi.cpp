@@ -1,0 +1,41 @@
+#include "comm/transport/ofi.hpp"
+
+#include <dlfcn.h>
+
+#include "comm/transport/shared_library.hpp"
+
+namespace libdpm::comm {
+namespace {
+
+/// libfabric and its providers read their settings in the first call that needs them all.
+void start_providers(void* library, bool) {
+  const auto list = reinterpret_cast<decltype(&fi_getparams)>(dlsym(library, "fi_getparams"));
+  const auto free_list = reinterpret_cast<decltype(&fi_freeparams)>(dlsym(library, "fi_freeparams"));
+  fi_param* parameters = nullptr;
+  int count = 0;
+  if (list != nullptr && free_list != nullptr && list(&parameters, &count) == 0) free_list(parameters);
+}
+
+}  // namespace
+
+void* find_in_ofi(const char* name) {
+  static const auto& library = *new SharedLibrary({
+      .name = "libfabric",
+      .file = "libfabric.so.1",
+      .settings =
+          {
+              // The default may be to patch munmap and its kin, which takes them from the native MPI's own hooks.
+              "FI_MR_CACHE_MONITOR=userfaultfd",
+              // A library of the psm provider's catches the program's signals, on any hardware.
+              "IPATH_NO_BACKTRACE=1",
+          },
+      .start = start_providers,
+  });
+  return library.find(name);
+}
+
+void check_ofi(ssize_t result, std::string_view action) {
+  if (result < 0) fail(Failure::other, "libfabric cannot {}: {}", action, OFI(fi_strerror)(-result));
+}
+
+}  // namespace libdpm::comm
