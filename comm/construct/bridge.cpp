@@ -1,5 +1,6 @@
 #include "comm/construct/bridge.hpp"
 
+#include "comm/engine/irrevocable_tag.hpp"
 #include "comm/host/host.hpp"
 #include "comm/run/steps.hpp"
 #include "rte/base/codec.hpp"
@@ -14,13 +15,40 @@ struct Proposal {
   void serialize(auto& archive) { archive(problem, meeting); }
 };
 
-Proposal swap_proposals(const Bridge& bridge, const Proposal& own) {
-  const Bytes ours = rte::encode(own);
+Bytes swap_bytes(const Bridge& bridge, const Bytes& ours) {
   const std::uint64_t our_size = ours.size();
   std::uint64_t their_size = 0;
   bridge.swap(buffer_over(our_size), buffer_over(their_size));
   Bytes theirs(their_size);
   bridge.swap({ours.data(), ours.size()}, {theirs.data(), theirs.size()});
+  return theirs;
+}
+
+/// A revocation may fail the swap for one leader only, and the other's side would then wait for ever. A leader that has
+/// got through knows that the other is in the call, so it can wait to hear how that one has fared.
+void settle_swap(const Bridge& bridge, const Communicator& spanning, bool has_succeeded) {
+  Context& context = spanning.context();
+  const int other = spanning.membership().remote_first + bridge.other_leader, tag = irrevocable_tag(bridge.tag);
+  std::uint8_t ours = has_succeeded, theirs = 0;
+  Operation out, in;
+  out.buffer = buffer_over(ours);
+  in.buffer = buffer_over(theirs);
+  {
+    const Locked locked(engine().monitor());
+    context.send(out, Lane::bridge, other, tag, PacketKind::message);
+    if (has_succeeded) context.receive(in, {Lane::bridge, other, tag});
+  }
+  wait_until([&] { return out.is_done() && in.is_done(); });
+  if (in.outcome.error) throw Error(*in.outcome.error);
+  if (theirs == 0) throw Context::revoked_error();
+}
+
+Proposal swap_proposals(const Bridge& bridge, const Proposal& own) {
+  Bytes theirs;
+  const Problem problem = problem_of([&] { theirs = swap_bytes(bridge, rte::encode(own)); });
+  const CommunicatorPtr* spanning = std::get_if<CommunicatorPtr>(&bridge.communicator);
+  if (problem && problem->failure() != Failure::revoked) throw Error(*problem);
+  if (spanning != nullptr) settle_swap(bridge, **spanning, !problem);
   return rte::decode<Proposal>(theirs);
 }
 

@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "comm/construct/side.hpp"
+#include "comm/construct/vote.hpp"
 #include "comm/run/steps.hpp"
 
 namespace libdpm::comm {
@@ -31,6 +32,7 @@ CommunicatorPtr create_from_group(const Group& group, std::string_view tag, MPI_
                                   const Problem& problem) {
   // A member of another job came into the group from a communicator, with its address. One of this job may not have.
   get_acquainted(neighbours, {}).finish(Expecting::data);
+  answer_questions_on_votes();
   auto made = std::make_shared<Communicator>(context_for(group, tag), group);
   survey(*made, problem);
   return made;

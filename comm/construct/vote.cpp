@@ -117,14 +117,13 @@ class Passes {
     }
     if (has_tree_of_leaders_) {
       const std::vector<ProcessName> leaders = leaders_in_order();
-      const Tree tree(std::ranges::find(leaders, engine().self()) - leaders.begin(), leaders.size(), 0);
-      for (auto child = tree.children.rbegin(); child != tree.children.rend(); ++child) absorb(leaders[child->first]);
-      if (!tree.is_root()) {
-        add(schedule, Transfer::Direction::send, leaders[tree.parent], data);
-        absorb(leaders[tree.parent]);
+      const SurvivorTree tree(std::ranges::find(leaders, engine().self()) - leaders.begin(), leaders.size(), {});
+      for (auto child = tree.children.rbegin(); child != tree.children.rend(); ++child) absorb(leaders[*child]);
+      if (tree.parent) {
+        add(schedule, Transfer::Direction::send, leaders[*tree.parent], data);
+        absorb(leaders[*tree.parent]);
       }
-      for (const Tree::Range& child : tree.children)
-        add(schedule, Transfer::Direction::send, leaders[child.first], data);
+      for (const int child : tree.children) add(schedule, Transfer::Direction::send, leaders[child], data);
       return schedule.await();
     }
     // Dissemination, as in a barrier. To count some terms twice does not change a bitwise or.
@@ -350,10 +349,10 @@ Task<Terms> await_verdict(std::shared_ptr<Vote> vote) {
   co_return vote->verdict();
 }
 
-/// Where a failure leaves one survivor or none, a plain reduction will do.
+/// Where a failure leaves one survivor or none, and no third member can revoke, a plain reduction will do.
 /// It is done with `voters` before its first wait.
 Task<Terms> reduce(const Group& voters, Scope scope, Terms terms) {
-  std::array<int, largest_open_side> members{};
+  std::array<int, 2> members{};
   const Group& everyone = scope.context->membership().everyone;
   for (int rank = 0; rank < voters.size(); ++rank) members[rank] = everyone.rank_of(voters.at(rank)).value();
   scope.subgroup = std::span(members).first(voters.size());
@@ -365,9 +364,7 @@ Task<Terms> reduce(const Group& voters, Scope scope, Terms terms) {
 }  // namespace
 
 Task<Terms> vote(const Group& voters, Scope scope, Terms own) {
-  if (voters.size() <= 2) return reduce(voters, scope, own);
-  const bool end_together = voters.jobs().size() == 1 && !is_resilient(voters.at(0).job);
-  if (end_together && voters.size() <= largest_open_side) return reduce(voters, scope, own);
+  if (voters.size() == 1 || scope.context->membership().everyone.size() == 2) return reduce(voters, scope, own);
   return await_verdict(std::make_shared<Vote>(place_among(voters), voters, scope, own));
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "comm/engine/engine.hpp"
+#include "comm/engine/irrevocable_tag.hpp"
 #include "comm/engine/overlay.hpp"
 #include "group/algebra.hpp"
 #include "rte/base/memory.hpp"
@@ -142,7 +143,7 @@ std::unique_ptr<Message> Context::claim(Message& message) {
 }
 
 std::optional<Error> Context::refusal(Lane lane, int tag) const {
-  if (is_revoked()) return revoked_error();
+  if (is_revoked() && !is_irrevocable(tag)) return revoked_error();
   if (lane != Lane::collective) return {};
   if (failure_) return failure_;
   const auto called_off = called_off_.find(tag);

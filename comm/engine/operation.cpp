@@ -1,6 +1,7 @@
 #include "comm/engine/operation.hpp"
 
 #include "comm/engine/engine.hpp"
+#include "comm/engine/irrevocable_tag.hpp"
 
 namespace libdpm::comm {
 
@@ -38,7 +39,7 @@ void Operation::abandon(const Error& error) {
 void Operation::transferred(const Error* error) {
   outcome.cancelled = was_withdrawn;
   // The receiver may have answered only to be rid of the message.
-  if (role_ == Role::send && context_ != nullptr && context_->is_revoked()) [[unlikely]]
+  if (role_ == Role::send && context_ != nullptr && context_->is_revoked() && !is_irrevocable(header.tag)) [[unlikely]]
     fail(Context::revoked_error());
   if (error == nullptr) return complete();
   // There was no link. The peer's part in a collective waits for this message, and gets word once there is one.

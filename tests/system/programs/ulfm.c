@@ -300,6 +300,37 @@ static void intercommunicator(void) {
   finish("34");
 }
 
+/* Members 0 and 1 meet 2 and 3, over a communicator that member 4 revokes at about that moment. */
+static void revoking_constructors(void) {
+  assemble();
+  MPI_Comm side;
+  MPI_Group pair;
+  OK(MPI_Comm_split(all, me / 2, me, &side));
+  MPI_Comm_group(side, &pair);
+  for (int round = 0; round < 60; ++round) {
+    MPI_Comm bridge, made;
+    OK(MPIX_Comm_shrink(all, &bridge));
+    int successes = 0, code = MPI_SUCCESS;
+    if (me == 4) {
+      receive_int(round % 4, all);
+      OK(MPIX_Comm_revoke(bridge));
+    }
+    while (me != 4 && code == MPI_SUCCESS) {
+      if (successes == 0 && me == round % 4) send_int(0, 4, all);
+      code = round % 3 == 0 ? MPI_Comm_create_group(bridge, pair, 0, &made)
+                            : MPI_Intercomm_create(side, 0, bridge, me < 2 ? 2 : 0, 7, &made);
+      if (code != MPI_SUCCESS) break;
+      ++successes;
+      OK(MPI_Barrier(made));
+      OK(MPI_Comm_free(&made));
+    }
+    if (me != 4) EXPECT_REVOKED(code);
+    EXPECT(total(successes, side) == size_of(side) * successes);
+    OK(MPI_Comm_free(&bridge));
+  }
+  finish("01234");
+}
+
 static void bad_arguments(void) {
   assemble();
   int flag = 1, classes[3];
@@ -313,6 +344,11 @@ static void bad_arguments(void) {
   OK(DPM_Ulfm_error_classes(&classes[0], &classes[1], &classes[2]));
   EXPECT(classes[0] == MPIX_ERR_PROC_FAILED && classes[1] == MPIX_ERR_PROC_FAILED_PENDING);
   EXPECT_REVOKED(classes[2]);
+#if OMPI_MAJOR_VERSION >= 5
+  int* is_tolerant = NULL;
+  OK(MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_FT, &is_tolerant, &flag));
+  EXPECT(is_child() || (flag && *is_tolerant));
+#endif
   finish("01234");
 }
 
@@ -375,6 +411,7 @@ int main(int argc, char** argv) {
                                 SCENARIO(dying_inside),
                                 SCENARIO(finalized_member),
                                 SCENARIO(intercommunicator),
+                                SCENARIO(revoking_constructors),
                                 SCENARIO(bad_arguments),
                                 SCENARIO(old_classes),
                                 SCENARIO(native_world),
