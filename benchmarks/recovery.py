@@ -29,7 +29,8 @@ def with_ulfm(name: str, prefix: Path, environment: dict[str, str]) -> Setup:
 def measure(setup: Setup, ranks: int, folder: Path, seconds: float) -> dict[str, float]:
     """Prints a row, and gives the medians of the rounds that were completed."""
     figures = setup.run(setup.compile("recovery", folder), ranks, [str(ROUNDS)], {}, seconds)
-    samples = {stage: [value for name, value in figures.items() if name.startswith(stage)] for stage in ("shrunk", "whole")}
+    samples = {stage: [value for name, value in figures.items() if name.startswith(stage)]
+               for stage in ("shrunk", "whole")}
     medians = {stage: statistics.median(values) for stage, values in samples.items() if values}
     cells = [f"{medians[stage]:.1f} ms" if stage in medians else "none" for stage in samples]
     print(f"| {setup.name} | {ranks} | {' | '.join(cells)} | {len(samples['whole'])} of {ROUNDS} |", flush=True)
@@ -46,7 +47,8 @@ def main() -> int:
     build = options.build.resolve()
     setups = [resilient("libdpm", build, {}), resilient("libdpm, warm spawn", build, {"DPM_STANDBY": "1"})]
     if options.openmpi5:
-        setups += [with_ulfm("Open MPI 5", options.openmpi5, {}), with_ulfm("Open MPI 5, tuned", options.openmpi5, TUNED)]
+        setups += [with_ulfm("Open MPI 5", options.openmpi5, {}),
+                   with_ulfm("Open MPI 5, tuned", options.openmpi5, TUNED)]
     print("| From the kill | Ranks | To a shrunk communicator | To a whole world | Recoveries completed |")
     print("| --- | ---: | ---: | ---: | ---: |")
     with tempfile.TemporaryDirectory() as folder:

@@ -29,6 +29,21 @@ def test_the_elastic_job_grows_and_shrinks(site):
     assert re.findall(r"ran on (\d)", output) == list("24542") and "pi is about 3.141592" in output
 
 
+def test_the_resilient_solver_loses_ranks_and_gets_the_undisturbed_result(site):
+    site.skip_if_thread_sanitized("must be preloaded ahead of libdpm, which dpm run does not do")
+
+    def solve(*accidents):
+        output = start(site, "resilient", *accidents, launcher=[site.dpm, "run", "--resilient", "-n", 6]).succeed()
+        assert output.count("was killed") == len(accidents)
+        return re.findall(r"from step (\d+)", output), re.findall(r"on 6 ranks, the checksum is (\w+)", output)
+    steps, [checksum] = solve()
+    assert steps == ["0"]
+    steps, checksums = solve("120:2", "270:0", "270:3")
+    assert set(steps) == {"0", "100", "250"} and checksums == [checksum]
+    # Rank 5 has the only copy of rank 4's piece.
+    assert solve("120:4", "120:5")[1] == [checksum]
+
+
 def test_the_server_computes_between_its_clients(site):
     server = start(site, "server")
     answers = [re.search(r"pi is 3\.1415\d+ after (\d+)", start(site, "server", word).succeed())
