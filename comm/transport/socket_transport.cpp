@@ -211,7 +211,7 @@ class SocketTransport::SocketLink final : public Link, public std::enable_shared
       partial_->memory = std::make_unique_for_overwrite<std::byte[]>(header.size);
       partial_->payload = partial_->memory.get();
     }
-    std::ranges::copy(start, partial_->payload);
+    Buffer(partial_->payload, header.size).unpack(0, start);
     read();
   }
 
