@@ -6,7 +6,6 @@
 #include <thread>
 
 #include "comm/engine/yielding.hpp"
-#include "comm/host/host.hpp"
 #include "comm/host/native_activity.hpp"
 #include "comm/host/world.hpp"
 
@@ -51,10 +50,7 @@ bool yield_if_it_pays(Clock::time_point now) {
 
 void nudge_host() {
   if (!is_world_open()) return;
-  // MPICH makes no progress in a probe on a communicator of one rank, nor in one that finds a message.
-  constexpr int unlikely_tag = 32761;
-  int has_message = 0;
-  HOST(MPI_Iprobe)(world().native_rank(), unlikely_tag, world().comm, &has_message, MPI_STATUS_IGNORE);
+  make_host_progress();
   if (const auto work = idle_work.load(std::memory_order_relaxed)) work();
 }
 
