@@ -27,7 +27,7 @@ function(dpm_layer_suite layer main)
 endfunction()
 
 dpm_layer_suite(rte support/main.cpp)
-set_property(SOURCE rte/keys/spawn_keys.cpp rte/settings.cpp
+set_property(SOURCE rte/keys/spawn_keys.cpp rte/settings.cpp comm/selection.cpp
   PROPERTY COMPILE_DEFINITIONS DPM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 dpm_layer_suite(group support/main.cpp)
 dpm_layer_suite(comm support/host_main.cpp)

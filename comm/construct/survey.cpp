@@ -7,6 +7,7 @@
 #include "comm/construct/derive.hpp"
 #include "comm/run/steps.hpp"
 #include "rte/base/codec.hpp"
+#include "rte/base/log.hpp"
 #include "rte/base/settings.hpp"
 #include "rte/net/address.hpp"
 
@@ -15,6 +16,22 @@ namespace {
 
 ForcedAlgorithms own_forced_algorithms() { return ForcedAlgorithms(rte::settings::collectives.text()); }
 std::uint64_t own_host() { return static_cast<std::uint64_t>(rte::this_host()); }
+
+bool lacks_processors(int ranks) {
+  static const int processors = static_cast<int>(std::thread::hardware_concurrency());
+  return ranks > processors;
+}
+
+void trace(const Tuning& tuning, int rank, int size) {
+  if (rank != 0 || !rte::is_tracing()) return;
+  std::string forced;
+  for (int number = 0; number < family_count; ++number) {
+    const auto family = static_cast<Family>(number);
+    if (tuning.forced[family] != Algorithm::automatic)
+      forced += fmt::format(", {}={}", name_of(family), name_of(tuning.forced[family]));
+  }
+  rte::trace("collectives have ranks={}, hosts={}{}", size, tuning.hosts ? tuning.hosts->hosts() : 1, forced);
+}
 
 ForcedAlgorithms agreed_algorithms(const Census& census) {
   const ForcedAlgorithms own = own_forced_algorithms();
@@ -57,8 +74,7 @@ HostMap map_hosts(Shape shape, const Scope& scope) {
 }  // namespace
 
 Census own_census(int members) {
-  static const int processors = static_cast<int>(std::thread::hardware_concurrency());
-  return {Census::Word::of(own_host()), Census::Word::of(own_forced_algorithms().bits()), members > processors};
+  return {Census::Word::of(own_host()), Census::Word::of(own_forced_algorithms().bits()), lacks_processors(members)};
 }
 
 TuningPtr survey_members(Communicator& communicator, const Census& census) {
@@ -80,6 +96,7 @@ TuningPtr survey_members(Communicator& communicator, const Census& census) {
       throw Error(*problem);
     });
   }
+  trace(*tuning, shape.rank, shape.size);
   return tuning;
 }
 

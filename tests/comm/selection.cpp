@@ -2,6 +2,7 @@
 
 #include <doctest/doctest.h>
 
+#include <fstream>
 #include <set>
 
 #include "group/algebra.hpp"
@@ -95,6 +96,19 @@ TEST_CASE("the table selects only algorithms that the collective has") {
       }
     }
     CHECK(std::ranges::equal(selected, algorithms_of(family)));
+  }
+}
+
+TEST_CASE("the docs list each family's algorithms, which is where the differential test finds them") {
+  std::ifstream file(DPM_SOURCE_DIR "/docs/collectives.md");
+  std::string line;
+  while (std::getline(file, line) && !line.starts_with("| `barrier`")) continue;
+  for (int number = 0; number < family_count; ++number, std::getline(file, line)) {
+    const auto family = static_cast<Family>(number);
+    std::string names;
+    for (const Algorithm algorithm : algorithms_of(family)) names += fmt::format(" `{}`", name_of(algorithm));
+    CHECK_MESSAGE((line.starts_with(fmt::format("| `{}` |", name_of(family))) && line.ends_with("|" + names + " |")),
+                  line);
   }
 }
 

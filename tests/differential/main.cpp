@@ -1,8 +1,9 @@
-// differential FIRST_SEED PROGRAMS
+// differential FIRST_SEED PROGRAMS [STEP...]
 //
 // Runs random programs twice, on a host communicator and on a spanning one of the same processes, and compares what
 // each process saw. With TRACE set in the environment, it prints each step before it starts. With DIGEST, each rank
 // prints a hash of all that it saw, by which a resilient MPI_COMM_WORLD is compared with the native one of another run.
+// Given the names of steps, it draws only on those.
 
 #include <cstdio>
 #include <cstdlib>
@@ -77,8 +78,9 @@ bool agree(unsigned seed, const Transcript& host, const Transcript& spanning) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc != 3) return std::fputs("usage: differential FIRST_SEED PROGRAMS\n", stderr), EXIT_FAILURE;
+  if (argc < 3) return std::fputs("usage: differential FIRST_SEED PROGRAMS [STEP...]\n", stderr), EXIT_FAILURE;
   const unsigned first = std::stoul(argv[1]), count = std::stoul(argv[2]);
+  if (argc > 3) keep_steps({argv + 3, argv + argc});
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(MPI_COMM_WORLD, &world_rank);
   Start host = join_halves(true), spanning = join_halves(false);

@@ -1,5 +1,6 @@
 #include "differential/trial.hpp"
 
+#include <stdexcept>
 #include <string_view>
 
 namespace {
@@ -107,6 +108,14 @@ bool add_step(Step step) {
                                               [](const Step& known) { return std::string_view(known.name); });
   steps().insert(place, step.weight, step);
   return true;
+}
+
+void keep_steps(const std::vector<std::string_view>& names) {
+  std::erase_if(steps(), [&](const Step& step) { return std::ranges::count(names, step.name) == 0; });
+  for (const std::string_view name : names) {
+    if (std::ranges::count(steps(), name, &Step::name) == 0)
+      throw std::invalid_argument("no step is named " + std::string(name));
+  }
 }
 
 const Step& roll_step(Dice& dice) { return steps()[dice.below(steps().size())]; }

@@ -68,4 +68,6 @@ struct Step {
 };
 
 bool add_step(Step step);
+/// Forgets all others. Throws if a name is unknown.
+void keep_steps(const std::vector<std::string_view>& names);
 const Step& roll_step(Dice& dice);

@@ -1,5 +1,9 @@
 """Random programs give the same results on a spanning communicator as on the host's. See docs/testing.md."""
+import re
+
 import pytest
+
+from harness import ROOT
 
 # Or Open MPI's waits would take a time slice each, whenever something else runs.
 YIELD = {"OMPI_MCA_mpi_yield_when_idle": "1"}
@@ -18,6 +22,31 @@ def test_random_programs_behave_as_on_the_host(site, ranks, count):
 @pytest.mark.parametrize("ranks, count", [(2, 1500), (3, 600), (4, 400), (6, 200), (9, 100)])
 def test_many_random_programs_behave_as_on_the_host(site, ranks, count):
     compare(site, 100_000 * ranks, count, ranks, seconds=600)
+
+
+def forced_settings():
+    """Values of DPM_COLLECTIVES that together force every algorithm in the docs' table."""
+    rows = re.findall(r"^\| `(\w+)` \| `MPI_.* \| (.*) \|$", (ROOT / "docs/collectives.md").read_text(), re.MULTILINE)
+    families = {family: names.replace("`", "").split() for family, names in rows}
+    return [", ".join(f"{family}={names[turn % len(names)]}" for family, names in families.items())
+            for turn in range(max(map(len, families.values())))]
+
+
+@pytest.mark.parametrize("turn", range(len(forced_settings())))
+@pytest.mark.parametrize("places, count", [("n1 n1 n2 n2", 6),
+                                           pytest.param("n1 n1 n2 n2", 40, marks=pytest.mark.full),
+                                           pytest.param("n1 n1 n1 n2 n3 n3 n3", 20, marks=pytest.mark.full)])
+def test_each_algorithm_gives_the_host_s_results(hosts, places, count, turn):
+    setting, over = forced_settings()[turn], places.split()
+    steps = "barrier bcast gather gather_varied scatter alltoall reduce reduce_scatter".split()
+    # A split mixes the hosts' ranks.
+    steps += ["split"] if count > 10 else []
+    variables = [f"{name}={value}" for name, value in {"DPM_COLLECTIVES": setting, "DPM_LOG": "debug", **YIELD}.items()]
+    command = hosts.site.command("differential", 1000 * turn + count, count, *steps, ranks=len(over), over=over)
+    after_env = command.index("env") + 1
+    command[after_env:after_env] = variables
+    output = hosts.site.start_command(hosts.on("n1", command)).succeed(240)
+    assert f"ranks={len(over)}, hosts={len(set(over))}, {setting}\n" in output and f"{count} programs" in output
 
 
 @pytest.mark.parametrize("fault, symptom", [("buffer", "message has hash"), ("status", "status has source, tag"),
