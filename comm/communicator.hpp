@@ -42,7 +42,7 @@ class Communicator {
   }
 
   /// The same for a collective among the members of both groups, as if they were one.
-  Shape whole_shape() const { return {membership().self, membership().everyone.size(), 0}; }
+  Shape whole_shape() const { return {membership().self, membership().everyone.size(), 0, tuning.get()}; }
   Scope next_whole_scope() { return {context_.get(), Lane::collective, next_tag()}; }
 
   /// This rank has taken the scope, but cannot take part. The ranks that need it fail with the same cause.

@@ -24,6 +24,7 @@ class CollectiveRequest final : public Pending {
   CollectiveRequest(auto&& plan, const comm::Scope& scope, const Spanning& comm, Persistence persistence)
       : Pending(comm.shared_from_this()), collective_(plan), scope_(scope) {
     if (persistence == Persistence::persistent) communicator_ = comm.shared_communicator();
+    if (collective_.schedule().sequel() != nullptr) tuning_ = comm.communicator().tuning;
   }
 
   void start() override { collective_.start(scope_); }
@@ -38,6 +39,8 @@ class CollectiveRequest final : public Pending {
   comm::Collective collective_;
   comm::Scope scope_;
   comm::CommunicatorPtr communicator_;
+  /// The program may free the communicator before the sequel is planned.
+  std::shared_ptr<const comm::Tuning> tuning_;
 };
 
 plan::Setting setting_of(const comm::Communicator& communicator, Attendance attendance) {
@@ -57,6 +60,13 @@ auto or_call_off(comm::Communicator& communicator, const comm::Scope& scope, aut
   }
 }
 
+[[gnu::always_inline]] inline void repeat(const RecentPlans::Plan& plan, comm::Communicator& communicator) {
+  if (!plan.does_nothing || communicator.context().is_revoked())
+    return plan.collective->perform(communicator.next_scope());
+  // Other ranks may have transfers under this tag.
+  communicator.next_scope();
+}
+
 template <auto Plan>
 struct Forms;
 
@@ -69,13 +79,15 @@ struct Forms<Plan> {
     return Plan(setting_of(communicator, attendance), arguments...);
   }
 
-  static void blocking(Arguments... arguments, Spanning& comm) {
-    const comm::Scope scope = comm.communicator().next_scope();
-    comm::Collective* known = comm.recent_plans ? comm.recent_plans->find(kind(), arguments...) : nullptr;
-    known != nullptr ? known->perform(scope) : plan_and_perform(arguments..., comm, scope);
+  [[gnu::always_inline]] static void blocking(Arguments... arguments, Spanning& comm) {
+    const RecentPlans::Plan* known = comm.recent_plans ? comm.recent_plans->expected(kind(), arguments...) : nullptr;
+    known != nullptr ? repeat(*known, comm.communicator()) : plan_and_perform(arguments..., comm);
   }
 
-  [[gnu::noinline]] static void plan_and_perform(Arguments... arguments, Spanning& comm, const comm::Scope& scope) {
+  [[gnu::noinline]] static void plan_and_perform(Arguments... arguments, Spanning& comm) {
+    const RecentPlans::Plan* known = comm.recent_plans ? comm.recent_plans->find(kind(), arguments...) : nullptr;
+    if (known != nullptr) return repeat(*known, comm.communicator());
+    const comm::Scope scope = comm.communicator().next_scope();
     RecentPlans::Call call(kind(), arguments...);
     auto collective = or_call_off(comm.communicator(), scope, [&] {
       if (!comm.recent_plans) comm.recent_plans = std::make_shared<RecentPlans>();

@@ -250,9 +250,8 @@ Schedule alltoallv(const Setting& setting, const void* send, Numbers send_counts
                     Varied{receive, receive_counts, receive_places, receive_type});
 }
 
-Schedule alltoallw(const Setting& setting, const void* send, Numbers send_counts, Numbers send_places,
-                   Types send_types, const void* receive, Numbers receive_counts, Numbers receive_places,
-                   Types receive_types) {
+Schedule alltoallw(const Setting& setting, const void* send, Numbers send_counts, Numbers send_places, Types send_types,
+                   const void* receive, Numbers receive_counts, Numbers receive_places, Types receive_types) {
   return all_to_all(setting.shape, Typed{send, send_counts, send_places, send_types},
                     Typed{receive, receive_counts, receive_places, receive_types});
 }
@@ -289,8 +288,9 @@ Schedule reduce_scatter(const Setting& setting, const void* send, void* receive,
     sizes[rank] = counts[rank] * layout.size();
     total += counts[rank];
   }
-  return comm::reduce_scatter(
-      setting.shape, operands_of(setting, {send, receive, type, op}, total, counts[setting.shape.rank]), {sizes.data(), sizes.size()});
+  return comm::reduce_scatter(setting.shape,
+                              operands_of(setting, {send, receive, type, op}, total, counts[setting.shape.rank]),
+                              {sizes.data(), sizes.size()});
 }
 
 Schedule scan(const Setting& setting, const void* send, void* receive, MPI_Count count, MPI_Datatype type, MPI_Op op) {
@@ -332,8 +332,8 @@ Schedule neighbor_alltoallv(const Setting& setting, const void* send, Numbers se
 }
 
 Schedule neighbor_alltoallw(const Setting& setting, const void* send, Numbers send_counts, Numbers send_places,
-                            Types send_types, const void* receive, Numbers receive_counts,
-                            Numbers receive_places, Types receive_types) {
+                            Types send_types, const void* receive, Numbers receive_counts, Numbers receive_places,
+                            Types receive_types) {
   return between_neighbors(setting, Typed{send, send_counts, send_places, send_types},
                            Typed{receive, receive_counts, receive_places, receive_types});
 }

@@ -43,9 +43,8 @@ Schedule alltoall(const Setting& setting, const void* send, MPI_Count send_count
 Schedule alltoallv(const Setting& setting, const void* send, Numbers send_counts, Numbers send_places,
                    MPI_Datatype send_type, const void* receive, Numbers receive_counts, Numbers receive_places,
                    MPI_Datatype receive_type);
-Schedule alltoallw(const Setting& setting, const void* send, Numbers send_counts, Numbers send_places,
-                   Types send_types, const void* receive, Numbers receive_counts, Numbers receive_places,
-                   Types receive_types);
+Schedule alltoallw(const Setting& setting, const void* send, Numbers send_counts, Numbers send_places, Types send_types,
+                   const void* receive, Numbers receive_counts, Numbers receive_places, Types receive_types);
 
 Schedule reduce(const Setting& setting, const void* send, void* receive, MPI_Count count, MPI_Datatype type, MPI_Op op,
                 int root);
@@ -69,7 +68,7 @@ Schedule neighbor_alltoallv(const Setting& setting, const void* send, Numbers se
                             MPI_Datatype send_type, const void* receive, Numbers receive_counts, Numbers receive_places,
                             MPI_Datatype receive_type);
 Schedule neighbor_alltoallw(const Setting& setting, const void* send, Numbers send_counts, Numbers send_places,
-                            Types send_types, const void* receive, Numbers receive_counts,
-                            Numbers receive_places, Types receive_types);
+                            Types send_types, const void* receive, Numbers receive_counts, Numbers receive_places,
+                            Types receive_types);
 
 }  // namespace libdpm::api::plan

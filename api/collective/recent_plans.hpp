@@ -70,29 +70,40 @@ class RecentPlans {
     std::vector<char> contents_;
   };
 
-  /// Null unless the call is known. It looks at the one that it found last first.
-  [[gnu::always_inline]] comm::Collective* find(const void* kind, const auto&... arguments) {
-    if (latest_->call.matches(kind, arguments...)) return latest_->collective.get();
-    for (Entry& entry : entries_) {
-      if (entry.call.matches(kind, arguments...)) return (latest_ = &entry)->collective.get();
+  struct Plan {
+    Call call;
+    std::unique_ptr<comm::Collective> collective;
+    bool does_nothing = false;
+    /// The one that followed it last time.
+    Plan* successor = this;
+  };
+
+  /// Null unless the call is the one that followed the latest last time, as it is in a loop.
+  [[gnu::always_inline]] const Plan* expected(const void* kind, const auto&... arguments) {
+    Plan* const plan = latest_->successor;
+    return plan->call.matches(kind, arguments...) ? latest_ = plan : nullptr;
+  }
+
+  /// Null unless the call is known.
+  const Plan* find(const void* kind, const auto&... arguments) {
+    for (Plan& plan : plans_) {
+      if (plan.call.matches(kind, arguments...)) return go_on_to(plan);
     }
     return nullptr;
   }
 
   void keep(Call call, std::unique_ptr<comm::Collective> collective) {
-    latest_ = &entries_[added_++ % entries_.size()];
-    latest_->call = std::move(call);
-    latest_->collective = std::move(collective);
+    Plan& plan = *go_on_to(plans_[added_++ % plans_.size()]);
+    plan.call = std::move(call);
+    plan.does_nothing = collective->schedule().does_nothing();
+    plan.collective = std::move(collective);
   }
 
  private:
-  struct Entry {
-    Call call;
-    std::unique_ptr<comm::Collective> collective;
-  };
+  Plan* go_on_to(Plan& plan) { return latest_ = latest_->successor = &plan; }
 
-  std::array<Entry, 8> entries_;
-  Entry* latest_ = entries_.data();
+  std::array<Plan, 8> plans_;
+  Plan* latest_ = plans_.data();
   std::size_t added_ = 0;
 };
 

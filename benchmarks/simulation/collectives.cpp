@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "comm/coll/algorithms.hpp"
+#include "comm/coll/padding.hpp"
 #include "comm/coll/selection.hpp"
 #include "rte/base/settings.hpp"
 
@@ -23,6 +24,8 @@ struct Demand {
   double network;
   /// Received or combined, by all ranks together.
   double work;
+  /// Of that, for each message in the longest sequence of them.
+  double saved_by_hop = 0;
 };
 
 struct Case {
@@ -32,8 +35,6 @@ struct Case {
   std::size_t large;
   Demand demand;
   std::function<Schedule(Shape, std::size_t size)> schedule;
-  /// Only the root knows the sizes, so it has to deal with each rank itself.
-  bool is_always_linear = false;
 };
 
 // Schedules only compute with addresses.
@@ -41,8 +42,15 @@ Buffer out(std::size_t size) { return {displaced(nullptr, std::int64_t{1} << 44)
 Buffer in(std::size_t size) { return {displaced(nullptr, std::int64_t{1} << 45), size}; }
 Operands sum(std::size_t sent, std::size_t received) { return {out(sent), in(received), {MPI_SUM, MPI_DOUBLE}}; }
 
-std::vector<Buffer> at_root(Shape shape, const Buffer& block) {
-  return std::vector<Buffer>(shape.rank == 0 ? shape.size : 0, block);
+/// A block for each rank, beginning with `first`.
+std::vector<Buffer> row(Shape shape, const Buffer& first) {
+  std::vector<Buffer> blocks(shape.size);
+  for (int rank = 0; rank < shape.size; ++rank) blocks[rank] = first.slice(rank * first.size(), first.size());
+  return blocks;
+}
+
+std::vector<Buffer> at_root(Shape shape, const Buffer& first) {
+  return shape.rank == 0 ? row(shape, first) : std::vector<Buffer>();
 }
 
 std::vector<Case> cases_for(const Machine& machine) {
@@ -55,16 +63,18 @@ std::vector<Case> cases_for(const Machine& machine) {
        [](Shape shape, std::size_t size) { return bcast(shape, in(size), 0); }},
       {"Gather", Family::gather, large_block, {remote, others},
        [](Shape shape, std::size_t size) { return gather(shape, out(size), in(size * shape.size), 0); }},
-      {"Gatherv", Family::gather, large_block, {remote, others},
-       [](Shape shape, std::size_t size) { return gatherv(shape, out(size), at_root(shape, in(size)), 0); }, true},
+      {"Gatherv", Family::gatherv, large_block, {remote, others},
+       [](Shape shape, std::size_t size) { return gatherv(shape, out(size), at_root(shape, in(size)), 0); }},
       {"Scatter", Family::scatter, large_block, {remote, others},
        [](Shape shape, std::size_t size) { return scatter(shape, out(size * shape.size), in(size), 0); }},
-      {"Scatterv", Family::scatter, large_block, {remote, others},
-       [](Shape shape, std::size_t size) { return scatterv(shape, at_root(shape, out(size)), in(size), 0); }, true},
+      {"Scatterv", Family::scatterv, large_block, {remote, others},
+       [](Shape shape, std::size_t size) { return scatterv(shape, at_root(shape, out(size)), in(size), 0); }},
       {"Allgather", Family::allgather, large_block, {remote, all * others},
        [](Shape shape, std::size_t size) { return allgather(shape, out(size), in(size * shape.size)); }},
       {"Alltoall", Family::alltoall, large_block, {remote * machine.ranks_per_host, all * others},
        [](Shape shape, std::size_t size) { return alltoall(shape, out(size * shape.size), in(size * shape.size)); }},
+      {"Alltoallv", Family::alltoallv, large_block, {remote * machine.ranks_per_host, all * others},
+       [](Shape shape, std::size_t size) { return alltoallv(shape, row(shape, out(size)), row(shape, in(size))); }},
       {"Reduce", Family::reduce, large_buffer, {1, 2 * others},
        [](Shape shape, std::size_t size) { return reduce(shape, sum(size, size), 0); }},
       {"Allreduce", Family::allreduce, large_buffer, {2 * remote_share, 3 * others},
@@ -72,9 +82,9 @@ std::vector<Case> cases_for(const Machine& machine) {
       {"Reduce_scatter_block", Family::reduce_scatter, std::max(small, large_buffer / machine.ranks() / small * small),
        {remote, 2 * all * others},
        [](Shape shape, std::size_t size) { return reduce_scatter_block(shape, sum(size * shape.size, size)); }},
-      {"Scan", Family::scan, large_buffer, {1, 3 * others},
+      {"Scan", Family::scan, large_buffer, {1, 3 * others, 1},
        [](Shape shape, std::size_t size) { return scan(shape, sum(size, size)); }},
-      {"Exscan", Family::scan, large_buffer, {1, 3 * (others - 1)},
+      {"Exscan", Family::scan, large_buffer, {1, 3 * (others - 1), 1},
        [](Shape shape, std::size_t size) { return exscan(shape, sum(size, size)); }},
   };
   // clang-format on
@@ -82,31 +92,54 @@ std::vector<Case> cases_for(const Machine& machine) {
 
 double lower_bound(const Machine& machine, Demand demand, double size) {
   const double bytes_per_second = machine.ranks() / machine.core_byte + machine.hosts / machine.network_byte;
+  const double hops_per_second = 1 / (machine.local_latency + 2 * machine.local_overhead);
   return std::max({std::ceil(std::log2(machine.hosts)) * machine.network_latency,
-                   demand.network * size * machine.network_byte, demand.work * size / bytes_per_second});
+                   demand.network * size * machine.network_byte,
+                   demand.work * size / (bytes_per_second + demand.saved_by_hop * size * hops_per_second)});
 }
 
 Tuning tuning_of(const Machine& machine) {
   HostMap::Builder hosts;
-  for (int host = 0; host < machine.hosts; ++host) hosts.add(host, host * machine.ranks_per_host, machine.ranks_per_host);
+  for (int host = 0; host < machine.hosts; ++host)
+    hosts.add(host, host * machine.ranks_per_host, machine.ranks_per_host);
   return {hosts.finish(), false, ForcedAlgorithms(libdpm::rte::settings::collectives.text())};
+}
+
+/// No data move in the model, so the rounds that tell the ranks the sizes of the blocks are timed on their own, and
+/// the sequel is handed their result.
+double time_to_learn_sizes(const Machine& machine, const Tuning& tuning, Family family) {
+  return time_of(machine, Symmetry::none, [&](int rank) {
+    return learn_sizes({rank, machine.ranks(), 0, &tuning}, family, {},
+                       family == Family::alltoallv ? std::nullopt : std::optional(0), {});
+  });
+}
+
+Schedule after_learning(Schedule schedule, const BlockSizes& sizes) {
+  if (schedule.sequel() == nullptr) return schedule;
+  schedule.sequel()->findings.copy_from({&sizes, sizeof sizes});
+  return schedule.sequel()->plan();
+}
+
+double time_of(const Machine& machine, const Tuning& tuning, const Case& call, std::size_t size) {
+  const auto first_of = [&](int rank) { return call.schedule({rank, machine.ranks(), 0, &tuning}, size); };
+  const BlockSizes sizes{size, static_cast<std::uint64_t>(machine.ranks())};
+  const auto schedule_of = [&](int rank) { return after_learning(first_of(rank), sizes); };
+  // An all-to-all has too many messages to run whole, except on a machine small enough to check the short cut.
+  const bool is_symmetric = call.family == Family::alltoall || call.family == Family::alltoallv;
+  const double time = time_of(machine, is_symmetric ? Symmetry::rotation : Symmetry::none, schedule_of);
+  if (is_symmetric && machine.ranks() <= 512 &&
+      std::abs(time_of(machine, Symmetry::none, schedule_of) / time - 1) > 0.05) {
+    throw std::logic_error("the hosts of an all-to-all do not all behave as the first");
+  }
+  return time + (first_of(0).sequel() != nullptr ? time_to_learn_sizes(machine, tuning, call.family) : 0);
 }
 
 /// Prints a row, and returns its ratio.
 double compare(const Machine& machine, const Tuning& tuning, const Case& call, std::size_t size) {
-  const auto schedule_of = [&](int rank) { return call.schedule({rank, machine.ranks(), 0, &tuning}, size); };
-  // An all-to-all has too many messages to run whole, except on a machine small enough to check the short cut.
-  const Symmetry symmetry = call.family == Family::alltoall ? Symmetry::rotation : Symmetry::none;
-  const double time = time_of(machine, symmetry, schedule_of), bound = lower_bound(machine, call.demand, size);
-  if (symmetry != Symmetry::none && machine.ranks() <= 1024 &&
-      std::abs(time_of(machine, Symmetry::none, schedule_of) / time - 1) > 0.05) {
-    throw std::logic_error("the hosts of an all-to-all do not all behave as the first");
-  }
+  const double time = time_of(machine, tuning, call, size), bound = lower_bound(machine, call.demand, size);
   const std::size_t measure = call.family == Family::reduce_scatter ? size * machine.ranks() : size;
   const Algorithm algorithm =
-      call.is_always_linear
-          ? Algorithm::linear
-          : select_algorithm(call.family, {locality_of(&tuning), machine.ranks(), measure, true, &tuning});
+      select_algorithm(call.family, {locality_of(&tuning), machine.ranks(), measure, true, &tuning});
   fmt::print("| `MPI_{}` | {} | `{}` | {:.1f} | {:.1f} | {:.2f} |\n", call.call, size, name_of(algorithm), time * 1e6,
              bound * 1e6, time / bound);
   std::fflush(stdout);
@@ -127,7 +160,7 @@ bool compare_with_bounds(const Machine& machine, std::span<const std::size_t> si
     for (const std::size_t size : own_sizes) {
       const double ratio = compare(machine, tuning, call, size);
       if (ratio < 1) throw std::logic_error("a collective beats its lower bound");
-      are_close &= ratio <= 2 || (call.is_always_linear && size == small);
+      are_close &= ratio <= 2;
     }
   }
   return are_close || !sizes.empty();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <queue>
 #include <stdexcept>
+#include <tuple>
 
 namespace simulation {
 namespace {
@@ -25,14 +26,16 @@ class Run {
   double finish(const std::function<comm::Schedule(int rank)>& schedule_of) {
     for (int rank = 0; rank < std::ssize(ranks_); ++rank) {
       load(ranks_[rank], schedule_of(rank));
-      starts_.emplace(0, rank);
+      events_.push({0, Event::start, rank});
     }
     double now = 0;
-    while (!starts_.empty()) {
-      const int rank = starts_.top().second;
-      now = starts_.top().first;
-      starts_.pop();
-      if (ranks_[rank].round < ranks_[rank].rounds.size()) start_round(rank, now);
+    while (!events_.empty()) {
+      const Event event = events_.top();
+      events_.pop();
+      now = event.time;
+      if (event.kind == Event::departure) depart(event);
+      if (event.kind == Event::arrival) arrive(event);
+      if (event.kind == Event::start) start_round(event.rank, now);
     }
     for (const Rank& rank : ranks_) {
       if (rank.round < rank.rounds.size()) throw std::logic_error("a collective did not complete");
@@ -73,6 +76,18 @@ class Run {
     double out_free = 0, in_free = 0;
   };
 
+  /// A rank is ready for its next round, or a message for it is ready for the network interface at one end.
+  struct Event {
+    double time;
+    enum { start, departure, arrival } kind;
+    int rank;
+    int sender = 0;
+    double duration = 0;
+
+    auto key() const { return std::tuple(time, kind, rank, sender); }
+    bool operator>(const Event& other) const { return time != other.time ? time > other.time : key() > other.key(); }
+  };
+
   static void load(Rank& rank, const comm::Schedule& schedule) {
     std::size_t count = 0;
     for (std::size_t round = 0; round < schedule.rounds(); ++round) count += schedule.transfers(round).size();
@@ -80,7 +95,8 @@ class Run {
     for (std::size_t round = 0; round < schedule.rounds(); ++round) {
       for (const comm::Transfer& transfer : schedule.transfers(round)) {
         rank.transfers.push_back({transfer.direction == comm::Transfer::Direction::send,
-                                  static_cast<std::uint32_t>(transfer.rank), static_cast<float>(transfer.buffer.size())});
+                                  static_cast<std::uint32_t>(transfer.rank),
+                                  static_cast<float>(transfer.buffer.size())});
       }
       rank.rounds.push_back({static_cast<int>(schedule.transfers(round).size()), bytes_of(schedule.early_steps(round)),
                              bytes_of(schedule.late_steps(round))});
@@ -93,6 +109,7 @@ class Run {
 
   void start_round(int number, double now) {
     Rank& rank = ranks_[number];
+    if (rank.round == rank.rounds.size()) return;
     const Round& round = rank.rounds[rank.round];
     rank.unfinished = round.transfers + 1;
     rank.core_free = now;
@@ -116,7 +133,8 @@ class Run {
   void post(int receiver, Posted end, double bytes) {
     Rank& rank = ranks_[receiver];
     const auto first = rank.posted.begin() + rank.matched;
-    const auto other = std::find_if(first, rank.posted.end(), [&](const Posted& at) { return at.source == end.source; });
+    const auto other =
+        std::find_if(first, rank.posted.end(), [&](const Posted& at) { return at.source == end.source; });
     if (other == rank.posted.end() || other->is_send == end.is_send) return rank.posted.push_back(end);
     const double time = std::max(end.time, other->time);
     std::move_backward(first, other, other + 1);
@@ -133,11 +151,19 @@ class Run {
       complete(sender, arrival);
       return complete(receiver, arrival);
     }
-    const double duration = machine_.network_latency + bytes * machine_.network_byte;
-    Host &from = hosts_[host_of(sender)], &to = hosts_[host_of(receiver)];
-    const double start = std::max(time, from.out_free);
-    complete(sender, from.out_free = start + duration);
-    complete(receiver, to.in_free = std::max(start, to.in_free) + duration);
+    events_.push({time, Event::departure, receiver, sender, machine_.network_latency + bytes * machine_.network_byte});
+  }
+
+  void depart(const Event& message) {
+    double& free = hosts_[host_of(message.sender)].out_free;
+    const double start = std::max(message.time, free);
+    complete(message.sender, free = start + message.duration);
+    events_.push({start, Event::arrival, message.rank, message.sender, message.duration});
+  }
+
+  void arrive(const Event& message) {
+    double& free = hosts_[host_of(message.rank)].in_free;
+    complete(message.rank, free = std::max(message.time, free) + message.duration);
   }
 
   void complete(int number, double time) {
@@ -145,14 +171,13 @@ class Run {
     rank.round_end = std::max(rank.round_end, time);
     if (--rank.unfinished > 0) return;
     const double work = rank.rounds[rank.round++].late_bytes * machine_.core_byte;
-    starts_.emplace(std::max(rank.round_end, rank.core_free) + work, number);
+    events_.push({std::max(rank.round_end, rank.core_free) + work, Event::start, number});
   }
 
   const Machine& machine_;
   std::vector<Host> hosts_;
   std::vector<Rank> ranks_;
-  /// When each rank that is not waiting starts its next round, earliest first.
-  std::priority_queue<std::pair<double, int>, std::vector<std::pair<double, int>>, std::greater<>> starts_;
+  std::priority_queue<Event, std::vector<Event>, std::greater<>> events_;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "comm/coll/direct_exchange.hpp"
 #include "comm/coll/hierarchy.hpp"
+#include "comm/coll/padding.hpp"
 #include "comm/coll/stages.hpp"
 
 namespace libdpm::comm {
@@ -42,19 +43,6 @@ void add_allgather(const ScheduleBuilder& ranks, const Buffer& own, const Buffer
   if (algorithm == Algorithm::ring) return add_ring_allgather(ranks, all, blocks);
   if (algorithm == Algorithm::recursive_doubling) return allgather_by_doubling(ranks, all, blocks);
   add_bruck_allgather(ranks, all, blocks);
-}
-
-/// The blocks as one buffer, if they follow each other in memory.
-std::optional<Buffer> as_one_buffer(Blocks blocks) {
-  std::byte* start = nullptr;
-  std::size_t size = 0;
-  for (const Buffer& block : blocks) {
-    if (block.size() == 0) continue;
-    if (size == 0) start = block.data();
-    if (!block.is_contiguous() || block.data() != displaced(start, size)) return {};
-    size += block.size();
-  }
-  return Buffer(start, size);
 }
 
 /// Has `fill` bring all blocks into one buffer, in a row, and sees that they end in their places.
@@ -157,8 +145,9 @@ Schedule allgatherv(Shape shape, const Buffer& send, Blocks receive) {
     exchange_directly(
         ranks, [&](int) -> const Buffer& { return send; }, [&](int rank) -> const Buffer& { return receive[rank]; });
   } else {
-    gather_into(schedule, receive,
-                [&](const Buffer& all, const Partition& blocks) { add_allgather(ranks, send, all, blocks, algorithm); });
+    gather_into(schedule, receive, [&](const Buffer& all, const Partition& blocks) {
+      add_allgather(ranks, send, all, blocks, algorithm);
+    });
   }
   return schedule;
 }

@@ -76,7 +76,8 @@ void multi_leader_allreduce(const ScheduleBuilder& ranks, const Buffer& input, c
     local.send(local.rank_at(distance), piece);
   }
   for (int lane = 0; lane < lanes.pieces.count(); ++lane) {
-    if (lanes.local_leader(lane) != local.rank) local.receive(lanes.local_leader(lane), lanes.pieces.block(result, lane));
+    if (lanes.local_leader(lane) != local.rank)
+      local.receive(lanes.local_leader(lane), lanes.pieces.block(result, lane));
   }
   ranks.schedule.await();
 }

@@ -1,5 +1,6 @@
 #include "comm/coll/direct_exchange.hpp"
 #include "comm/coll/hierarchy.hpp"
+#include "comm/coll/padding.hpp"
 
 namespace libdpm::comm {
 namespace {
@@ -33,7 +34,8 @@ void bruck_alltoall(const ScheduleBuilder& ranks, const Buffer& send, const Buff
   }
 
   const Partition blocks(receive.size(), size);
-  for (int slot = 0; slot < size; ++slot) ranks.keep(slots.block(held, slot), blocks.block(receive, ranks.rank_at(-slot)));
+  for (int slot = 0; slot < size; ++slot)
+    ranks.keep(slots.block(held, slot), blocks.block(receive, ranks.rank_at(-slot)));
 }
 
 /// One message goes from each host to each other, and a host's ranks share that work. Hosts are named by their distance
@@ -152,6 +154,37 @@ void add_alltoall(const ScheduleBuilder& ranks, const Buffer& send, const Buffer
       [&](int rank) { return in.block(receive, rank); }, window_for(algorithm));
 }
 
+/// Both ends know which blocks are empty, and skip them.
+Schedule direct_alltoallv(Shape shape, Blocks send, Blocks receive) {
+  Schedule schedule;
+  const ScheduleBuilder ranks(schedule, shape);
+  const auto in = [&](int rank) -> const Buffer& { return receive[rank]; };
+  const auto out = [&](int rank) -> const Buffer& { return send[rank]; };
+  if (shape.is_inter()) {
+    exchange_across(ranks, shape.remote_size, out, in);
+    return schedule;
+  }
+  std::vector<Buffer> copies;
+  for (int peer = 0; peer < shape.size; ++peer) {
+    if (peer == shape.rank || send[peer].size() == 0 || send[peer] != receive[peer]) continue;
+    if (copies.empty()) copies.assign(send.begin(), send.end());
+    copies[peer] = snapshot(schedule, send[peer]);
+  }
+  if (!copies.empty()) send = copies;
+  exchange_directly(ranks, out, in, window_for(ranks.select(Family::alltoallv, SIZE_MAX)));
+  return schedule;
+}
+
+Schedule padded_alltoallv(Shape shape, Blocks send, Blocks receive, std::size_t slot) {
+  Schedule schedule;
+  const ScheduleBuilder ranks(schedule, shape);
+  const Slots out(ranks, send, slot), in(ranks, receive, slot);
+  out.copy_in();
+  add_alltoall(ranks, out.all(), in.all());
+  in.copy_out();
+  return schedule;
+}
+
 }  // namespace
 
 Schedule alltoall(Shape shape, const Buffer& send, const Buffer& receive) {
@@ -168,25 +201,12 @@ Schedule alltoall(Shape shape, const Buffer& send, const Buffer& receive) {
   return schedule;
 }
 
-// No rank knows the others' sizes, so it goes as an all-to-all of the largest blocks would.
 Schedule alltoallv(Shape shape, Blocks send, Blocks receive) {
-  Schedule schedule;
-  const ScheduleBuilder ranks(schedule, shape);
-  const auto in = [&](int rank) -> const Buffer& { return receive[rank]; };
-  const auto out = [&](int rank) -> const Buffer& { return send[rank]; };
-  if (shape.is_inter()) {
-    exchange_across(ranks, shape.remote_size, out, in);
-    return schedule;
-  }
-  std::vector<Buffer> copies;
-  for (int peer = 0; peer < shape.size; ++peer) {
-    if (peer == shape.rank || send[peer].size() == 0 || send[peer] != receive[peer]) continue;
-    if (copies.empty()) copies.assign(send.begin(), send.end());
-    copies[peer] = snapshot(schedule, send[peer]);
-  }
-  if (!copies.empty()) send = copies;
-  exchange_directly(ranks, out, in, window_for(ranks.select(Family::alltoall, SIZE_MAX)));
-  return schedule;
+  if (!may_pad(shape, Family::alltoallv)) return direct_alltoallv(shape, send, receive);
+  auto plan_rest = [shape, in = std::vector(receive.begin(), receive.end())](Blocks out, std::size_t slot) {
+    return slot > 0 ? padded_alltoallv(shape, out, in, slot) : direct_alltoallv(shape, out, in);
+  };
+  return learn_sizes(shape, Family::alltoallv, send, {}, std::move(plan_rest));
 }
 
 }  // namespace libdpm::comm

@@ -24,7 +24,8 @@ void pass_down(const ScheduleBuilder& ranks, int root, auto part_for) {
   ranks.schedule.await();
 }
 
-/// Van de Geijn's algorithm. The root sends the data twice in all, where a binomial tree sends them once for each level.
+/// Van de Geijn's algorithm. The root sends the data twice in all, where a binomial tree sends them once for each
+/// level.
 void scatter_and_allgather(const ScheduleBuilder& ranks, const Buffer& data, int root) {
   const Partition blocks(data.size(), ranks.size);
   pass_down(ranks, root, [&](Tree::Range range) { return blocks.blocks(data, range.first, range.count); });

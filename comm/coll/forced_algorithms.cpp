@@ -12,11 +12,26 @@ namespace libdpm::comm {
 namespace {
 
 constexpr std::array<std::string_view, family_count> family_names{
-    "barrier", "bcast", "gather", "scatter", "allgather", "alltoall", "reduce", "allreduce", "reduce_scatter", "scan"};
+    "barrier",  "bcast",     "gather", "gatherv",   "scatter",        "scatterv", "allgather",
+    "alltoall", "alltoallv", "reduce", "allreduce", "reduce_scatter", "scan"};
 
 constexpr std::array<std::string_view, static_cast<int>(Algorithm::multi_leader) + 1> algorithm_names{
-    "auto", "linear", "binomial", "pipelined_tree", "chain", "ring", "pairwise", "dissemination", "bruck",
-    "recursive_doubling", "recursive_halving", "scatter_allgather", "through_root", "node_aware", "multi_leader"};
+    "auto",
+    "linear",
+    "binomial",
+    "pipelined_tree",
+    "chain",
+    "ring",
+    "pairwise",
+    "dissemination",
+    "bruck",
+    "recursive_doubling",
+    "recursive_halving",
+    "scatter_allgather",
+    "through_root",
+    "padded",
+    "node_aware",
+    "multi_leader"};
 
 Family family_named(const std::string& name) {
   const auto* found = std::ranges::find(family_names, name);
@@ -53,10 +68,15 @@ std::vector<Algorithm> algorithms_of(Family family) {
     case Family::gather:
     case Family::scatter:
       return {linear, binomial, node_aware};
+    case Family::gatherv:
+    case Family::scatterv:
+      return {linear, padded};
     case Family::allgather:
       return {linear, ring, bruck, recursive_doubling, through_root, node_aware};
     case Family::alltoall:
       return {linear, pairwise, bruck, node_aware};
+    case Family::alltoallv:
+      return {linear, pairwise, padded};
     case Family::reduce:
       return {linear, binomial, pipelined_tree, pairwise, recursive_halving, node_aware, multi_leader};
     case Family::allreduce:

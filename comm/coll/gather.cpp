@@ -1,4 +1,5 @@
 #include "comm/coll/hierarchy.hpp"
+#include "comm/coll/padding.hpp"
 #include "comm/coll/stages.hpp"
 #include "comm/coll/tree.hpp"
 
@@ -31,6 +32,31 @@ void node_aware_gather(const ScheduleBuilder& ranks, const Buffer& own, const Bu
   add_gather(levels.local, own, ours, local_blocks, levels.leader);
   add_gather(levels.leaders, ours, by_host, host_blocks, levels.root.host);
   if (is_root) levels.copy_to_rank_order(by_host, all, blocks);
+}
+
+/// Both ends know which blocks are empty, and skip them.
+Schedule linear_gatherv(Shape shape, const Buffer& send, Blocks receive, int root) {
+  Schedule schedule;
+  const ScheduleBuilder ranks(schedule, shape);
+  if (is_root(shape, root)) {
+    for (int peer = 0; peer < shape.peers(); ++peer) {
+      if (peer != root && receive[peer].size() > 0) ranks.receive_across(peer, receive[peer]);
+    }
+    if (!shape.is_inter()) ranks.keep(send, receive[root]);
+  } else if (root != MPI_PROC_NULL && send.size() > 0) {
+    ranks.send_across(root, send);
+  }
+  return schedule;
+}
+
+Schedule padded_gatherv(Shape shape, const Buffer& send, Blocks receive, int root, std::size_t slot) {
+  Schedule schedule;
+  const ScheduleBuilder ranks(schedule, shape);
+  const Slots own(ranks, {&send, 1}, slot), blocks(ranks, receive, slot);
+  own.copy_in();
+  add_gather(ranks, own.all(), blocks.all(), Partition(slot * shape.size, shape.size), root);
+  blocks.copy_out();
+  return schedule;
 }
 
 }  // namespace
@@ -78,19 +104,12 @@ Schedule gather(Shape shape, const Buffer& send, const Buffer& receive, int root
   return schedule;
 }
 
-// Only the root knows the sizes, so no other rank can pass blocks on. Both ends know which are empty, and skip them.
 Schedule gatherv(Shape shape, const Buffer& send, Blocks receive, int root) {
-  Schedule schedule;
-  const ScheduleBuilder ranks(schedule, shape);
-  if (is_root(shape, root)) {
-    for (int peer = 0; peer < shape.peers(); ++peer) {
-      if (peer != root && receive[peer].size() > 0) ranks.receive_across(peer, receive[peer]);
-    }
-    if (!shape.is_inter()) ranks.keep(send, receive[root]);
-  } else if (root != MPI_PROC_NULL && send.size() > 0) {
-    ranks.send_across(root, send);
-  }
-  return schedule;
+  if (!may_pad(shape, Family::gatherv)) return linear_gatherv(shape, send, receive, root);
+  if (shape.rank != root) receive = {};
+  return learn_sizes(shape, Family::gatherv, receive, root, [=](Blocks blocks, std::size_t slot) {
+    return slot > 0 ? padded_gatherv(shape, send, blocks, root, slot) : linear_gatherv(shape, send, blocks, root);
+  });
 }
 
 }  // namespace libdpm::comm

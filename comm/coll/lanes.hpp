@@ -5,8 +5,8 @@
 namespace libdpm::comm {
 
 /// The layout of a multi-leader reduction. The operand is cut into *pieces*, each of which crosses the network in a
-/// *lane* of its own, with one leader on every host. A host's ranks are dealt out to the lanes, and a lane's ranks share
-/// its piece, so that all of them compute and few of them send. It refers to the builder.
+/// *lane* of its own, with one leader on every host. A host's ranks are dealt out to the lanes, and a lane's ranks
+/// share its piece, so that all of them compute and few of them send. It refers to the builder.
 class Lanes {
  public:
   /// How many pieces suit an operand of that size.

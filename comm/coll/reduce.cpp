@@ -7,9 +7,17 @@
 namespace libdpm::comm {
 namespace {
 
+/// The root takes a long operand in segments, and combines each while it is still in the processor's cache.
 void linear_reduce(const ScheduleBuilder& ranks, const Buffer& input, const Buffer& result, int root) {
-  if (ranks.rank == root) return combine_from_all(ranks, input, result);
-  ranks.send(root, input);
+  constexpr std::size_t segment_size = 256 << 10, most_segments = 1024;
+  const Partition segments =
+      even_shares(ranks, input.size(), std::clamp<std::size_t>(input.size() / segment_size, 1, most_segments));
+  Buffer room;
+  for (int segment = 0; segment < segments.count(); ++segment) {
+    const Buffer own = segments.block(input, segment);
+    if (own.size() == 0) break;
+    ranks.rank == root ? combine_from_all(ranks, own, segments.block(result, segment), room) : ranks.send(root, own);
+  }
   ranks.schedule.await();
 }
 
@@ -91,7 +99,8 @@ void receive_collected(const ScheduleBuilder& all, int size, auto member, const 
   const Partition chunks = even_shares(all, result.size(), butterfly.nodes);
   for (int node = 0; node < butterfly.nodes; node = std::max(1, 2 * node)) {
     const int from = member(butterfly.rank_of(node));
-    if (from != all.rank) all.receive(from, butterfly.part(result, chunks, node, node == 0 ? butterfly.nodes : 2 * node));
+    if (from != all.rank)
+      all.receive(from, butterfly.part(result, chunks, node, node == 0 ? butterfly.nodes : 2 * node));
   }
 }
 
@@ -114,13 +123,15 @@ void node_aware_reduce(const ScheduleBuilder& ranks, const Buffer& input, const 
 
 void multi_leader_reduce(const ScheduleBuilder& ranks, const Buffer& input, const Buffer& result, int root) {
   const Lanes lanes(ranks, even_shares(ranks, input.size(), Lanes::count_for(ranks, input.size())));
-  const Buffer piece = ranks.rank == root ? lanes.pieces.block(result, lanes.lane)
-                                          : ranks.schedule.scratch(lanes.is_leader() ? lanes.pieces.size(lanes.lane, 1) : 0);
+  const Buffer piece = ranks.rank == root
+                           ? lanes.pieces.block(result, lanes.lane)
+                           : ranks.schedule.scratch(lanes.is_leader() ? lanes.pieces.size(lanes.lane, 1) : 0);
   lanes.reduce_to_leaders(input, piece);
   if (lanes.is_leader()) halve_and_collect(ranks, root, lanes.leaders, piece, piece);
   for (int lane = 0; ranks.rank == root && lane < lanes.pieces.count(); ++lane) {
     receive_collected(
-        ranks, lanes.leaders.size, [&](int host) { return lanes.leader(lane, host); }, lanes.pieces.block(result, lane));
+        ranks, lanes.leaders.size, [&](int host) { return lanes.leader(lane, host); },
+        lanes.pieces.block(result, lane));
   }
   ranks.schedule.await();
 }

@@ -6,8 +6,8 @@
 namespace libdpm::comm {
 namespace {
 
-/// Recursive halving in one lane or several. Each chunk is made of the shares of a range of ranks. The node that is left
-/// with it sends it to the first of those, which hands the shares out.
+/// Recursive halving in one lane or several. Each chunk is made of the shares of a range of ranks. The node that is
+/// left with it sends it to the first of those, which hands the shares out.
 class Halving {
  public:
   Halving(const ScheduleBuilder& all, const Partition& shares, int lanes, int ranks_in_lane)
@@ -89,7 +89,8 @@ void add_pairwise_reduce_scatter(const ScheduleBuilder& ranks, const Buffer& inp
     const int to = ranks.rank_at(distance);
     if (const Buffer share = shares.block(input, to); share.size() > 0) ranks.send(to, share);
   }
-  combine_from_all(ranks, shares.block(input, ranks.rank), result);
+  Buffer room;
+  combine_from_all(ranks, shares.block(input, ranks.rank), result, room);
 }
 
 // A share starts at the rank after its owner, and gains an operand at each rank on its way round.

@@ -61,9 +61,9 @@ void scan_by_doubling(const ScheduleBuilder& ranks, const Buffer& input, const B
   ranks.keep(partial, result);
 }
 
-/// An exclusive scan among the nodes of a butterfly. On the way up it halves, and remembers at each level what the lower
-/// of the two ranges of nodes has combined. On the way down, `before` holds what the nodes below both ranges have, and
-/// the upper range joins to that what it remembered. Node 0 has nothing before it.
+/// An exclusive scan among the nodes of a butterfly. On the way up it halves, and remembers at each level what the
+/// lower of the two ranges of nodes has combined. On the way down, `before` holds what the nodes below both ranges
+/// have, and the upper range joins to that what it remembered. Node 0 has nothing before it.
 void exscan_among_nodes(const ScheduleBuilder& ranks, const Butterfly& butterfly, const Buffer& input,
                         const Buffer& before) {
   Schedule& schedule = ranks.schedule;
@@ -163,10 +163,11 @@ void multi_leader_scan(const ScheduleBuilder& ranks, const Buffer& input, const 
 
   const Buffer piece = schedule.scratch(lanes.is_leader() ? lanes.pieces.size(lanes.lane, 1) : 0);
   add_linear_gather(lanes.team, row(local.size), piece, lanes.team_shares, 0);
-  if (lanes.is_leader()) add_scan(lanes.leaders, piece, piece, Scan::exclusive);
+  const Buffer before = schedule.scratch(piece.size());
+  if (lanes.is_leader()) add_scan(lanes.leaders, piece, before, Scan::exclusive);
   const int own = kind == Scan::inclusive ? 1 : 0;
   const bool has_before = lanes.levels.own.host > 0;
-  if (has_before) add_linear_scatter(lanes.team, piece, row(0), lanes.team_shares, 0);
+  if (has_before) add_linear_scatter(lanes.team, before, row(0), lanes.team_shares, 0);
   for (int index = 1; has_before && index < local.size + own; ++index) schedule.reduce(row(0), row(index), row(index));
 
   const auto has_result = [&](int index) { return has_before || index + own > 0; };

@@ -1,4 +1,5 @@
 #include "comm/coll/hierarchy.hpp"
+#include "comm/coll/padding.hpp"
 #include "comm/coll/stages.hpp"
 #include "comm/coll/tree.hpp"
 
@@ -34,6 +35,33 @@ void node_aware_scatter(const ScheduleBuilder& ranks, const Buffer& all, const B
   const bool is_in_place = is_root && own == blocks.block(all, root);
   add_scatter(levels.local, ours, is_in_place ? local_blocks.block(ours, levels.leader) : own, local_blocks,
               levels.leader);
+}
+
+/// Both ends know which blocks are empty, and skip them.
+Schedule linear_scatterv(Shape shape, Blocks send, const Buffer& receive, int root) {
+  Schedule schedule;
+  const ScheduleBuilder ranks(schedule, shape);
+  if (is_root(shape, root)) {
+    for (int peer = 0; peer < shape.peers(); ++peer) {
+      if (peer != root && send[peer].size() > 0) ranks.send_across(peer, send[peer]);
+    }
+    if (!shape.is_inter()) ranks.keep(send[root], receive);
+  } else if (root != MPI_PROC_NULL && receive.size() > 0) {
+    ranks.receive_across(root, receive);
+  }
+  return schedule;
+}
+
+Schedule padded_scatterv(Shape shape, Blocks send, const Buffer& receive, int root, std::size_t slot) {
+  Schedule schedule;
+  const ScheduleBuilder ranks(schedule, shape);
+  const bool is_in_place = shape.rank == root && receive == send[root];
+  const Slots blocks(ranks, send, slot), own(ranks, {&receive, is_in_place ? 0U : 1U}, slot);
+  blocks.copy_in();
+  add_scatter(ranks, blocks.all(), is_in_place ? blocks[root] : own.all(), Partition(slot * shape.size, shape.size),
+              root);
+  own.copy_out();
+  return schedule;
 }
 
 }  // namespace
@@ -79,19 +107,13 @@ Schedule scatter(Shape shape, const Buffer& send, const Buffer& receive, int roo
   return schedule;
 }
 
-// As in gatherv, blocks go straight to their ranks, and empty ones do not go at all.
 Schedule scatterv(Shape shape, Blocks send, const Buffer& receive, int root) {
-  Schedule schedule;
-  const ScheduleBuilder ranks(schedule, shape);
-  if (is_root(shape, root)) {
-    for (int peer = 0; peer < shape.peers(); ++peer) {
-      if (peer != root && send[peer].size() > 0) ranks.send_across(peer, send[peer]);
-    }
-    if (!shape.is_inter()) ranks.keep(send[root], receive);
-  } else if (root != MPI_PROC_NULL && receive.size() > 0) {
-    ranks.receive_across(root, receive);
-  }
-  return schedule;
+  if (!may_pad(shape, Family::scatterv)) return linear_scatterv(shape, send, receive, root);
+  if (shape.rank != root) send = {};
+  return learn_sizes(shape, Family::scatterv, send, root, [=](Blocks blocks, std::size_t slot) {
+    return slot > 0 ? padded_scatterv(shape, blocks, receive, root, slot)
+                    : linear_scatterv(shape, blocks, receive, root);
+  });
 }
 
 }  // namespace libdpm::comm

@@ -8,8 +8,10 @@ bool Schedule::reduces(std::size_t round) const {
   return std::ranges::any_of(late_steps(round), [](const Step& step) { return step.kind == Step::Kind::reduce; });
 }
 
+void Schedule::open_round() { ends_.push_back({transfers_.size(), steps_.size(), steps_.size()}); }
+
 void Schedule::add(Transfer::Direction direction, bool local, int rank, const Buffer& buffer) {
-  if (!accepts_transfers_) ends_.push_back({0, steps_.size(), steps_.size()});
+  if (!accepts_transfers_) open_round();
   accepts_transfers_ = true;
   transfers_.push_back({direction, local, rank, buffer});
   ends_.back().transfers = transfers_.size();
@@ -48,7 +50,7 @@ Buffer Schedule::scratch(std::size_t size) {
 }
 
 void Schedule::add(Step::Kind kind, const Buffer& left, const Buffer& right, const Buffer& result) {
-  if (ends_.empty()) ends_.assign(1, Position());
+  if (ends_.empty()) open_round();
   steps_.push_back({kind, left, right, result});
   ends_.back().steps = steps_.size();
 }

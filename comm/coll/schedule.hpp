@@ -2,6 +2,7 @@
 
 #include <boost/container/small_vector.hpp>
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -42,9 +43,18 @@ struct Step {
   std::size_t rows = 1, width = 0;
 };
 
+class Schedule;
+
+/// The rest of a collective, which cannot be planned before a schedule's rounds have left their result in `findings`.
+struct Sequel {
+  Buffer findings;
+  /// Any thread may call it.
+  std::function<Schedule()> plan;
+};
+
 /// One rank's part in a collective, as data. To run it, take each round in turn: start its transfers in order, call
-/// while_waiting, wait for them all, and call finish_round. The transfers share a tag, and must match in order for each pair of ranks.
-/// No round needs its sends to be buffered.
+/// while_waiting, wait for them all, and call finish_round. Then plan and run its sequel, if it has one. The transfers
+/// share a tag, and must match in order for each pair of ranks. No round needs its sends to be buffered.
 ///
 /// It reads its inputs when it runs, and can run any number of times. Moving it leaves its buffers valid.
 class Schedule {
@@ -60,6 +70,9 @@ class Schedule {
   }
 
   const BufferedSends& buffered_sends() const { return buffered_sends_; }
+  /// Null for most.
+  const Sequel* sequel() const { return sequel_.get(); }
+  bool does_nothing() const { return ends_.empty() && buffered_sends_.parts.empty() && !sequel_; }
 
   /// The copies that overlap a round's transfers, and the steps that follow them.
   std::span<const Step> early_steps(std::size_t round) const {
@@ -80,20 +93,23 @@ class Schedule {
   bool needs_user_thread(std::size_t round) const { return reduction_.is_users() && reduces(round); }
 
   /// Whether it costs little to keep: it has little memory, and holds no operation of the user's.
-  bool is_light() const { return !reduction_.is_users() && scratch_size_ <= (16 << 10) && transfers_.size() <= 64; }
+  bool is_light() const {
+    return !reduction_.is_users() && !sequel_ && scratch_size_ <= (16 << 10) && transfers_.size() <= 64;
+  }
 
   // Building. What is added happens in the order given, except that transfers with nothing between them overlap.
 
   void add(Transfer::Direction direction, bool local, int rank, const Buffer& buffer);
   void send_buffered(BufferedSends sends) { buffered_sends_ = std::move(sends); }
+  void continue_with(Sequel sequel) { sequel_ = std::make_unique<Sequel>(std::move(sequel)); }
   /// What follows waits for the transfers so far.
   void await() { accepts_transfers_ = false; }
   void copy(const Buffer& from, const Buffer& to);
   /// A copy that overlaps the transfers just added, none of which writes `from` or touches `to`.
   void copy_meanwhile(const Buffer& from, const Buffer& to);
   /// `rows` pieces of `width` bytes. In each of the two contiguous buffers, one begins a stride after the other.
-  void copy_rows(const Buffer& from, std::size_t from_stride, const Buffer& to, std::size_t to_stride,
-                 std::size_t rows, std::size_t width);
+  void copy_rows(const Buffer& from, std::size_t from_stride, const Buffer& to, std::size_t to_stride, std::size_t rows,
+                 std::size_t width);
 
   /// A schedule has one reduction. See Reduction::apply.
   void reduce_with(const Reduction& reduction) { reduction_ = reduction; }
@@ -112,6 +128,7 @@ class Schedule {
 
   Position start_of(std::size_t round) const { return round == 0 ? Position() : ends_[round - 1]; }
   bool reduces(std::size_t round) const;
+  void open_round();
   void add(Step::Kind kind, const Buffer& left, const Buffer& right, const Buffer& result);
   void perform(const Step& step) const;
 
@@ -122,6 +139,7 @@ class Schedule {
   boost::container::small_vector<std::unique_ptr<std::byte[]>, 2> scratch_;
   std::size_t scratch_size_ = 0;
   BufferedSends buffered_sends_;
+  std::unique_ptr<Sequel> sequel_;
   Reduction reduction_;
   bool accepts_transfers_ = false;
 };

@@ -11,14 +11,18 @@
 
 namespace libdpm::comm {
 
-/// A family shares its algorithms: `allgather` stands for MPI_Allgatherv too, and `scan` for MPI_Exscan.
+/// A family shares its algorithms: `allgather` stands for MPI_Allgatherv too, `alltoallv` for MPI_Alltoallw, and `scan`
+/// for MPI_Exscan. The reductions come last.
 enum class Family : std::uint8_t {
   barrier,
   bcast,
   gather,
+  gatherv,
   scatter,
+  scatterv,
   allgather,
   alltoall,
+  alltoallv,
   reduce,
   allreduce,
   reduce_scatter,
@@ -41,6 +45,7 @@ enum class Algorithm : std::uint8_t {
   recursive_halving,
   scatter_allgather,
   through_root,
+  padded,
   node_aware,
   multi_leader,
 };
@@ -57,17 +62,20 @@ class ForcedAlgorithms {
   /// From the text of DPM_COLLECTIVES. Throws an Error that says what is wrong with it.
   explicit ForcedAlgorithms(std::string_view text);
 
-  Algorithm operator[](Family family) const { return static_cast<Algorithm>((bits_ & mask_of(family)) >> shift(family)); }
+  Algorithm operator[](Family family) const {
+    return static_cast<Algorithm>((bits_ & mask_of(family)) >> shift(family));
+  }
   void force(Family family, Algorithm algorithm) {
     bits_ = (bits_ & ~mask_of(family)) | static_cast<std::uint64_t>(algorithm) << shift(family);
   }
 
   /// The choices as one word, in which each family has bits of its own.
   std::uint64_t bits() const { return bits_; }
-  static std::uint64_t mask_of(Family family) { return std::uint64_t{31} << shift(family); }
+  static std::uint64_t mask_of(Family family) { return std::uint64_t{15} << shift(family); }
 
  private:
-  static int shift(Family family) { return 5 * static_cast<int>(family); }
+  static int shift(Family family) { return 4 * static_cast<int>(family); }
+  static_assert(static_cast<int>(Algorithm::multi_leader) <= 15 && 4 * family_count <= 64);
 
   std::uint64_t bits_ = 0;
 };

@@ -59,6 +59,11 @@ constexpr Rule rules[] = {
     {gather,         network,        many,  32 * kib,   binomial},
     {gather,         anywhere,       many,  huge,       linear},
 
+    {gatherv,        any_host,       many,  huge,       linear},
+    {gatherv,        any_network,    64,    huge,       linear},
+    {gatherv,        any_network,    many,  8 * kib,    padded},
+    {gatherv,        anywhere,       many,  huge,       linear},
+
     {scatter,        any_host,       16,    huge,       linear},
     {scatter,        oversubscribed, 64,    huge,       linear},
     {scatter,        any_host,       many,  256,        binomial},
@@ -66,6 +71,11 @@ constexpr Rule rules[] = {
     {scatter,        network,        4,     huge,       linear},
     {scatter,        network,        many,  32 * kib,   binomial},
     {scatter,        anywhere,       many,  huge,       linear},
+
+    {scatterv,       any_host,       many,  huge,       linear},
+    {scatterv,       any_network,    64,    huge,       linear},
+    {scatterv,       any_network,    many,  8 * kib,    padded},
+    {scatterv,       anywhere,       many,  huge,       linear},
 
     {allgather,      anywhere,       2,     huge,       linear},
     {allgather,      any_host,       4,     huge,       linear},
@@ -86,8 +96,14 @@ constexpr Rule rules[] = {
     {alltoall,       oversubscribed, many,  huge,       linear},
     {alltoall,       anywhere,       many,  huge,       pairwise},
 
-    {reduce,         any_host,       2,     64 * kib,   binomial},
-    {reduce,         any_host,       2,     huge,       pairwise},
+    {alltoallv,      anywhere,       16,    huge,       linear},
+    {alltoallv,      oversubscribed, many,  huge,       linear},
+    {alltoallv,      anywhere,       64,    huge,       pairwise},
+    {alltoallv,      cluster,        many,  1 * kib,    padded},
+    {alltoallv,      network,        many,  256,        padded},
+    {alltoallv,      anywhere,       many,  huge,       pairwise},
+
+    {reduce,         any_host,       2,     huge,       linear},
     {reduce,         host,           4,     4 * kib,    linear},
     {reduce,         oversubscribed, 64,    16 * kib,   linear},
     {reduce,         oversubscribed, many,  256 * kib,  binomial},

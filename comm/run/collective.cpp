@@ -41,9 +41,11 @@ class Outbox final : private Operation::Observer, private Chore {
 // Now, since a later round may start on the helper, where no call is there to fail.
 void Collective::make_operations() {
   std::size_t most = 0;
-  for (std::size_t round = 0; round < schedule_.rounds(); ++round)
-    most = std::max(most, schedule_.transfers(round).size());
-  if (most > few_.size()) many_ = std::make_unique<Operation[]>(many_size_ = most);
+  for (std::size_t round = 0; round < running_->rounds(); ++round)
+    most = std::max(most, running_->transfers(round).size());
+  if (most <= std::max(few_.size(), many_size_)) return;
+  many_ = std::make_unique<Operation[]>(most);
+  many_size_ = most;
 }
 
 void Collective::start(const Scope& scope) {
@@ -63,8 +65,15 @@ void Collective::start(const Scope& scope, Chore& then, std::unique_ptr<Error> e
   begin(scope);
 }
 
+void Collective::perform(const Scope& scope, Expecting expecting) {
+  start(scope);
+  wait_until([this] { return is_complete(); }, expecting);
+  check();
+}
+
 void Collective::begin(const Scope& scope) {
   scope_ = scope;
+  running_ = &schedule_;
   round_ = 0;
   state_.store(State::running, std::memory_order_relaxed);
   scope_.context->hold();
@@ -77,7 +86,7 @@ void Collective::begin(const Scope& scope) {
 void Collective::abandon(const Error& cause) {
   if (state_.load(std::memory_order_relaxed) == State::complete) return;
   if (!error_) error_ = std::make_unique<Error>(cause);
-  round_ = schedule_.rounds() - 1;
+  round_ = running_->rounds() - 1;
   for (const std::span<Operation> operations : {std::span<Operation>(few_), std::span(many_.get(), many_size_)}) {
     for (Operation& operation : operations) {
       if (!operation.is_done()) scope_.context->cancel(operation);
@@ -86,20 +95,35 @@ void Collective::abandon(const Error& cause) {
 }
 
 void Collective::advance() {
-  for (; round_ < schedule_.rounds(); ++round_) {
+  for (; round_ < running_->rounds(); ++round_) {
     start_round();
     if (unfinished_ > 0) return;
-    if (!error_ && schedule_.needs_user_thread(round_)) return run();
-    if (!error_) schedule_.finish_round(round_);
+    if (!error_ && running_->needs_user_thread(round_)) return run();
+    if (!error_) running_->finish_round(round_);
   }
+  if (running_->sequel() != nullptr && begin_sequel()) [[unlikely]]
+    return advance();
   scope_.context->release();
   engine().monitor().announce();
   if (then_ != nullptr) engine().monitor().schedule(*then_);
   state_.store(State::complete, std::memory_order_release);
 }
 
+[[gnu::noinline]] bool Collective::begin_sequel() {
+  const Problem problem = error_ ? *error_ : problem_of([this] {
+    sequel_ = std::make_unique<Schedule>(schedule_.sequel()->plan());
+    running_ = sequel_.get();
+    round_ = 0;
+    make_operations();
+  });
+  if (!problem) return true;
+  error_ = std::make_unique<Error>(*problem);
+  scope_.context->call_off(scope_.tag, *problem);
+  return false;
+}
+
 void Collective::start_round() {
-  const std::span<const Transfer> transfers = schedule_.transfers(round_);
+  const std::span<const Transfer> transfers = running_->transfers(round_);
   Operation* operation = transfers.size() > few_.size() ? many_.get() : few_.data();
   const bool is_spoilt = error_ != nullptr;
   // The extra one keeps the round open until all have started.
@@ -120,7 +144,7 @@ void Collective::start_round() {
     }
     ++operation;
   }
-  if (!error_) schedule_.while_waiting(round_);
+  if (!error_) running_->while_waiting(round_);
   --unfinished_;
 }
 
@@ -136,11 +160,11 @@ void Collective::completed(Operation& operation) {
 
 // The present round's transfers are over.
 void Collective::run() {
-  if (!error_ && schedule_.needs_user_thread(round_)) {
+  if (!error_ && running_->needs_user_thread(round_)) {
     engine().monitor().announce();
     return state_.store(State::needs_user, std::memory_order_release);
   }
-  if (!error_) schedule_.finish_round(round_);
+  if (!error_) running_->finish_round(round_);
   ++round_;
   advance();
 }
@@ -148,7 +172,7 @@ void Collective::run() {
 bool Collective::apply_user_operation() {
   while (state_.load(std::memory_order_acquire) == State::needs_user) {
     state_.store(State::running, std::memory_order_relaxed);
-    if (const Problem problem = problem_of([this] { schedule_.finish_round(round_); })) {
+    if (const Problem problem = problem_of([this] { running_->finish_round(round_); })) {
       error_ = std::make_unique<Error>(*problem);
     }
     const Locked locked(engine().monitor());

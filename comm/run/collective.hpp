@@ -28,7 +28,7 @@ struct Scope {
 /// a user's operation waits for a call of is_complete().
 ///
 /// A rank whose transfer fails still goes through every round, sending spoilt messages, so that nobody waits for it
-/// and nobody takes its data for good.
+/// and nobody takes its data for good. It cannot know the rounds of a sequel, and calls the collective off instead.
 ///
 /// It stays where it is from start() until it is complete. No method may be called with the lock, unless it
 /// says so.
@@ -43,7 +43,7 @@ class Collective final : private Operation::Observer, private Chore {
   /// Again too, once it is complete. If it throws for want of memory, nothing has started.
   void start(const Scope& scope);
 
-  // These three need the lock, and are for a schedule without buffered sends or an operation of the user's.
+  // These three need the lock, and are for a schedule without buffered sends, a sequel or an operation of the user's.
 
   /// Schedules `then` once it is complete. With an `error`, it is spoilt from its first round on.
   void start(const Scope& scope, Chore& then, std::unique_ptr<Error> error);
@@ -66,11 +66,7 @@ class Collective final : private Operation::Observer, private Chore {
   }
 
   /// The blocking form.
-  void perform(const Scope& scope, Expecting expecting = Expecting::message) {
-    start(scope);
-    wait_until([this] { return is_complete(); }, expecting);
-    check();
-  }
+  void perform(const Scope& scope, Expecting expecting = Expecting::message);
 
  private:
   enum class State { running, needs_user, complete };
@@ -80,11 +76,15 @@ class Collective final : private Operation::Observer, private Chore {
   void make_operations();
   void begin(const Scope& scope);
   void advance();
+  bool begin_sequel();
   void start_round();
   bool send_at_once(const Transfer& transfer);
   bool apply_user_operation();
 
   Schedule schedule_;
+  std::unique_ptr<Schedule> sequel_;
+  /// One of those two.
+  Schedule* running_ = &schedule_;
   Scope scope_;
   std::size_t round_ = 0;
   int unfinished_ = 0;

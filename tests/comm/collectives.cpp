@@ -54,6 +54,10 @@ class Simulation {
     advance();
     REQUIRE(finished() == std::ssize(ranks_));
     REQUIRE(buffered_.empty());
+    if (ranks_.front().schedule.sequel() == nullptr) return;
+    Simulation rest(is_unattended_);
+    for (const Rank& rank : ranks_) rest.add({}, 0, 0, rank.schedule.sequel()->plan());
+    rest.run();
   }
 
   int finished() const {
@@ -321,7 +325,8 @@ struct Combination {
   int result_length;
 };
 
-void try_reduction(Family family, int large, bool inter, const std::function<Combination(const Process&, const Trial&)>& describe,
+void try_reduction(Family family, int large, bool inter,
+                   const std::function<Combination(const Process&, const Trial&)>& describe,
                    const std::function<Schedule(const Process&, const Trial&, const Operands&)>& build) {
   MPI_Op composition;
   MPI_Op_create(compose_all, 0, &composition);
@@ -368,7 +373,8 @@ TEST_CASE("gathers put each rank's block in its place") {
   for (const int form : {0, 1, 2, 3}) {
     const bool varied = form % 2 == 1, all = form >= 2;
     CAPTURE(form);
-    try_everywhere(all ? Family::allgather : Family::gather, 100, [&](const Process& me, const Trial& trial, Memory& memory) {
+    const Family rooted = varied ? Family::gatherv : Family::gather;
+    try_everywhere(all ? Family::allgather : rooted, 100, [&](const Process& me, const Trial& trial, Memory& memory) {
       const auto length = [&](int id) { return varied ? trial.length(id) : trial.count; };
       memory.send = data(me.id, 0, length(me.id));
       std::vector<Buffer> blocks;
@@ -386,32 +392,36 @@ TEST_CASE("gathers put each rank's block in its place") {
 
 TEST_CASE("scatters give each rank its block") {
   for (const bool varied : {false, true}) {
-    try_everywhere(Family::scatter, 100, [&](const Process& me, const Trial& trial, Memory& memory) {
-      const auto length = [&](int rank) { return varied ? trial.length(rank) : trial.count; };
-      std::vector<Buffer> blocks;
-      if (me.is_root) {
-        memory.send = joined(me.peers(), [&](int peer) { return data(me.id, peer, length(peer)); });
-        blocks = blocks_of(memory.send, me.peers(), length);
-      }
-      const bool stays = trial.in_place && me.is_root;
-      if (me.faces_root && !stays) memory.expect(data(trial.root_id, me.rank, length(me.rank)));
-      const Buffer own = stays ? blocks[me.rank] : view(memory.receive);
-      return varied ? scatterv(me, blocks, own, me.root) : scatter(me, view(memory.send), own, me.root);
-    });
+    try_everywhere(varied ? Family::scatterv : Family::scatter, 100,
+                   [&](const Process& me, const Trial& trial, Memory& memory) {
+                     const auto length = [&](int rank) { return varied ? trial.length(rank) : trial.count; };
+                     std::vector<Buffer> blocks;
+                     if (me.is_root) {
+                       memory.send = joined(me.peers(), [&](int peer) { return data(me.id, peer, length(peer)); });
+                       blocks = blocks_of(memory.send, me.peers(), length);
+                     }
+                     const bool stays = trial.in_place && me.is_root;
+                     if (me.faces_root && !stays) memory.expect(data(trial.root_id, me.rank, length(me.rank)));
+                     const Buffer own = stays ? blocks[me.rank] : view(memory.receive);
+                     return varied ? scatterv(me, blocks, own, me.root) : scatter(me, view(memory.send), own, me.root);
+                   });
   }
 }
 
 TEST_CASE("an all-to-all transposes the blocks") {
   for (const bool varied : {false, true}) {
-    try_everywhere(Family::alltoall, 40, [&](const Process& me, const Trial& trial, Memory& memory) {
-      const auto length = [&](int peer) { return varied ? trial.length(me.id, me.first_peer + peer) : trial.count; };
-      memory.send = joined(me.peers(), [&](int peer) { return data(me.id, me.first_peer + peer, length(peer)); });
-      memory.expect(joined(me.peers(), [&](int peer) { return data(me.first_peer + peer, me.id, length(peer)); }));
-      const Buffer out = source(memory, trial.in_place, view(memory.receive));
-      if (!varied) return alltoall(me, out, view(memory.receive));
-      return alltoallv(me, blocks_of(trial.in_place ? memory.receive : memory.send, me.peers(), length),
-                       blocks_of(memory.receive, me.peers(), length));
-    });
+    try_everywhere(
+        varied ? Family::alltoallv : Family::alltoall, 40, [&](const Process& me, const Trial& trial, Memory& memory) {
+          const auto length = [&](int peer) {
+            return varied ? trial.length(me.id, me.first_peer + peer) : trial.count;
+          };
+          memory.send = joined(me.peers(), [&](int peer) { return data(me.id, me.first_peer + peer, length(peer)); });
+          memory.expect(joined(me.peers(), [&](int peer) { return data(me.first_peer + peer, me.id, length(peer)); }));
+          const Buffer out = source(memory, trial.in_place, view(memory.receive));
+          if (!varied) return alltoall(me, out, view(memory.receive));
+          return alltoallv(me, blocks_of(trial.in_place ? memory.receive : memory.send, me.peers(), length),
+                           blocks_of(memory.receive, me.peers(), length));
+        });
   }
 }
 
@@ -537,6 +547,48 @@ TEST_CASE("a small collective crosses the network once for each host, however th
     CHECK(crossings([&](Shape shape) { return allreduce(shape, operands); }) == 2 * hosts);
     CHECK(crossings([&](Shape shape) { return allgather(shape, view(one), view(all)); }) == 2 * hosts);
     CHECK(crossings([&](Shape shape) { return alltoall(shape, view(more), view(all)); }) == hosts * (hosts - 1));
+  }
+}
+
+TEST_CASE("among many ranks, blocks that differ are padded only if they are small and few are empty") {
+  constexpr int size = 128;
+  const Values memory(size << 12);
+  const auto receives_at_root = [&](const std::function<int(int)>& length) {
+    const std::vector<Buffer> blocks = blocks_of(memory, size, length);
+    // The root needs no rounds to know its own sizes.
+    const Schedule rest = gatherv({0, size, 0}, blocks[0], blocks, 0).sequel()->plan();
+    std::size_t count = 0;
+    for (std::size_t round = 0; round < rest.rounds(); ++round) count += rest.transfers(round).size();
+    return count;
+  };
+  CHECK(receives_at_root([](int rank) { return rank % 9; }) == 7);
+  CHECK(receives_at_root([](int rank) { return rank == 5 ? 4096 : 1; }) == size - 1);
+  CHECK(receives_at_root([](int rank) { return rank == 5 ? 100 : 0; }) == 1);
+  CHECK(receives_at_root([](int) { return 0; }) == 0);
+}
+
+TEST_CASE("with equal blocks in a row, allgatherv and reduce_scatter have the transfers of their plain forms") {
+  const auto transfers_of = [](const Schedule& schedule) {
+    std::vector<std::tuple<std::size_t, Transfer::Direction, int, std::size_t>> all;
+    for (std::size_t round = 0; round < schedule.rounds(); ++round) {
+      for (const Transfer& transfer : schedule.transfers(round)) {
+        all.emplace_back(round, transfer.direction, transfer.rank, transfer.buffer.size());
+      }
+    }
+    return all;
+  };
+  const Tuning tuning = placed(placements.back());
+  const int size = placements.back().size();
+  for (const int count : {1, 8192}) {
+    const Values one(count), all(size * count);
+    const Operands operands{view(all), view(one), Reduction(MPI_SUM, MPI_UINT64_T)};
+    for (int rank = 0; rank < size; ++rank) {
+      const Shape shape{rank, size, 0, &tuning};
+      CHECK(transfers_of(allgatherv(shape, view(one), blocks_of(all, size, [&](int) { return count; }))) ==
+            transfers_of(allgather(shape, view(one), view(all))));
+      CHECK(transfers_of(reduce_scatter(shape, operands, std::vector(size, view(one).size()))) ==
+            transfers_of(reduce_scatter_block(shape, operands)));
+    }
   }
 }
 

@@ -1,4 +1,7 @@
 """Collectives and topologies on a merged communicator. Their results are compared in test_differential.py."""
+import pytest
+
+PADDED = {"DPM_COLLECTIVES": "gatherv=padded,alltoallv=padded"}
 
 
 def test_an_operation_a_type_and_a_communicator_may_be_freed_while_in_use(site):
@@ -11,6 +14,25 @@ def test_a_persistent_collective_reads_its_input_at_each_start(site):
 
 def test_a_repeated_collective_sees_new_data_and_a_new_type_under_an_old_handle(site):
     site.run("collectives", "repeated_with_a_reused_handle")
+
+
+@pytest.mark.parametrize("env", [{}, PADDED], ids=["automatic", "padded"])
+def test_a_repeated_collective_sees_new_counts_in_an_old_array(site, env):
+    site.run("collectives", "repeated_with_other_counts", env=env)
+
+
+def test_a_padded_collective_goes_on_while_a_rank_makes_no_call(site):
+    site.run("collectives", "padded_in_the_background", env=PADDED)
+
+
+def test_a_padded_collective_fails_on_every_rank_if_a_member_has_left(site):
+    site.run("collectives", "padded_without_a_member", ranks=3, env=PADDED)
+
+
+@pytest.mark.parametrize("setting, words", [("bcast=linear", "disagree on bcast"),
+                                            ("bcast=ring", "one of: auto linear")])
+def test_a_merge_fails_on_every_rank_if_some_force_other_algorithms(site, setting, words):
+    site.run("collectives", "bad_algorithms", setting, words)
 
 
 def test_a_nonblocking_collective_advances_while_a_rank_makes_no_call(site):

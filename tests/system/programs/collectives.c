@@ -69,6 +69,63 @@ static void repeated_with_a_reused_handle(void) {
   }
 }
 
+/* A repeated call is planned again if the contents of its arrays have changed. A rank with an empty block has nothing
+ * to do, and still stays in step. */
+static void repeated_with_other_counts(void) {
+  MPI_Comm all = grow(2);
+  const int rank = rank_in(all), places[] = {0, 2, 4}, out[] = {rank + 1, rank + 1};
+  for (int round = 0; round < 12; ++round) {
+    int counts[3], in[6] = {0};
+    for (int other = 0; other < 3; ++other) counts[other] = (other + round / 3) % 3;
+    SUCCEED(MPI_Gatherv(out, counts[rank], MPI_INT, in, counts, places, MPI_INT, 0, all));
+    SUCCEED(MPI_Bcast(in, 0, MPI_INT, round % 3, all));
+    for (int index = 0; rank == 0 && index < 6; ++index)
+      EXPECT(in[index] == (index % 2 < counts[index / 2] ? index / 2 + 1 : 0));
+  }
+  EXPECT(total(1, all) == 3);
+}
+
+/* The rest of a padded collective is planned by the helper, after the communicator is gone. */
+static void padded_in_the_background(void) {
+  MPI_Comm all = grow(2);
+  const int rank = rank_in(all), out[] = {rank, rank, rank, rank, rank, rank};
+  int in[6] = {0}, out_counts[] = {rank + 1, rank + 1, rank + 1}, in_counts[] = {1, 2, 3};
+  const int out_places[] = {0, 1, 2}, in_places[] = {0, 1, 3};
+  MPI_Request request;
+  if (rank == 0) await_file("freed");
+  SUCCEED(MPI_Ialltoallv(out, out_counts, out_places, MPI_INT, in, in_counts, in_places, MPI_INT, all, &request));
+  SUCCEED(MPI_Comm_free(&all));
+  if (rank == 1) write_file("freed", "yes");
+  if (rank == 1) await_file("done");
+  SUCCEED(MPI_Wait(&request, MPI_STATUS_IGNORE));
+  EXPECT(in[0] == 0 && in[1] == 1 && in[2] == 1 && in[3] == 2 && in[5] == 2);
+  if (rank == 0) write_file("done", "yes");
+}
+
+/* The child never calls, so the others cannot learn the sizes of the blocks. */
+static void padded_without_a_member(void) {
+  MPI_Comm all = grow(1);
+  const int counts[] = {1, 1, 1, 1}, places[] = {0, 1, 2, 3}, out[4] = {0};
+  int in[4];
+  if (!is_child()) EXPECT(MPI_Alltoallv(out, counts, places, MPI_INT, in, counts, places, MPI_INT, all) != MPI_SUCCESS);
+}
+
+/* The role is the child's DPM_COLLECTIVES, and the next argument what every rank's error says. */
+static void bad_algorithms(void) {
+  return_errors();
+  char variable[128];
+  snprintf(variable, sizeof variable, "DPM_COLLECTIVES=%s", role);
+  MPI_Comm all;
+  inter = parent;
+  if (!is_child()) {
+    char* words[] = {scenario_name, arguments[0], arguments[1], NULL};
+    SUCCEED(MPI_Comm_spawn(self, words, 2, info_with("env", variable), 0, MPI_COMM_WORLD, &inter, MPI_ERRCODES_IGNORE));
+  }
+  MPI_Comm_set_errhandler(inter, MPI_ERRORS_RETURN);
+  EXPECT_ERROR(MPI_Intercomm_merge(inter, is_child(), &all), MPI_ERR_OTHER, arguments[1]);
+  SUCCEED(MPI_Barrier(inter));
+}
+
 /* Rank 1 stays outside MPI until rank 0 has its result, which takes rank 1 several rounds. */
 static void progress_without_calls(void) {
   MPI_Comm all = grow(2);
@@ -150,6 +207,10 @@ int main(int argc, char** argv) {
   const Scenario scenarios[] = {SCENARIO(freed_while_in_use),
                                 SCENARIO(persistent_reads_anew),
                                 SCENARIO(repeated_with_a_reused_handle),
+                                SCENARIO(repeated_with_other_counts),
+                                SCENARIO(padded_in_the_background),
+                                SCENARIO(padded_without_a_member),
+                                SCENARIO(bad_algorithms),
                                 SCENARIO(progress_without_calls),
                                 SCENARIO(bad_arguments),
                                 SCENARIO(one_rank_gives_a_bad_argument),
