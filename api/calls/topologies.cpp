@@ -52,7 +52,7 @@ void topo_test(Spanning& comm, int* kind) {
   require(kind, "status") = find_topology<Cartesian>(comm)          ? MPI_CART
                             : find_topology<Graph>(comm)            ? MPI_GRAPH
                             : find_topology<DistributedGraph>(comm) ? MPI_DIST_GRAPH
-                                                                    : MPI_UNDEFINED;
+                                                                    : int{MPI_UNDEFINED};
 }
 
 /// Lays a grid or a graph, which `read` checks and gives, over the first ranks.

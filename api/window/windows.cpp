@@ -63,7 +63,7 @@ void shared_query(SpanningWindow& win, int rank, MPI_Aint* size, Unit* unit, voi
   }
   const comm::rma::Part& part = window.part(checked_rank(rank, window));
   require(size, "size") = part.size;
-  require(unit, "disp_unit") = std::in_range<Unit>(part.unit) ? static_cast<Unit>(part.unit) : MPI_UNDEFINED;
+  require(unit, "disp_unit") = std::in_range<Unit>(part.unit) ? static_cast<Unit>(part.unit) : Unit{MPI_UNDEFINED};
   require(static_cast<void**>(base), "baseptr") = Extent{part.base}.data();
 }
 

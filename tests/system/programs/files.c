@@ -203,7 +203,11 @@ static void handlers(void) {
   EXPECT(MPI_File_call_errhandler(file, MPI_ERR_IO) == MPI_SUCCESS && blames == 3);
   SUCCEED(MPI_File_set_errhandler(file, MPI_ERRORS_RETURN));
   EXPECT(MPI_File_set_size(file, -1) != MPI_SUCCESS && blames == 3);
+#ifdef MPI_ABI_VERSION
+  EXPECT(MPI_File_fromint(MPI_File_toint(file)) == file);
+#else
   EXPECT(MPI_File_f2c(MPI_File_c2f(file)) == file);
+#endif
   SUCCEED(MPI_File_close(&file));
   SUCCEED(MPI_File_set_errhandler(MPI_FILE_NULL, MPI_ERRORS_RETURN));
 }

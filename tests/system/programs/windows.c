@@ -362,7 +362,11 @@ static void has_properties(const Window* window) {
   EXPECT(*(int*)attribute(win, MPI_WIN_DISP_UNIT) == (is_dynamic ? 1 : (int)sizeof(long)));
   EXPECT(*(int*)attribute(win, MPI_WIN_CREATE_FLAVOR) == window->flavor);
   EXPECT(*(int*)attribute(win, MPI_WIN_MODEL) == MPI_WIN_UNIFIED);
+#ifdef MPI_ABI_VERSION
+  EXPECT(MPI_Win_fromint(MPI_Win_toint(win)) == win);
+#else
   EXPECT(MPI_Win_f2c(MPI_Win_c2f(win)) == win);
+#endif
 
   EXPECT(has_hint(win, "dpm_direct_access", window->is_direct ? "true" : "false") &&
          has_hint(win, "no_locks", "false"));
