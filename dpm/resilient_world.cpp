@@ -1,11 +1,14 @@
 #include "dpm/resilient_world.hpp"
 
+#include "comm/coll/selection.hpp"
 #include "comm/connection/process_manager.hpp"
 #include "comm/construct/vote.hpp"
 #include "comm/host/world.hpp"
 #include "dpm/runtime.hpp"
 #include "rte/base/codec.hpp"
+#include "rte/base/settings.hpp"
 #include "rte/launch/check_in.hpp"
+#include "rte/launch/world_plan.hpp"
 
 namespace libdpm::dpm {
 namespace {
@@ -42,6 +45,26 @@ class ManagerLink final : public comm::ProcessManager {
   rte::ManagerClient& manager_;
 };
 
+/// Null if the ranks' hosts are not known.
+std::shared_ptr<const comm::Tuning> planned_tuning() {
+  const rte::WorldPlan plan = rte::read_world_plan(rte::own_environment(), comm::world().size);
+  const comm::ForcedAlgorithms forced(plan.collectives);
+  if (forced.bits() != comm::ForcedAlgorithms(rte::settings::collectives.text()).bits()) {
+    fail(Failure::other, "DPM_COLLECTIVES must be the same on all ranks of a resilient job: set it for the whole job");
+  }
+  if (plan.hosts.empty()) return nullptr;
+  auto tuning = std::make_shared<comm::Tuning>();
+  tuning->forced = forced;
+  comm::HostMap::Builder builder;
+  for (int rank = 0; rank < std::ssize(plan.hosts); ++rank) builder.add(plan.hosts[rank], rank, 1);
+  if (comm::HostMap hosts = builder.finish(); hosts.hosts() > 1) {
+    tuning->hosts = std::move(hosts);
+  } else {
+    tuning->is_oversubscribed = plan.is_oversubscribed;
+  }
+  return tuning;
+}
+
 /// Like the engine, it is never destroyed.
 comm::CommunicatorPtr& the_world() {
   static auto* const instance = new comm::CommunicatorPtr;
@@ -53,6 +76,7 @@ comm::CommunicatorPtr& the_world() {
 void open_resilient_world() {
   if (the_world()) fail(Failure::other, "a rank of a resilient job that has finalized cannot begin again");
   rte::withdraw_start_up_defaults();
+  auto tuning = planned_tuning();
   rte::ManagerClient& manager = runtime().manager;
   comm::Network& network = comm::engine().network();
   static auto* const link = new ManagerLink(network, manager);
@@ -66,6 +90,7 @@ void open_resilient_world() {
   const JobId job = network.self().job;
   the_world() =
       std::make_shared<comm::Communicator>(comm::ContextId{job, -1, 0, 0}, Group(Run{job, 0, comm::world().size}));
+  the_world()->tuning = std::move(tuning);
 }
 
 const comm::CommunicatorPtr& resilient_world() { return the_world(); }

@@ -22,6 +22,7 @@
 #include "rte/inspect/debuggee.hpp"
 #include "rte/launch/check_in.hpp"
 #include "rte/launch/crowding.hpp"
+#include "rte/launch/singleton.hpp"
 #include "rte/launch/slot_requests.hpp"
 #include "rte/placement/hosts.hpp"
 
@@ -76,6 +77,7 @@ int initialize(const char* call, auto&& start_host) {
     rte::stretch_sleeps();
     const int code = start_host();
     rte::restore_sleeps();
+    rte::finish_singleton_start();
     if (code != MPI_SUCCESS) return code;
     const std::optional<rte::Birth>& birth = rte::own_birth();
     const bool has_begun_in_a_session = adopt_service();
@@ -109,7 +111,10 @@ void prepare_process() {
   static std::once_flag once;
   std::call_once(once, [] {
     rte::take_birth();
-    rte::check_in();
+#if OMPI_MAJOR_VERSION == 4
+    rte::prepare_singleton_start();
+#endif
+    rte::check_in(rte::CheckIn::behind_wrappers);
   });
 }
 
@@ -157,13 +162,13 @@ DPM_ENTRY(MPI_Init_thread, (int* argc, char*** argv, int required, int* provided
 DPM_ENTRY(MPI_Abort, (MPI_Comm comm, int code)) {
   const Spanning* ours = Spanning::find(comm);
   if (ours == nullptr) {
-    // In a resilient job such a communicator holds this rank alone, whose end is a death like any other.
-    if (rte::is_resilient_rank() && rte::own_birth()->size == 1) rte::abort_job(code);
+    // In a larger resilient job such a communicator holds this rank alone, whose end is a death like any other.
+    if (const auto& birth = rte::own_birth(); birth && birth->size == 1) rte::abort_if_singleton(code);
     return abort_host(comm, code);
   }
   if (!comm::is_world_open()) return abort_host(MPI_COMM_WORLD, code);
   dpm::abort_jobs(ours->communicator().local_group(), code);
-  rte::abort_job(code);
+  rte::abort_if_singleton(code);
   return abort_host(comm::world().comm, code);
 }
 

@@ -15,6 +15,7 @@
 #include "dpm/leaving.hpp"
 #include "rte/base/log.hpp"
 #include "rte/base/settings.hpp"
+#include "rte/launch/singleton.hpp"
 
 namespace libdpm::api {
 namespace {
@@ -111,6 +112,7 @@ bool is_fatal(MPI_Errhandler handler) {
 
 void die(int code, const std::string& text) {
   rte::report(text);
+  rte::abort_if_singleton(comm::is_world_open() ? class_of(code) : EXIT_FAILURE);
   if (comm::is_world_open()) HOST(MPI_Abort)(comm::world().comm, class_of(code));
   std::_Exit(EXIT_FAILURE);
 }

@@ -7,12 +7,10 @@
 #include <sys/socket.h>
 
 #include <csignal>
-#include <cstdio>
 #include <cstdlib>
 
 #include "rte/base/error.hpp"
 #include "rte/base/text.hpp"
-#include "rte/launch/birth.hpp"
 #include "rte/net/attachment.hpp"
 #include "rte/net/socket.hpp"
 
@@ -52,22 +50,24 @@ std::string check_in_address(const std::string& socket, int rank, pid_t starter)
   return fmt::format("{},{},{}", socket, rank, starter);
 }
 
-void check_in() {
+bool check_in(CheckIn when) {
   const char* found = std::getenv(check_in_variable);
-  if (found == nullptr) return;
+  if (found == nullptr) return false;
   const std::string address = found;
   unsetenv(check_in_variable);
   const std::vector<std::string_view> fields = split(address, ',');
-  if (fields.size() != 3 || was_started_by(parse_integer<pid_t>(fields[2]).value_or(0))) return;
+  if (fields.size() != 3) return false;
+  if (when == CheckIn::behind_wrappers && was_started_by(parse_integer<pid_t>(fields[2]).value_or(0))) return false;
 
   // A rank that cannot check in, as from another network namespace, can still run on what it has inherited.
   Descriptor socket = connect_locally(fields[0]);
-  if (!socket || !is_same_user(socket.get())) return;
+  if (!socket || !is_same_user(socket.get())) return false;
   const int rank = parse_integer<int>(fields[1]).value_or(-1);
   ::send(socket.get(), &rank, sizeof rank, MSG_NOSIGNAL);
   std::byte answer{};
   Attachments attached;
-  if (!is_readable(socket.get(), -1) || receive_with_attachment(socket.get(), {&answer, 1}, attached) != 1) return;
+  if (!is_readable(socket.get(), -1) || receive_with_attachment(socket.get(), {&answer, 1}, attached) != 1)
+    return false;
   if (!attached.empty()) {
     if (attached.front().empty()) fail(Failure::other, "cannot take the PMI socket: {}", system_message(EMFILE));
     setenv("PMI_FD", std::to_string(attached.front().front().release()).c_str(), 1);
@@ -75,17 +75,11 @@ void check_in() {
   die_with(socket.get());
   connection = socket.release();
   pthread_atfork(nullptr, nullptr, [] { const Descriptor not_the_childs(std::exchange(connection, -1)); });
+  return true;
 }
 
 void check_out() { say({LastWord::Kind::finalized}); }
 
 void report_abort(int exit_code) { say({LastWord::Kind::aborted, exit_code}); }
-
-void abort_job(int exit_code) {
-  if (!is_resilient_rank()) return;
-  std::fflush(nullptr);
-  report_abort(exit_code);
-  _exit(exit_code);
-}
 
 }  // namespace libdpm::rte

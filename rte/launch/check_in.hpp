@@ -5,7 +5,7 @@
 // connects to a socket of its job's, and keeps the connection for life.
 //
 // The rank sends its number as an int. The answer is one byte, with a socket for PMI if the job uses that. The rank
-// sends its LastWord when it finalizes or aborts. Every rank of a resilient job checks in, having no bootstrap
+// sends its LastWord when it finalizes or aborts. Every singleton (singleton.hpp) checks in, having no bootstrap
 // protocol.
 
 #include <sys/types.h>
@@ -22,20 +22,21 @@ struct LastWord {
   int exit_code = 0;
 };
 
+/// Whether a rank without a wrapper checks in too. Its bootstrap protocol tells as much to whoever serves that.
+enum class CheckIn { behind_wrappers, always };
+
 /// That variable's value. The process that `starter` has itself started need not check in; with 0, every rank must.
 std::string check_in_address(const std::string& socket, int rank, pid_t starter);
 
 /// Checks in if the environment asks for that. From then on the kernel kills this process if the manager hangs up or
 /// dies. Call it before the MPI library starts.
-void check_in();
+/// False if this call has not checked in.
+bool check_in(CheckIn when);
 
 /// Says that this rank has finalized, if it has checked in.
 void check_out();
 
-/// Has the manager end every rank of this job, with that exit code. For resilient jobs; any thread may call it.
+/// Has the manager end every rank of this job, with that exit code. For singletons; any thread may call it.
 void report_abort(int exit_code);
-
-/// In a resilient job, writes out the C streams, reports the abort and exits. In any other it does nothing.
-void abort_job(int exit_code);
 
 }  // namespace libdpm::rte

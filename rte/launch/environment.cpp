@@ -143,9 +143,19 @@ void assign(Environment& environment, std::string_view assignment) {
     environment[std::string(assignment.substr(0, equals))] = assignment.substr(equals + 1);
 }
 
-Environment inheritable_environment() {
+std::string value_in(const Environment& environment, std::string_view name, std::string_view fallback) {
+  const auto entry = environment.find(name);
+  return entry == environment.end() || entry->second.empty() ? std::string(fallback) : entry->second;
+}
+
+Environment own_environment() {
   Environment environment;
   for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) assign(environment, *entry);
+  return environment;
+}
+
+Environment inheritable_environment() {
+  Environment environment = own_environment();
   remove_defaults(environment);
   remove_own_preload(environment);
   anchor_paths(environment);
@@ -172,6 +182,13 @@ void add_defaults(Environment& environment, const Environment& defaults) {
   for (const auto& [name, value] : defaults) {
     if (environment.emplace(name, value).second) environment[defaults_record] += fmt::format("{}={} ", name, value);
   }
+}
+
+void replace_own_defaults(const Environment& defaults) {
+  const char* record = std::getenv(defaults_record);
+  Environment changes{{defaults_record, record != nullptr ? record : ""}};
+  add_defaults(changes, defaults);
+  for (const auto& [name, value] : changes) setenv(name.c_str(), value.c_str(), 1);
 }
 
 void withdraw_start_up_defaults() {

@@ -15,6 +15,11 @@ using Environment = Info;
 /// Applies NAME=value.
 void assign(Environment& environment, std::string_view assignment);
 
+/// The fallback if the variable is unset or empty.
+std::string value_in(const Environment& environment, std::string_view name, std::string_view fallback = "");
+
+Environment own_environment();
+
 /// This process's variables as a job that it starts should get them: without what its launcher and its host MPI set
 /// to identify it, what libdpm added for it, and libdpm's entry in LD_PRELOAD.
 Environment inheritable_environment();
@@ -29,6 +34,9 @@ void erase_node_variables(Environment& environment, const std::vector<std::strin
 /// Sets each variable that the user has not, and records that, so that the process's own children do not take it for
 /// the user's wish.
 void add_defaults(Environment& environment, const Environment& defaults);
+
+/// Sets variables of this process, and records them as defaults.
+void replace_own_defaults(const Environment& defaults);
 
 /// Unsets those defaults of this process that were for the host's MPI_Init alone.
 void withdraw_start_up_defaults();

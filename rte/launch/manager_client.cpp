@@ -57,6 +57,14 @@ std::vector<Descriptor> copy_standard_streams() {
   return copies;
 }
 
+/// To a manager on another host, "localhost" would be its own.
+void make_host_names_portable(JobSpec& spec) {
+  for (ProgramSpec& program : spec.programs) {
+    for (Host& host : program.hosts) host.name = portable_name(host.name);
+    for (Host& host : program.added_hosts) host.name = portable_name(host.name);
+  }
+}
+
 }  // namespace
 
 /// Everything that is not Shared or atomic belongs to the loop.
@@ -177,21 +185,18 @@ struct ManagerClient::State : std::enable_shared_from_this<State> {
     _exit(1);
   }
 
-  void arrive_at_shim() {
-    Descriptor socket = connect_locally(inherited_shim_socket());
-    if (!socket) fail(Failure::other, "the process manager's shim has gone");
+  void arrive_at_shim(Descriptor socket) {
     shim.emplace(
         loop, std::move(socket), [this](ByteView frame) { receive(read_notice(frame)); },
         [](const std::string& reason) { end_process("lost the process manager's shim: " + reason); });
-    shim->trust();
-    shim->send(to_frame(request::Arrive{self, getpid(), address}));
+    shim->send(to_frame(request::Arrive{self, getpid()}));
   }
 
   void arrive() {
     try {
-      if (!inherited_shim_socket().empty()) return arrive_at_shim();
-      Descriptor socket = connect_to_manager(tree);
+      Descriptor socket = connect_to_own_manager(tree);
       if (!socket) fail(Failure::other, "the process manager has gone");
+      if (!inherited_shim_socket().empty() && !is_resilient(self.job)) return arrive_at_shim(std::move(socket));
       open({std::move(socket)});
       is_managed_rank = true;
       send(request::Arrive{self, getpid(), address});
@@ -212,7 +217,7 @@ struct ManagerClient::State : std::enable_shared_from_this<State> {
   std::function<void(const membership::News&)> hear;
 
   std::optional<Channel> channel;
-  /// For a rank of a job on several hosts. Its own spawns go to a manager on its host.
+  /// For a rank of an ordinary job on other hosts. Its own spawns go to a manager on its host.
   std::optional<Channel> shim;
   pid_t starter = 0;
   std::string manager_folder;
@@ -263,6 +268,7 @@ std::shared_ptr<LaunchedJob> ManagerClient::launch(const JobSpec& spec, const st
   const Ticket ticket{++state_->tickets_issued};
   JobOrder order{spec, inheritable_environment(), descriptor_limit(), universe_size()};
   if (!parent_port.empty()) order.parent = state_->self;
+  if (!inherited_shim_socket().empty() && is_resilient_rank()) make_host_names_portable(order.spec);
   if (!spec.standby) order.spec.standby = settings::standby.is_on();
 
   State::Launch launch{std::make_shared<SharedStatus>(), request::Launch{ticket, std::move(order), parent_port}};
@@ -287,9 +293,7 @@ void ManagerClient::enrol(Bytes address, std::function<void(const membership::Ne
 }
 
 void ManagerClient::ask(membership::Request request) {
-  state_->post([request = ManagerRequest(std::move(request))](State& state) {
-    state.shim ? state.shim->send(to_frame(request)) : state.send(request);
-  });
+  state_->post([request = ManagerRequest(std::move(request))](State& state) { state.send(request); });
 }
 
 std::optional<std::string> ManagerClient::parent_port() const { return state_->parent_port.get(); }

@@ -31,7 +31,7 @@ enum class Ticket : std::uint64_t {};
 
 namespace request {
 
-/// Comes with the client's standard input, output and error attached.
+/// Comes with the client's standard input, output and error attached, which a shim drops.
 struct Launch {
   Ticket ticket{};
   JobOrder order;
@@ -121,9 +121,9 @@ struct Listing {
 
 }  // namespace notice
 
-using ManagerRequest = std::variant<request::Launch, request::Confirm, request::Cancel, request::Signal,
-                                    request::Arrive, request::Dismiss, request::List, request::Kill, request::Release,
-                                    request::Outlast, request::SignalDependents, membership::Request>;
+using ManagerRequest =
+    std::variant<request::Launch, request::Confirm, request::Cancel, request::Signal, request::Arrive, request::Dismiss,
+                 request::List, request::Kill, request::Release, request::Outlast, membership::Request>;
 using ManagerNotice = std::variant<notice::Welcome, notice::Update, notice::Parent, notice::Listing, membership::News>;
 
 Bytes to_frame(const ManagerRequest& request);

@@ -8,6 +8,7 @@
 
 #include "rte/base/error.hpp"
 #include "rte/base/libc.hpp"
+#include "rte/launch/birth.hpp"
 #include "rte/launch/installation.hpp"
 #include "rte/launch/job_status.hpp"
 #include "rte/net/socket.hpp"
@@ -66,6 +67,14 @@ Descriptor connect_to_manager(JobId tree) {
   Descriptor socket = connect_locally(manager_socket_prefix() + to_string(tree));
   if (socket && !is_same_user(socket.get())) fail(Failure::spawn, "another user holds the process manager's socket");
   return socket;
+}
+
+Descriptor connect_to_own_manager(JobId tree) {
+  return inherited_shim_socket().empty() ? connect_to_manager(tree) : connect_locally(inherited_shim_socket());
+}
+
+Descriptor connect_for_spawning(JobId tree) {
+  return is_resilient_rank() ? connect_to_own_manager(tree) : connect_to_manager(tree);
 }
 
 ManagerContact reach_manager(JobId tree, const Environment& environment) {

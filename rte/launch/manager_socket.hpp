@@ -22,6 +22,14 @@ std::string manager_socket_prefix();
 /// Empty if the tree has no manager. Throws an Error if another user holds the name.
 Descriptor connect_to_manager(JobId tree);
 
+/// To the manager that has started this rank: on another host, through its shim. Empty if that has gone.
+Descriptor connect_to_own_manager(JobId tree);
+
+/// To the manager that starts this process's children, if it runs. That is the one on this host, except that a
+/// resilient rank always uses its own manager: so its replacements do not end with its host, and one manager knows all
+/// of them.
+Descriptor connect_for_spawning(JobId tree);
+
 struct ManagerContact {
   Descriptor socket;
   /// Nonzero if this call started the manager: a child that exits once the manager runs, for the caller to reap.

@@ -1,7 +1,7 @@
 #pragma once
 
 // The ranks of a resilient job have no native MPI in common. They learn each other's addresses, and of each other's
-// ends, from their process manager. On another host a rank's shim passes these messages on unread.
+// ends, from their process manager.
 
 #include <string>
 #include <variant>

@@ -16,7 +16,7 @@ namespace {
 
 void ask_manager(JobId tree, const ManagerRequest& request, std::optional<Seconds> patience) {
   try {
-    Descriptor socket = connect_to_manager(tree);
+    Descriptor socket = connect_for_spawning(tree);
     if (!socket) return;
     Loop loop;
     const auto stop = [&](auto&&) { loop.stop(); };
@@ -46,10 +46,6 @@ bool is_in_slurm_step_group() {
 void release_slots(JobId parent, std::vector<JobId> children) {
   ask_manager(inherited_tree().value_or(parent), request::Release{parent, std::move(children)},
               settings::link_timeout.seconds());
-}
-
-void signal_dependents(JobId tree, ProcessName parent, int number) {
-  ask_manager(tree, request::SignalDependents{parent, number}, settings::link_timeout.seconds());
 }
 
 void outlast_children_in_slurm_step(JobId job) {

@@ -1,7 +1,5 @@
 #include "rte/manager/client.hpp"
 
-#include <fcntl.h>
-
 #include <csignal>
 
 #include "rte/base/log.hpp"
@@ -14,25 +12,14 @@ namespace {
 constexpr Seconds slot_patience{0.5};
 constexpr Seconds attempt_interval{0.005};
 
-void tell(Channel& channel, const ManagerNotice& notice) { channel.send(to_frame(notice)); }
-
 }  // namespace
 
-Client::Client(Tree& tree, Descriptor socket, Callback changed)
-    : tree_(tree), changed_(std::move(changed)), next_attempt_(tree.loop), standby_(tree) {
-  channel_ = std::make_shared<Channel>(
-      tree.loop, std::move(socket),
-      [this](ByteView frame) {
-        ManagerRequest request = read_request(frame);
-        std::visit([this](auto& specific) { serve(specific); }, request);
-      },
-      [this](const std::string&) {
-        gone_ = true;
-        tree_.loop.post(changed_);
-      });
-  channel_->trust();
-  channel_->accept_attachments();
-}
+Client::Client(Tree& tree, Job::Tell tell, TakeAttachment take_attachment)
+    : tree_(tree),
+      tell_(std::make_shared<Job::Tell>(std::move(tell))),
+      take_attachment_(std::move(take_attachment)),
+      next_attempt_(tree.loop),
+      standby_(tree) {}
 
 Client::~Client() {
   for (const auto& [ticket, id] : jobs_) {
@@ -43,10 +30,31 @@ Client::~Client() {
   }
 }
 
-void Client::linger() { fcntl(channel_->socket(), F_DUPFD_CLOEXEC, 0); }
+void Client::receive(ByteView frame) {
+  ManagerRequest request = read_request(frame);
+  std::visit([this](auto& specific) { serve(specific); }, request);
+}
 
-std::shared_ptr<const StandardStreams> Client::take_streams() {
-  std::vector<Descriptor> attached = channel_->take_attachment();
+Job::Tell Client::tell_later() const {
+  return [weak = std::weak_ptr(tell_)](const ManagerNotice& notice) {
+    if (const auto tell = weak.lock()) (*tell)(notice);
+  };
+}
+
+/// The client's own, unless the output of the new job would then depend on the client's job. A resilient one may end
+/// long before its replacements, and with it the shim or the thread that passes on what its ranks write.
+std::shared_ptr<const StandardStreams> Client::choose_streams(JobOrder& order) {
+  std::vector<Descriptor> attached = is_behind_shim() ? std::vector<Descriptor>() : take_attachment_();
+  const Job* parent = rank_ ? tree_.find(rank_->job) : nullptr;
+  if (parent != nullptr && parent->is_resilient() && (is_behind_shim() || parent->order().spec.streams.tagged)) {
+    const StreamSpec& inherited = parent->order().spec.streams;
+    StreamSpec& own = order.spec.streams;
+    if (own.output_folder.empty()) {
+      own.tagged |= inherited.tagged;
+      own.output_folder = inherited.output_folder;
+    }
+    return parent->streams();
+  }
   const auto streams = std::make_shared<StandardStreams>();
   if (attached.size() != streams->size())
     fail(Failure::spawn, "the process manager cannot take the standard streams: {}", system_message(EMFILE));
@@ -62,6 +70,9 @@ Job& Client::start_or_unpark(request::Launch& launch, Placement placement,
     parked->assign_parent(std::move(launch.parent_port), std::move(placement.lease));
     return *parked;
   }
+  // The environment has the GPUs and network keys of the client's node. Only a shim gives a rank those of its own.
+  if (is_behind_shim() && launch.order.spec.allocation.batch_system != BatchSystem::none && !placement.ranks.empty())
+    placement.is_local = false;
   if (!placement.is_local) tree_.shared_ledger.pass_on(launch.order.environment);
   const auto lease = placement.lease;
   auto job = std::make_unique<Job>(tree_, std::move(launch.order), std::move(placement), streams);
@@ -73,8 +84,8 @@ void Client::serve(request::Launch& launch) {
   if (tree_.is_closing) return;  // unanswered, it is sent again once the connection closes
   const Ticket ticket = launch.ticket;
   try {
-    auto streams = take_streams();
-    if (!welcomed_) tell(*channel_, notice::Welcome{tree_.folder()});
+    auto streams = choose_streams(launch.order);
+    if (!welcomed_) tell(notice::Welcome{tree_.folder()});
     welcomed_ = true;
     tree_.shared_ledger.find_keeper(launch.order);
     const bool may_be_early = launch.order.parent && is_resilient(launch.order.parent->job);
@@ -87,7 +98,7 @@ void Client::serve(request::Launch& launch) {
 }
 
 void Client::await_turn(Ticket ticket) {
-  tree_.shared_ledger.in_turn([this, alive = std::weak_ptr(channel_), ticket] {
+  tree_.shared_ledger.in_turn([this, alive = std::weak_ptr(tell_), ticket] {
     if (!alive.expired()) launch_queued(ticket);
   });
 }
@@ -108,14 +119,14 @@ std::optional<Placement> Client::place(const Queued& queued) {
 
 void Client::launch_queued(Ticket ticket) {
   auto queued = queued_.extract(ticket);
-  if (!queued || gone_ || tree_.is_closing) return;
+  if (!queued || tree_.is_closing) return;
   try {
     std::optional<Placement> placement = place(queued.mapped());
     if (!placement) return static_cast<void>(queued_.insert(std::move(queued)));
     Job& job = start_or_unpark(queued.mapped().launch, std::move(*placement), queued.mapped().streams);
     jobs_[ticket] = job.model().id;
     job.observe([this, ticket](const JobStatus& status) {
-      tell(*channel_, notice::Update{ticket, status});
+      tell(notice::Update{ticket, status});
       if (status.ended) jobs_.erase(ticket);
     });
   } catch (const Error& error) {
@@ -124,7 +135,7 @@ void Client::launch_queued(Ticket ticket) {
 }
 
 void Client::refuse(Ticket ticket, const std::string& cause) {
-  tell(*channel_, notice::Update{ticket, {.failure = Error(Failure::spawn, cause), .exit_code = 1, .ended = true}});
+  tell(notice::Update{ticket, {.failure = Error(Failure::spawn, cause), .exit_code = 1, .ended = true}});
 }
 
 Job* Client::job_for(Ticket ticket) const {
@@ -151,9 +162,7 @@ void Client::serve(const request::Signal& signal) {
 void Client::serve(const request::Arrive& arrival) {
   Job* job = tree_.find(arrival.name.job);
   if (job == nullptr) fail(Failure::other, "no such job");
-  job->rank_arrived(arrival, [weak = std::weak_ptr(channel_)](const ManagerNotice& notice) {
-    if (const auto channel = weak.lock()) tell(*channel, notice);
-  });
+  job->rank_arrived(arrival, tell_later());
   rank_ = arrival.name;
 }
 
@@ -162,22 +171,7 @@ void Client::serve(const membership::Request& request) {
   if (Job* job = tree_.find(rank_->job)) job->serve(rank_->rank, request);
 }
 
-void Client::serve(const request::SignalDependents& signal) {
-  // If the job is this manager's own, its dependents have had the signal.
-  if (tree_.find(signal.parent.job) == nullptr) {
-    for (Job* job : tree_.dependents_of(signal.parent.job)) {
-      if (std::ranges::count(job->ancestors(), signal.parent) == 0) continue;
-      if (signal.number == SIGKILL) job->cancel("the job that it depends on has failed");
-      if (signal.number != SIGKILL && !job->is_parked()) job->signal(signal.number);
-    }
-  }
-  tell(*channel_, notice::Listing{});
-}
-
-void Client::serve(const request::Dismiss&) {
-  dismissed_ = true;
-  tree_.loop.post(changed_);
-}
+void Client::serve(const request::Dismiss&) { dismissed_ = true; }
 
 void Client::serve(const request::List&) {
   notice::Listing listing{.slots = tree_.ledger.account(true)};
@@ -187,7 +181,7 @@ void Client::serve(const request::List&) {
         ListedJob{job->status(), job->order().parent, {}, job->is_parked(), job->has_waiting_parent()});
     for (const ProgramSpec& program : job->order().spec.programs) listed.commands.push_back(program.arguments);
   }
-  tell(*channel_, listing);
+  tell(listing);
 }
 
 void Client::serve(const request::Kill& kill) {
@@ -204,13 +198,11 @@ void Client::serve(const request::Release& release) {
     const std::optional<ProcessName>& parent = job->order().parent;
     if (parent && parent->job == release.parent) job->release();
   }
-  tell(*channel_, notice::Listing{});
+  tell(notice::Listing{});
 }
 
 void Client::serve(const request::Outlast&) {
-  tree_.when_idle([weak = std::weak_ptr(channel_)] {
-    if (const auto channel = weak.lock()) tell(*channel, notice::Listing{});
-  });
+  tree_.when_idle([tell = tell_later()] { tell(notice::Listing{}); });
 }
 
 }  // namespace libdpm::rte

@@ -3,22 +3,26 @@
 #include <map>
 
 #include "rte/manager/standby.hpp"
-#include "rte/net/channel.hpp"
 
 namespace libdpm::rte {
 
-/// The manager's end of one connection. The jobs that the client has not confirmed end with it.
+/// The manager's end of one connection, which is a socket of this host or passes through a shim. The jobs that the
+/// client has not confirmed end with it.
 class Client {
  public:
-  /// `changed` is posted when the client has gone, or has dismissed the manager.
-  Client(Tree& tree, Descriptor socket, Callback changed);
+  /// The descriptors that came with a request.
+  using TakeAttachment = std::function<std::vector<Descriptor>()>;
+
+  /// `take_attachment` is null for a client behind a shim.
+  Client(Tree& tree, Job::Tell tell, TakeAttachment take_attachment);
   Client(const Client&) = delete;
   ~Client();
 
-  bool has_gone() const { return gone_; }
-  bool needs_manager() const { return !gone_ && !dismissed_; }
-  /// The connection is to close only when this process exits.
-  void linger();
+  /// Throws an Error if the request is malformed.
+  void receive(ByteView frame);
+
+  /// The manager need not stay for it.
+  bool has_dismissed_manager() const { return dismissed_; }
 
  private:
   void serve(request::Launch& launch);
@@ -31,7 +35,6 @@ class Client {
   void serve(const request::Kill& kill);
   void serve(const request::Release& release);
   void serve(const request::Outlast&);
-  void serve(const request::SignalDependents& signal);
   void serve(const membership::Request& request);
 
   /// A launch that waits for its turn at the ledger.
@@ -42,7 +45,11 @@ class Client {
     Deadline patience;
   };
 
-  std::shared_ptr<const StandardStreams> take_streams();
+  bool is_behind_shim() const { return !take_attachment_; }
+  void tell(const ManagerNotice& notice) const { (*tell_)(notice); }
+  /// Does nothing once the client has gone.
+  Job::Tell tell_later() const;
+  std::shared_ptr<const StandardStreams> choose_streams(JobOrder& order);
   void await_turn(Ticket ticket);
   void launch_queued(Ticket ticket);
   std::optional<Placement> place(const Queued& queued);
@@ -52,9 +59,8 @@ class Client {
   Job* job_for(Ticket ticket) const;
 
   Tree& tree_;
-  Callback changed_;
-  /// Jobs hold it weakly, to tell a rank its parent's port and their news.
-  std::shared_ptr<Channel> channel_;
+  const std::shared_ptr<Job::Tell> tell_;
+  const TakeAttachment take_attachment_;
   std::map<Ticket, Queued> queued_;
   std::map<Ticket, JobId> jobs_;
   /// For the launches that wait for slots.
@@ -65,7 +71,6 @@ class Client {
   Standby standby_;
   bool welcomed_ = false;
   bool dismissed_ = false;
-  bool gone_ = false;
 };
 
 }  // namespace libdpm::rte

@@ -140,7 +140,7 @@ void Job::rank_arrived(const request::Arrive& arrival, Tell tell) {
 
 void Job::rank_ended(int rank, int wait_status) {
   const bool is_unheard = status_.ranks[rank].joined && !left_[rank] && !lost_[rank] && placement_.is_local &&
-                          !is_resilient() && protocol_of(order_.spec) == Protocol::pmix;
+                          !has_singletons_ && protocol_of(order_.spec) == Protocol::pmix;
   if (!is_unheard || !WIFEXITED(wait_status) || status_.failure) return record_exit(rank, wait_status);
   held_exits_[rank] = wait_status;
   holding_.start(last_words_patience, [this] { record_held_exits(); });
@@ -227,6 +227,11 @@ void Job::joined(int rank) {
   if (++joined_ == 1 && status_.connects_back && !has_waiting_parent()) await_all_joining();
   if (joined_ == model_.size()) joining_.cancel();
   announce(Urgency::soon);
+}
+
+void Job::joined_by_check_in(int rank) {
+  has_singletons_ = true;
+  joined(rank);
 }
 
 void Job::await_all_joining() {

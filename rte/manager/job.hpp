@@ -36,8 +36,6 @@ class Job final : public JobControl {
   JobModel& model() { return model_; }
 
   bool is_resilient() const { return order_.spec.resilient; }
-  /// The ranks of resilient jobs that this one is a dependent of: the eldest, and those whose jobs still run.
-  const std::vector<ProcessName>& ancestors() const { return ancestors_; }
   bool depends_on(JobId job) const;
   /// A spawn waits for the ranks to connect to it.
   bool has_waiting_parent() const { return order_.parent && status_.connects_back && !model_.spawner; }
@@ -74,6 +72,8 @@ class Job final : public JobControl {
   std::string describe(int rank) const;
   void rank_started(int rank, int pid);
   void all_started();
+  /// As joined(), for a singleton. Its finalize is then heard of before its exit.
+  void joined_by_check_in(int rank);
   /// `tell` gets the parent's port once the job has a parent, and in a resilient job the news of the other ranks.
   using Tell = std::function<void(const ManagerNotice&)>;
   void rank_arrived(const request::Arrive& arrival, Tell tell);
@@ -107,7 +107,7 @@ class Job final : public JobControl {
   void announce(Urgency urgency);
 
   // In job_resilience.cpp.
-  std::vector<ProcessName> find_ancestors() const;
+  std::vector<JobId> find_ancestors() const;
   void judge_resilient_exit(int rank, int wait_status);
   void rank_died(int rank, const std::string& how, int exit_code);
   void report_death(int rank, const std::string& how, int exit_code);
@@ -132,6 +132,7 @@ class Job final : public JobControl {
   /// Wait statuses of ranks whose last words the PMIx server may not have read yet.
   std::map<int, int> held_exits_;
   Timer holding_;
+  bool has_singletons_ = false;
   int running_ = 0;
   int joined_ = 0;
   int arrived_ = 0;
@@ -146,7 +147,8 @@ class Job final : public JobControl {
   std::optional<Urgency> announcing_;
   Timer announcement_;
 
-  std::vector<ProcessName> ancestors_;
+  /// The resilient jobs that this one is a dependent of. Those that have ended may be missing.
+  std::vector<JobId> ancestors_;
   // For a resilient job.
   Membership membership_;
   Timer spreading_;

@@ -2,6 +2,7 @@
 
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <csignal>
 
 #include "rte/base/log.hpp"
@@ -88,19 +89,18 @@ void Job::settle_outcome() {
   status_.exit_code = first_death_->second;
 }
 
-std::vector<ProcessName> Job::find_ancestors() const {
+std::vector<JobId> Job::find_ancestors() const {
   if (!order_.parent || !libdpm::is_resilient(order_.parent->job) || order_.spec.detached) return {};
-  std::vector<ProcessName> ancestors;
+  std::vector<JobId> ancestors;
   if (const Job* parent = tree_.find(order_.parent->job)) {
-    for (const ProcessName ancestor : parent->ancestors_) {
-      if (ancestors.empty() || tree_.find(ancestor.job) != nullptr) ancestors.push_back(ancestor);
-    }
+    std::ranges::copy_if(parent->ancestors_, std::back_inserter(ancestors),
+                         [this](JobId ancestor) { return tree_.find(ancestor) != nullptr; });
   }
-  ancestors.push_back(*order_.parent);
+  ancestors.push_back(order_.parent->job);
   return ancestors;
 }
 
-bool Job::depends_on(JobId job) const { return std::ranges::count(ancestors_, job, &ProcessName::job) > 0; }
+bool Job::depends_on(JobId job) const { return std::ranges::count(ancestors_, job) > 0; }
 
 /// `dpm run` goes on passing signals to the replacements, and exits with their status, when all its own ranks are dead.
 bool Job::must_outlast_dependents() const { return order_.spec.is_root && !tree_.dependents_of(model_.id).empty(); }
@@ -108,14 +108,14 @@ bool Job::must_outlast_dependents() const { return order_.spec.is_root && !tree_
 void Job::release() {
   tree_.ledger.release(placement_.lease);
   for (Job* dependent : tree_.dependents_of(model_.id)) {
-    std::erase_if(dependent->ancestors_, [this](ProcessName ancestor) { return depends_on(ancestor.job); });
+    std::erase_if(dependent->ancestors_, [this](JobId ancestor) { return depends_on(ancestor); });
   }
   leave_ancestors();
 }
 
 void Job::leave_ancestors() {
-  for (const ProcessName name : std::exchange(ancestors_, {})) {
-    Job* ancestor = tree_.find(name.job);
+  for (const JobId id : std::exchange(ancestors_, {})) {
+    Job* ancestor = tree_.find(id);
     if (ancestor == nullptr || !ancestor->order_.spec.is_root) continue;
     if (status_.ended && is_resilient() && has_survivor_ && !status_.failure)
       ancestor->count_survivor(status_.exit_code);

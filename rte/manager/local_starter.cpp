@@ -17,8 +17,7 @@ class LocalStarter final : public Starter {
       : job_(job),
         folder_(job_folder_stem(job.tree().folder(), job.model().id)),
         streams_(job.tree().loop, job.model().id, job.order().spec.streams, job.model().size(), job.streams()),
-        processes_(job.tree().loop, job.tree().reaper,
-                   job.is_resilient() ? RankProcesses::CheckIn::always : RankProcesses::CheckIn::behind_wrappers,
+        processes_(job.tree().loop, job.tree().reaper, job.is_resilient() ? CheckIn::always : CheckIn::behind_wrappers,
                    events()) {}
 
   void start() override {
@@ -44,10 +43,10 @@ class LocalStarter final : public Starter {
         .ended = [this](int rank, int wait_status) { job_.rank_ended(rank, wait_status); },
         .checked_in = [this](int rank) { return server_ ? server_->readmit(rank) : Descriptor(); },
         .lost = [this](int rank) { job_.lost(rank); }};
-    if (!job_.is_resilient()) return events;
+    if (!may_be_singleton(job_)) return events;
     // These take the place of a bootstrap protocol.
     events.checked_in = [this](int rank) {
-      job_.joined(rank);
+      job_.joined_by_check_in(rank);
       return Descriptor();
     };
     events.finalized = [this](int rank) { job_.left(rank); };
@@ -76,6 +75,7 @@ class LocalStarter final : public Starter {
     const RankPlace& place = job_.placement().ranks[rank];
     const ProgramSpec& program = job_.order().spec.programs[place.program];
     Command command{program.executable, program.arguments, program_environment(job_, place.program), program.folder};
+    command.environment.insert(world_.begin(), world_.end());
     add_local_variables(command.environment, job_, rank, folder_.path());
     if (job_.is_resilient()) add_place_variables(command.environment, job_, rank, rank, job_.model().size());
     const Descriptor socket = server_ ? server_->admit(rank, command.environment) : Descriptor();
@@ -88,6 +88,7 @@ class LocalStarter final : public Starter {
   }
 
   Job& job_;
+  const Environment world_ = world_variables(job_);
   ScratchFolder folder_;
   JobStreams streams_;
   std::unique_ptr<BootstrapServer> server_;

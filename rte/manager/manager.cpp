@@ -1,5 +1,7 @@
 #include "rte/manager/manager.hpp"
 
+#include <fcntl.h>
+
 #include <algorithm>
 #include <csignal>
 #include <list>
@@ -7,11 +9,44 @@
 #include "rte/base/log.hpp"
 #include "rte/launch/limits.hpp"
 #include "rte/manager/client.hpp"
+#include "rte/net/channel.hpp"
 #include "rte/net/listener.hpp"
 #include "rte/net/socket.hpp"
 
 namespace libdpm::rte {
 namespace {
+
+/// A client on this host.
+class Connection {
+ public:
+  /// `changed` is posted when the client has gone, or has dismissed the manager.
+  Connection(Tree& tree, Descriptor socket, const Callback& changed)
+      : channel_(
+            tree.loop, std::move(socket),
+            [this, &tree, changed](ByteView frame) {
+              client_.value().receive(frame);
+              if (!needs_manager()) tree.loop.post(changed);
+            },
+            [this, &tree, changed](const std::string&) {
+              client_.reset();
+              tree.loop.post(changed);
+            }),
+        client_(
+            std::in_place, tree, [this](const ManagerNotice& notice) { channel_.send(to_frame(notice)); },
+            [this] { return channel_.take_attachment(); }) {
+    channel_.trust();
+    channel_.accept_attachments();
+  }
+
+  bool has_gone() const { return !client_; }
+  bool needs_manager() const { return client_ && !client_->has_dismissed_manager(); }
+  /// The connection is to close only when this process exits.
+  void linger() { fcntl(channel_.socket(), F_DUPFD_CLOEXEC, 0); }
+
+ private:
+  Channel channel_;
+  std::optional<Client> client_;
+};
 
 class Manager {
  public:
@@ -31,12 +66,12 @@ class Manager {
   }
 
   void review() {
-    clients_.remove_if([](const Client& client) { return client.has_gone(); });
-    const bool needed = listener_ && std::any_of(clients_.begin(), clients_.end(), std::mem_fn(&Client::needs_manager));
+    clients_.remove_if([](const Connection& client) { return client.has_gone(); });
+    const bool needed = listener_ && std::ranges::any_of(clients_, &Connection::needs_manager);
     if (needed || !tree_.jobs().empty()) return;
     // A client that is still in the socket's queue sees it close, and starts the next manager.
     listener_.reset();
-    for (Client& client : clients_) client.linger();
+    for (Connection& client : clients_) client.linger();
     tree_.loop.stop();
   }
 
@@ -49,7 +84,7 @@ class Manager {
   }
 
   Tree tree_;
-  std::list<Client> clients_;
+  std::list<Connection> clients_;
   Signals signals_;
   std::optional<Listener> listener_;
 };

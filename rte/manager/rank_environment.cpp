@@ -5,8 +5,11 @@
 #include <filesystem>
 #include <numeric>
 
+#include "rte/base/settings.hpp"
 #include "rte/launch/birth.hpp"
 #include "rte/launch/crowding.hpp"
+#include "rte/launch/singleton.hpp"
+#include "rte/launch/world_plan.hpp"
 #include "rte/manager/job.hpp"
 #include "rte/manager/terminal.hpp"
 #include "rte/manager/tree.hpp"
@@ -54,21 +57,39 @@ Environment open_mpi_identity(const Job& job, int rank) {
   return variables;
 }
 
-Environment open_mpi_defaults(const std::string& folder) {
-  return {
-      // Otherwise the ranks of Open MPI 4 take a foreign PMIx server for none, and run as singletons.
-      {"OMPI_MCA_schizo", "ompi"},
-      // Probing for network fabrics takes 200 ms, and a job on one host needs none.
+bool has_variable_like(const Environment& environment, std::string_view prefix) {
+  const auto first = environment.lower_bound(prefix);
+  return first != environment.end() && first->first.starts_with(prefix);
+}
+
+/// For any process of Open MPI that has no peers on other hosts. Each component that it loads costs it 0.2 ms or more.
+Environment open_mpi_defaults(const Environment& chosen, const std::string& folder) {
+  Environment defaults{
+      // Probing for network fabrics takes 200 ms.
       {"OMPI_MCA_pml", "ob1"},
       {"OMPI_MCA_btl", "self,vader"},
-      // Each spares the rank loading the components that only launchers use.
-      {"OMPI_MCA_ess", "pmi"},
+      {"OMPI_MCA_reachable", "^netlink"},
+      // Only launchers use the others.
       {"OMPI_MCA_state", "app"},
       {"OMPI_MCA_errmgr", "default_app"},
       // There, segments go with the job even if it is killed.
       {"OMPI_MCA_btl_vader_backing_directory", folder},
       {"OMPI_MCA_osc_sm_backing_directory", folder},
       {"OMPI_MCA_osc_rdma_backing_directory", folder},
+  };
+  // These are for networks, or do nothing unless a parameter of theirs asks for it.
+  if (!has_variable_like(chosen, "OMPI_MCA_coll_") && !has_variable_like(chosen, "OMPI_MCA_pml_monitoring"))
+    defaults["OMPI_MCA_coll"] = "^adapt,han,hcoll,monitoring,sm,ucc";
+  if (!has_variable_like(chosen, "OMPI_MCA_shmem_")) defaults["OMPI_MCA_shmem"] = "mmap";
+  return defaults;
+}
+
+Environment open_mpi_client_defaults() {
+  return {
+      // Otherwise the ranks of Open MPI 4 take a foreign PMIx server for none, and run as singletons.
+      {"OMPI_MCA_schizo", "ompi"},
+      {"OMPI_MCA_ess", "pmi"},
+      {"OMPI_MCA_pmix", "^cray,flux,isolated,s1,s2"},
   };
 }
 
@@ -80,35 +101,28 @@ Environment mpich_defaults() {
 
 /// A rank of a resilient job starts its MPI alone, so that needs no launcher, device or way to another process. The
 /// ranks may be of any MPIs, each of which ignores the others' variables.
-Environment singleton_defaults(const std::string& folder) {
-  return {
-      // Otherwise Open MPI 4 starts a daemon, or takes a batch system's variables for its launcher's.
-      {"OMPI_MCA_schizo", "orte"},
-      {"OMPI_MCA_ess", "singleton"},
-      {"OMPI_MCA_ess_singleton_isolated", "1"},
-      // All its singletons would share one folder, and remove it under each other.
-      {"OMPI_MCA_orte_create_session_dirs", "0"},
-      {"OMPI_MCA_orte_tmpdir_base", folder},
-      {"OMPI_MCA_state", "app"},
-      {"OMPI_MCA_errmgr", "default_app"},
-      {"OMPI_MCA_pml", "ob1"},
+Environment resilient_defaults(const Environment& chosen, const std::string& folder) {
+  Environment defaults{
       {"OMPI_MCA_btl", "self"},
-      {"OMPI_MCA_coll", "basic,inter,libnbc,self"},
-      {"OMPI_MCA_shmem", "mmap"},
-      {"OMPI_MCA_reachable", "^netlink"},
-      {"OMPI_MCA_osc_sm_backing_directory", folder},
-      {"OMPI_MCA_osc_rdma_backing_directory", folder},
-      // The rank withdraws the rest after MPI_Init. hwloc's x86 backend moves the process to each processor in turn.
+      // The rank withdraws these after MPI_Init. hwloc's x86 backend moves the process to each processor in turn.
       {"HWLOC_COMPONENTS", "-linuxio,-pci,-opencl,-x86"},
       {"HWLOC_PLUGINS_PATH", ""},
       {"UCX_TLS", "self"},
   };
+  defaults.merge(open_mpi_defaults(chosen, folder));
+  return defaults;
 }
 
 }  // namespace
 
 Protocol protocol_of(const JobSpec& spec) {
   return spec.protocol.value_or(spec.mpi == HostMpi::openmpi ? Protocol::pmix : Protocol::pmi1);
+}
+
+bool may_be_singleton(const Job& job) {
+  const JobSpec& spec = job.order().spec;
+  return spec.resilient ||
+         (spec.mpi == HostMpi::openmpi && !spec.protocol && job.has_waiting_parent() && job.model().size() == 1);
 }
 
 Environment program_identity(const Job& job, int index) {
@@ -148,11 +162,28 @@ Environment program_environment(const Job& job, int program) {
 
 void add_local_variables(Environment& environment, const Job& job, int rank, const std::string& folder) {
   const JobSpec& spec = job.order().spec;
-  if (spec.resilient) return add_defaults(environment, singleton_defaults(folder));
+  if (spec.resilient) {
+    add_defaults(environment, open_mpi_singleton_variables(fmt::format("{}/{}", folder, rank)));
+    return add_defaults(environment, resilient_defaults(environment, folder));
+  }
   if (spec.mpi == HostMpi::mpich && job.has_waiting_parent()) add_defaults(environment, mpich_defaults());
   if (spec.non_mpi || protocol_of(spec) != Protocol::pmix || spec.mpi != HostMpi::openmpi) return;
   for (const auto& [name, value] : open_mpi_identity(job, rank)) environment[name] = value;
-  add_defaults(environment, open_mpi_defaults(folder));
+  if (may_be_singleton(job)) offer_singleton_start(environment, folder);
+  add_defaults(environment, open_mpi_client_defaults());
+  add_defaults(environment, open_mpi_defaults(environment, folder));
+}
+
+Environment world_variables(const Job& job) {
+  if (!job.is_resilient()) return {};
+  WorldPlan plan{.collectives = value_in(program_environment(job, 0), settings::collectives.name)};
+  std::vector<int> ranks_on_host(job.placement().hosts.size());
+  for (const RankPlace& place : job.placement().ranks) {
+    plan.hosts.push_back(place.host);
+    // Other hosts are taken to be built like this one.
+    plan.is_oversubscribed |= ++ranks_on_host[place.host] > job.tree().processors;
+  }
+  return to_variables(plan);
 }
 
 void add_place_variables(Environment& environment, const Job& job, int rank, int local_rank, int local_size) {

@@ -18,6 +18,12 @@ Environment program_identity(const Job& job, int index);
 /// What the host MPI needs in a job that runs on this host alone or is resilient, and keeps its files in `folder`.
 void add_local_variables(Environment& environment, const Job& job, int rank, const std::string& folder);
 
+/// Whether its ranks may start as singletons (rte/launch/singleton.hpp).
+bool may_be_singleton(const Job& job);
+
+/// The WorldPlan for all ranks of a resilient job. Empty for any other.
+Environment world_variables(const Job& job);
+
 /// What tells a rank of a resilient job, and its scripts, which one it is in the job and on its host.
 void add_place_variables(Environment& environment, const Job& job, int rank, int local_rank, int local_size);
 

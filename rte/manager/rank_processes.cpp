@@ -13,7 +13,6 @@
 #include "rte/base/error.hpp"
 #include "rte/base/secret.hpp"
 #include "rte/launch/birth.hpp"
-#include "rte/launch/check_in.hpp"
 #include "rte/manager/wrapper.hpp"
 #include "rte/net/socket.hpp"
 

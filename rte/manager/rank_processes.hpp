@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 
+#include "rte/launch/check_in.hpp"
 #include "rte/manager/process.hpp"
 #include "rte/net/listener.hpp"
 #include "rte/net/stream.hpp"
@@ -25,9 +26,6 @@ class RankProcesses {
     std::function<void(int rank)> lost;
     std::function<void(int rank, int exit_code)> aborted;
   };
-
-  /// Whether a rank without a wrapper checks in too. Its bootstrap protocol tells as much to whoever serves that.
-  enum class CheckIn { behind_wrappers, always };
 
   RankProcesses(Loop& loop, Reaper& reaper, CheckIn check_in, Events events);
   RankProcesses(const RankProcesses&) = delete;

@@ -47,7 +47,7 @@ class Tree {
 
   /// Null if there is none.
   Job* find(JobId job) const;
-  /// Those that depend on a resilient job, which may itself have ended or be another manager's.
+  /// Those that depend on a resilient job.
   std::vector<Job*> dependents_of(JobId job) const;
   /// Signals a job and its dependents.
   void signal(Job& job, int number) const;

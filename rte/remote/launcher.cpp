@@ -38,11 +38,6 @@ constexpr std::string_view parents_layout[]{
     "MPIEXEC_TIMEOUT",
 };
 
-std::string value_in(const Environment& environment, std::string_view name, std::string_view fallback = "") {
-  const auto entry = environment.find(name);
-  return entry == environment.end() || entry->second.empty() ? std::string(fallback) : entry->second;
-}
-
 /// Asked once. Empty if srun does not say.
 const Words& slurm_mpi_plugins() {
   static const Words plugins = [] {

@@ -10,6 +10,7 @@
 #include "rte/base/overloaded.hpp"
 #include "rte/base/settings.hpp"
 #include "rte/launch/leftovers.hpp"
+#include "rte/manager/client.hpp"
 #include "rte/manager/rank_environment.hpp"
 #include "rte/manager/tree.hpp"
 #include "rte/net/door.hpp"
@@ -96,6 +97,8 @@ class RemoteStarter final : public Starter {
     StandardStreams streams;
     std::unique_ptr<Channel> link;
     std::unique_ptr<Tap> input;
+    /// By the shim's number for each of the rank's connections.
+    std::map<int, Client> clients;
     bool has_called = false;
     bool is_running = false;
   };
@@ -156,6 +159,7 @@ class RemoteStarter final : public Starter {
     const ProgramSpec& program = order.spec.programs[place.program];
     Environment environment = program_environment(job_, place.program);
     if (order.spec.allocation.batch_system != BatchSystem::none) erase_node_variables(environment, program.environment);
+    environment.insert(world_.begin(), world_.end());
     ranks_[rank].source->launcher->add_variables(environment, rank);
     if (job_.is_resilient())
       add_place_variables(environment, job_, rank, ranks_[rank].local_rank, ranks_on_host_[place.host]);
@@ -170,9 +174,7 @@ class RemoteStarter final : public Starter {
             .layout = order.spec.layout,
             .local_rank = ranks_[rank].local_rank,
             .local_size = ranks_on_host_[place.host],
-            .cargo = cargo_[place.program].manifest(),
-            .job = job_.model().id,
-            .tree = job_.tree().id};
+            .cargo = cargo_[place.program].manifest()};
   }
 
   static void send(Rank& rank, const shim::Order& order) {
@@ -188,7 +190,7 @@ class RemoteStarter final : public Starter {
                    [&](const shim::Progress& progress) { advance(number, progress); },
                    [&](const shim::Farewell&) { link_closed(number, "its shim has left"); },
                    [&](shim::Piece& piece) { write_output(rank, std::move(piece)); },
-                   [&](const membership::Request& request) { job_.serve(number, request); },
+                   [&](const shim::Relayed& request) { serve(number, request); },
                    [&](const shim::Taken&) {
                      if (rank.input) rank.input->draw();
                    },
@@ -209,10 +211,6 @@ class RemoteStarter final : public Starter {
       job_.joined(number);
     } else if (progress.step == lost) {
       job_.lost(number);
-    } else if (progress.step == arrived) {
-      job_.joined(number);
-      job_.rank_arrived({{job_.model().id, number}, progress.number, progress.address},
-                        [&rank](const ManagerNotice& notice) { relay(rank, notice); });
     } else if (progress.step == aborted) {
       job_.aborted(number, progress.number, "");
     } else if (progress.step == finalized) {
@@ -223,14 +221,22 @@ class RemoteStarter final : public Starter {
     }
   }
 
-  static void relay(Rank& rank, const ManagerNotice& notice) {
-    if (const auto* parent = std::get_if<notice::Parent>(&notice)) send(rank, shim::Parent{parent->port});
-    if (const auto* news = std::get_if<membership::News>(&notice)) send(rank, *news);
+  void serve(int number, const shim::Relayed& request) {
+    Rank& rank = ranks_[number];
+    if (request.frame.empty()) return static_cast<void>(rank.clients.erase(request.connection));
+    if (!rank.is_running) return;
+    // A rank that could not check in shows in this way that it has called MPI_Init.
+    if (!job_.status().ranks[number].joined) job_.joined(number);
+    const auto tell = [&rank, connection = request.connection](const ManagerNotice& notice) {
+      send(rank, shim::Relayed{connection, to_frame(notice)});
+    };
+    rank.clients.try_emplace(request.connection, job_.tree(), tell, nullptr).first->second.receive(request.frame);
   }
 
   void end_rank(int number, int wait_status) {
     Rank& rank = ranks_[number];
     rank.input.reset();
+    rank.clients.clear();
     if (std::exchange(rank.is_running, false)) job_.rank_ended(number, wait_status);
   }
 
@@ -311,6 +317,7 @@ class RemoteStarter final : public Starter {
 
   Job& job_;
   Loop& loop_;
+  const Environment world_ = world_variables(job_);
   ScratchFolder folder_;
   JobStreams streams_;
   std::vector<Cargo> cargo_;

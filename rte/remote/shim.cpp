@@ -5,13 +5,13 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
+#include <map>
 
 #include "rte/base/log.hpp"
 #include "rte/base/overloaded.hpp"
 #include "rte/base/text.hpp"
 #include "rte/keys/command.hpp"
 #include "rte/launch/birth.hpp"
-#include "rte/launch/manager_protocol.hpp"
 #include "rte/manager/rank_processes.hpp"
 #include "rte/manager/terminal.hpp"
 #include "rte/net/dial.hpp"
@@ -31,12 +31,6 @@ constexpr std::size_t output_piece_size = 64 << 10;
 bool is_launchers(std::string_view name) {
   constexpr std::array<std::string_view, 5> prefixes{"OMPI_", "PMI", "PRTE_", "SLURM", "MPIR_CVAR_CH3_INTERFACE_"};
   return name == "HOSTNAME" || std::ranges::any_of(prefixes, [&](auto prefix) { return name.starts_with(prefix); });
-}
-
-Environment own_environment() {
-  Environment environment;
-  for (char** entry = environ; *entry != nullptr; ++entry) assign(environment, *entry);
-  return environment;
 }
 
 /// Feeds a rank's standard input without ever blocking.
@@ -64,7 +58,7 @@ class Shim {
       : loop_(loop),
         reaper_(loop),
         rank_(rank),
-        processes_(loop, reaper_, RankProcesses::CheckIn::always,
+        processes_(loop, reaper_, CheckIn::always,
                    {.ended = [this](int, int wait_status) { rank_ended(wait_status); },
                     .checked_in = [this](int) { return rank_checked_in(); },
                     .finalized = [this](int) { send(shim::Progress{Step::finalized}); },
@@ -101,16 +95,11 @@ class Shim {
                        unloading_.value().take(part);
                        fetch_or_start();
                      },
-                     [&](shim::Parent& parent) {
-                       if (rank_line_) rank_line_->send(to_frame(notice::Parent{std::move(parent.port)}));
+                     [&](const shim::Relayed& notice) {
+                       const auto connection = connections_.find(notice.connection);
+                       if (connection != connections_.end()) connection->second.send(notice.frame);
                      },
-                     [&](const membership::News& news) {
-                       if (rank_line_) rank_line_->send(to_frame(news));
-                     },
-                     [&](const shim::Signal& signal) {
-                       pass_signal(signal.number);
-                       signal_rank_dependents(signal.number);
-                     },
+                     [&](const shim::Signal& signal) { pass_signal(signal.number); },
                      [&](const shim::Kill&) { processes_.signal(SIGKILL); },
                      [&](shim::Piece& piece) { take_input(std::move(piece.bytes)); },
                      [&](const shim::Taken& taken) { outputs_.at(taken.stream).draw(); },
@@ -176,23 +165,25 @@ class Shim {
     return command;
   }
 
-  /// Returns the name of the socket at which the rank reports, in the words that it would use to a manager.
+  /// Returns the name of the socket at which the rank reaches its manager.
   std::string await_rank() {
     std::string name = fmt::format("dpm/shim/{:016x}", random_number());
     listener_.emplace(loop_, listen_locally(name), [this](Descriptor socket) {
-      if (rank_line_ || !is_same_user(socket.get())) return;
-      rank_line_.emplace(
-          loop_, std::move(socket),
-          [this](ByteView frame) {
-            const ManagerRequest request = read_request(frame);
-            const auto* arrival = std::get_if<request::Arrive>(&request);
-            if (arrival != nullptr && !has_ended_) send(shim::Progress{Step::arrived, arrival->pid, arrival->address});
-            if (const auto* question = std::get_if<membership::Request>(&request)) send(*question);
-          },
-          [this](const std::string&) { rank_line_.reset(); });
-      rank_line_->trust();
+      if (is_same_user(socket.get())) relay(std::move(socket));
     });
     return name;
+  }
+
+  void relay(Descriptor socket) {
+    const int number = ++connections_admitted_;
+    const auto received = [this, number](ByteView frame) {
+      send(shim::Relayed{number, Bytes(frame.begin(), frame.end())});
+    };
+    const auto closed = [this, number](const std::string&) {
+      send(shim::Relayed{number});
+      connections_.erase(number);
+    };
+    connections_.try_emplace(number, loop_, std::move(socket), received, closed).first->second.trust();
   }
 
   void take_input(std::string piece) {
@@ -205,16 +196,8 @@ class Shim {
     if (number == SIGKILL || number == SIGTERM) loop_.stop();
   }
 
-  /// What a resilient rank spawns belongs to the manager on this host, which has no other way to hear of its job.
-  void signal_rank_dependents(int number) const {
-    if (is_resilient(assignment_.job)) signal_dependents(assignment_.tree, {assignment_.job, rank_}, number);
-  }
-
   void leave() {
-    if (!has_hung_up_) {
-      processes_.signal(SIGKILL);
-      signal_rank_dependents(SIGKILL);
-    }
+    if (!has_hung_up_) processes_.signal(SIGKILL);
     loop_.stop();
   }
 
@@ -225,6 +208,8 @@ class Shim {
   }
 
   void rank_ended(int wait_status) {
+    // The rank's last request may have been to confirm a spawn.
+    for (auto next = connections_.begin(); next != connections_.end();) (next++)->second.drain();
     has_ended_ = true;
     if (wait_status == 0) processes_.release();
     send(shim::Progress{Step::ended, wait_status});
@@ -254,7 +239,8 @@ class Shim {
   std::string failure_;
 
   std::optional<Listener> listener_;
-  std::optional<Channel> rank_line_;
+  std::map<int, Channel> connections_;
+  int connections_admitted_ = 0;
   std::optional<InputPipe> input_;
   std::map<int, Tap> outputs_;
   int pmi_socket_ = -1;

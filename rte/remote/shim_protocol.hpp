@@ -9,11 +9,9 @@
 #include <vector>
 
 #include "rte/base/bytes.hpp"
-#include "rte/base/process_name.hpp"
 #include "rte/base/secret.hpp"
 #include "rte/launch/environment.hpp"
 #include "rte/launch/job_spec.hpp"
-#include "rte/launch/membership_protocol.hpp"
 #include "rte/net/address.hpp"
 
 namespace libdpm::rte::shim {
@@ -71,14 +69,12 @@ struct Refused {
 
 /// A step in the rank's life.
 struct Progress {
-  /// `joined`: it has called MPI_Init, and `arrived`: it is through. `lost`: it has gone, but not its wrapper.
-  enum class Step : std::uint8_t { started, joined, arrived, finalized, aborted, lost, ended };
+  /// `joined`: it has called MPI_Init. `lost`: it has gone, but not its wrapper.
+  enum class Step : std::uint8_t { started, joined, finalized, aborted, lost, ended };
   Step step = Step::started;
   /// A process id; for `aborted`, the exit code; for `ended`, the wait status.
   int number = 0;
-  /// As request::Arrive has it.
-  Bytes address;
-  void serialize(auto& archive) { archive(step, number, address); }
+  void serialize(auto& archive) { archive(step, number); }
 };
 
 /// The last frame. The manager answers by closing the link.
@@ -111,22 +107,15 @@ struct Assignment {
   int local_rank = 0;
   int local_size = 1;
   std::vector<CargoFile> cargo;
-  JobId job{};
-  JobId tree{};
 
   void serialize(auto& archive) {
-    archive(program, environment, identity, descriptor_limit, layout, local_rank, local_size, cargo, job, tree);
+    archive(program, environment, identity, descriptor_limit, layout, local_rank, local_size, cargo);
   }
 };
 
 struct FilePart {
   std::string bytes;
   void serialize(auto& archive) { archive(bytes); }
-};
-
-struct Parent {
-  std::string port;
-  void serialize(auto& archive) { archive(port); }
 };
 
 struct Signal {
@@ -139,8 +128,16 @@ struct Kill {
   void serialize(auto&) {}
 };
 
-using Report = std::variant<Hello, Fetch, Refused, Progress, Farewell, Piece, Taken, membership::Request>;
-using Order = std::variant<Assignment, FilePart, Parent, Signal, Piece, Taken, Kill, membership::News>;
+/// A frame of rte/launch/manager_protocol.hpp, on one of the rank's connections to its shim. To the rank, these are
+/// connections to the manager. An empty frame says that the rank has closed this one.
+struct Relayed {
+  int connection = 0;
+  Bytes frame;
+  void serialize(auto& archive) { archive(connection, frame); }
+};
+
+using Report = std::variant<Hello, Fetch, Refused, Progress, Farewell, Piece, Taken, Relayed>;
+using Order = std::variant<Assignment, FilePart, Signal, Piece, Taken, Kill, Relayed>;
 
 Bytes report_frame(const Report& report);
 Bytes order_frame(const Order& order);

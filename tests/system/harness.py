@@ -12,7 +12,7 @@ import pytest
 
 TESTS = Path(__file__).resolve().parent.parent
 ROOT = TESTS.parent
-DEADLINE = 60
+DEADLINE = float(os.environ.get("TEST_DEADLINE", 60))
 
 # Ways in which users' scripts start the program that is their arguments.
 WRAPPERS = {

@@ -265,7 +265,7 @@ def stranger(site):
     """A user with no processes, and a copy of the build that it can read. The site moves there."""
     with tempfile.TemporaryDirectory() as name:
         home = Path(name)
-        for file in (site.library, site.dpm, site.program("family")):
+        for file in (site.library, site.build / "lib/libdpm-core.so", site.dpm, site.program("family")):
             copy = home / file.relative_to(site.build)
             copy.parent.mkdir(parents=True)
             shutil.copy(file, copy)

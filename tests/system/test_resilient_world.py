@@ -9,8 +9,6 @@ from mpi_header import compile_with
 from test_clients import PYTHON, require_mpi4py
 
 DEATH = re.compile(r"libdpm: in resilient job \w+, (.*)")
-# Takes back the tests' leave to oversubscribe.
-STRICT = {"OMPI_MCA_rmaps_base_oversubscribe": "0", "PRTE_MCA_rmaps_default_mapping_policy": ""}
 
 
 @pytest.fixture
@@ -21,6 +19,13 @@ def program(site):
 
 def run(site, *words, **options):
     return site.start_command([site.dpm, "run", "--resilient", *words], **options)
+
+
+def granting(site, *hosts):
+    """The variables for an allocation that is a limit."""
+    (site.folder / "granted").write_text("\n".join(hosts))
+    return {"DPM_HOSTFILE": "granted", "OMPI_MCA_rmaps_base_oversubscribe": "0",
+            "PRTE_MCA_rmaps_default_mapping_policy": ""}
 
 
 def lines(job):
@@ -139,7 +144,7 @@ def test_only_mpi_programs_can_be_resilient(site):
 
 @pytest.mark.parametrize("how", ["kill", "finalize"])
 def test_a_rank_that_ends_gives_its_slot_back(site, program, how):
-    assert "makes 3" in run(site, "-H", "localhost:3", "-n", 3, program, "refill", how, env=STRICT).succeed()
+    assert "makes 3" in run(site, "-n", 3, program, "refill", how, env=granting(site, "localhost:3")).succeed()
 
 
 @pytest.mark.parametrize("resilient, key, survivors", [(True, "", 2), (True, "false", 0), (False, "true", 2)])
@@ -175,7 +180,7 @@ def test_the_world_is_whole_on_several_hosts(site, program, on_n1):
 @pytest.mark.full
 @pytest.mark.parametrize("how", ["kill", "finalize"])
 def test_a_rank_on_another_host_gives_its_slot_back(site, program, on_n1, how):
-    output = run(site, "-H", "n2:1,n3:2", "-n", 3, program, "refill", how, env=STRICT).succeed()
+    output = run(site, "-n", 3, program, "refill", how, env=granting(site, "n2:1", "n3:2")).succeed()
     assert "a replacement on n2 makes 3" in output and len(DEATH.findall(output)) == (how == "kill")
 
 
@@ -207,6 +212,7 @@ def outlive_a_host(hosts, job):
     assert sorted(death.split()[1] for death in DEATH.findall(output)) == ["2", "3"]
     assert "a replacement on n1 makes 3" in output
     assert wait_until(lambda: not any("outlive_a_host" in words for words in hosts.site.processes().values()))
+    hosts.close()  # the launcher's own daemon may wait there for the network to come back
 
 
 def test_a_host_that_vanishes_is_the_death_of_its_ranks(site, program, hosts, on_n1):
@@ -218,7 +224,8 @@ def test_a_host_that_vanishes_is_the_death_of_its_ranks(site, program, hosts, on
 def test_under_slurm_the_world_is_whole_and_loses_a_rank(site, program, slurm):
     site.prefix = slurm.hosts.on("n1", ["salloc", "--quiet", "-N3", "-n6"])
     assert run_whole(site, "-n", 5, program, "whole") == whole([2, 2, 2, 2, 1], [0] * 5)
-    assert "a replacement on n1 makes 6" in run(site, "-n", 6, program, "refill", "kill", env=STRICT).succeed()
+    job = run(site, "-n", 6, program, "refill", "kill", env=granting(site, "n1:2", "n2:2", "n3:2"))
+    assert "a replacement on n1 makes 6" in job.succeed()
     assert wait_until(slurm.is_idle, 10)
 
 
