@@ -17,7 +17,8 @@ def full(*names):
 
 
 @local_and_remote
-@pytest.mark.parametrize("scenario", ["calls", "arrays", "deaths", "retries_and_limits", "ranks"])
+@pytest.mark.parametrize("scenario", ["calls", "arrays", "deaths", "retries_and_limits", "ranks",
+                                      *full("forks", "under_fire")])
 def test_tasks(site, scenario):
     run_scenario(site, SCRIPT, scenario)
 

@@ -4,6 +4,13 @@ from __future__ import annotations
 from concurrent.futures import BrokenExecutor
 from typing import Optional
 
+from mpi4py import MPI
+
+
+def summary_of(error: BaseException) -> str:
+    """An MPI error's text begins with a call of the pool's own, which would tell its user nothing."""
+    return str(error).split(": ", 1)[-1] if isinstance(error, MPI.Exception) else f"{type(error).__name__}: {error}"
+
 
 class WorkerDied(RuntimeError):
     """The worker ended while it ran this task. The pool and its other tasks go on."""
@@ -25,7 +32,7 @@ class BrokenPool(BrokenExecutor):
 
     @classmethod
     def because(cls, cause: BaseException) -> BrokenPool:
-        error = cls(f"the pool has no worker for the task: {type(cause).__name__}: {cause}")
+        error = cls(f"the pool has no worker for the task: {summary_of(cause)}")
         error.__cause__ = cause
         return error
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Optional, Union
 from mpi4py import MPI
 
 from . import main_module, messages, pickling, server
-from .errors import BrokenPool, TaskTimeout
+from .errors import BrokenPool, TaskTimeout, summary_of
 from .loop import Loop
 from .messages import Message, Routine
 from .task import Task
@@ -373,7 +373,8 @@ class Scheduler:
             self._failed_starts += 1
         elif not self._has_warned:
             self._has_warned = True
-            logging.getLogger("dpm.futures").warning("dpm.futures: going on with fewer workers for now: %s", cause)
+            logger = logging.getLogger("dpm.futures")
+            logger.warning("dpm.futures: going on with fewer workers for now: %s", summary_of(cause))
         if self._failed_starts == _START_ATTEMPTS:
             self._failed_starts, self._backoff, self._ceiling = 0, _SHORTEST_BACKOFF, math.inf
             self._fail_queued(cause, size)

@@ -4,6 +4,7 @@ import concurrent.futures
 import dataclasses
 import gc
 import os
+import random
 import resource
 import signal
 import socket
@@ -32,8 +33,9 @@ class Fussy(Exception):
 
 
 def await_true(condition):
+    pause = 0.002
     while not condition():
-        time.sleep(0.005)
+        time.sleep(pause := min(pause * 1.2, 0.25))
 
 
 def is_gone(pid):
@@ -371,7 +373,45 @@ def many():
         pids = list(workers_of(pool, 100, "all"))
         for pid in pids[:50]:
             os.kill(pid, signal.SIGKILL)
-        assert sum(pool.options(retries=50).map(echo, range(2000))) == 1999000
+        assert sum(pool.map(echo, range(2000))) == 1999000
+
+
+def add_one(array):
+    return array + 1
+
+
+def under_fire():
+    """Workers are killed at any moment: as they start, while idle, and amid a transfer either way."""
+    import numpy
+    os.mkdir("started")
+    keys = {**PLACE, "env": {"DPM_WRAPPER": """sh -c 'touch started/$$; exec "$@"' sh"""}}
+    dice = random.Random(1)
+
+    def kill_one():
+        for pid in os.listdir("started")[:1]:
+            os.remove(f"started/{pid}")
+            os.kill(int(pid), signal.SIGKILL)
+
+    with PoolExecutor(3, retries=2, info=keys) as pool:
+        for _ in range(15):
+            given = [numpy.full(dice.choice([1, 3000, 1 << 19]), number) for number in range(9)]
+            killer = threading.Timer(dice.uniform(0, 0.02), kill_one)
+            killer.start()
+            assert all(numpy.array_equal(sent + 1, back) for sent, back in zip(given, pool.map(add_one, given)))
+            killer.join()
+
+
+def fork_and(action, *args):
+    if os.fork() == 0:
+        time.sleep(3600)
+    action(*args)
+
+
+def forks():
+    """What a task has forked holds the worker's sockets open."""
+    with PoolExecutor(1, info=PLACE) as pool:
+        assert pool.submit(fork_and, die, signal.SIGKILL).exception().signal == signal.SIGKILL
+        assert type(pool.options(time_limit=0.2).submit(fork_and, time.sleep, 3600).exception()) is TaskTimeout
 
 
 def left_open():
