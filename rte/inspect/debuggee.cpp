@@ -13,7 +13,7 @@
 #include "rte/base/error.hpp"
 #include "rte/base/log.hpp"
 #include "rte/base/settings.hpp"
-#include "rte/keys/debugging.hpp"
+#include "rte/keys/debugging_values.hpp"
 #include "rte/placement/hosts.hpp"
 
 namespace libdpm::rte {

@@ -3,7 +3,7 @@
 #include "rte/base/error.hpp"
 #include "rte/base/settings.hpp"
 #include "rte/keys/command.hpp"
-#include "rte/keys/debugging.hpp"
+#include "rte/keys/debugging_values.hpp"
 #include "rte/launch/birth.hpp"
 
 namespace libdpm::rte {

@@ -6,7 +6,7 @@ set(fuzzed
   rte/base/error rte/base/log rte/base/process_name rte/base/secret rte/base/settings rte/base/text rte/base/text_file
   rte/bootstrap/gmpi_engine rte/bootstrap/mvapich_engine rte/bootstrap/mvapich_rounds rte/bootstrap/pmi1
   rte/bootstrap/pmi2 rte/bootstrap/pmi_engine rte/bootstrap/pmi_message rte/bootstrap/pmi_session
-  rte/inspect/activity rte/inspect/reporter rte/keys/key_table rte/keys/key_values
+  rte/inspect/activity rte/inspect/reporter rte/keys/debugging_values rte/keys/key_table rte/keys/key_values
   rte/launch/environment rte/launch/installation rte/launch/manager_protocol rte/launch/world_plan rte/names/name_record
   rte/net/attachment rte/net/channel rte/net/framing rte/net/listener rte/net/loop rte/net/socket rte/net/stream
   rte/placement/hosts rte/placement/layout rte/placement/soft rte/placement/this_host rte/remote/shim_protocol

@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "rte/base/error.hpp"
+#include "rte/keys/debugging_values.hpp"
 
 using namespace libdpm;
 
@@ -20,6 +21,10 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
         key->apply(draft, value);
     }
     if (rte::largest_allowed(program.soft, 100) > 100) std::abort();
+  } catch (const Error&) {
+  }
+  try {
+    for (const std::string& word : rte::wrapper_words(text)) rte::is_debugged(word, 0);
   } catch (const Error&) {
   }
   return 0;

@@ -155,6 +155,12 @@ class Site:
     def run(self, program, *arguments, seconds=DEADLINE, **options):
         return self.start(program, *arguments, **options).succeed(seconds)
 
+    def finish(self, job, seconds=DEADLINE):
+        """As job.succeed(), with the children's output too, although with no launcher nothing waits for them."""
+        job.succeed(seconds)
+        wait_until(lambda: not self.processes())
+        return job.succeed()
+
     def processes(self):
         """The live processes that this test started, directly or not: {pid: arguments}."""
         found = {}

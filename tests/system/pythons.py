@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import DEADLINE, TESTS, wait_until
+from harness import DEADLINE, TESTS
 
 # As most users have them, whatever the tests were started with.
 PLAIN_PYTHON = {"PYTHONUNBUFFERED": "", "PYTHONDONTWRITEBYTECODE": ""}
@@ -34,15 +34,8 @@ def start_python(site, *arguments, env=None, launcher=(), **options):
     return site.start_command([*launcher, python_for(site), *arguments], env=environment, **options)
 
 
-def finish(site, job, seconds=DEADLINE):
-    """The children's output too, although with no launcher nothing waits for them."""
-    job.succeed(seconds)
-    wait_until(lambda: not site.processes())
-    return job.succeed()
-
-
 def run_python(site, *arguments, seconds=DEADLINE, **options):
-    return finish(site, start_python(site, *arguments, **options), seconds)
+    return site.finish(start_python(site, *arguments, **options), seconds)
 
 
 def run_scenario(site, script, name, **options):

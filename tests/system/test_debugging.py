@@ -8,17 +8,13 @@ import tty
 
 import pytest
 
-from harness import DEADLINE, ROOT, local_and_remote, wait_until
+from harness import DEADLINE, ROOT, local_and_remote
 from hosts import require
 from spawner import spawn_error, words
 
 
 def run(site, *arguments, **settings):
-    """The children's output too, although with no launcher nothing waits for them."""
-    job = site.start("buggy", *arguments, ranks=0, env=settings)
-    job.succeed()
-    wait_until(lambda: not site.processes())
-    return job.succeed()
+    return site.finish(site.start("buggy", *arguments, ranks=0, env=settings))
 
 
 def documented_wrapper(tool):
@@ -31,7 +27,7 @@ def require_debuggers(site):
         pytest.skip("a debugger does not start with a sanitizer's runtime preloaded")
 
 
-@local_and_remote(remote_marks=[])
+@local_and_remote
 def test_a_wrapper_runs_the_chosen_ranks_and_its_words_meet_no_shell(site):
     output = run(site, "talk", DPM_WRAPPER="env 'WRAPPED=$HOME; \"*\"'", DPM_DEBUG_RANKS="1")
     assert "child 0 is under nothing\n" in output and 'child 1 is under $HOME; "*"\n' in output
@@ -52,6 +48,7 @@ def test_a_bad_setting_fails_the_spawn_by_name(site, setting, value, cause):
     assert setting in error and cause in error
 
 
+@pytest.mark.full
 @local_and_remote
 def test_gdb_shows_where_a_child_crashed(site):
     require_debuggers(site)
@@ -66,7 +63,7 @@ def test_valgrind_reports_on_a_child(site):
     assert "child 0 is under" in output and "ERROR SUMMARY" in report.read_text()
 
 
-@local_and_remote(remote_marks=[])
+@local_and_remote
 def test_each_rank_s_output_goes_to_its_files(site):
     assert run(site, "talk", DPM_OUTPUT="logs") == "the spawn has returned\n"
     assert {path.name.split(".", 1)[1]: path.read_text() for path in site.folder.glob("logs/*")} == {
@@ -79,13 +76,31 @@ def test_a_file_has_the_last_line_before_a_crash(site):
     assert [path.read_text() for path in site.folder.glob("logs/*.out")] == ["last words\n"]
 
 
+@pytest.mark.full
+def test_the_settings_reach_a_job_on_several_hosts(site, hosts):
+    (site.folder / "allocation").write_text("n1:1\nn2:1\nn3:1\n")
+    site.prefix = hosts.on("n1", [])
+    run(site, "talk", DPM_HOSTFILE="allocation", DPM_OUTPUT="logs", DPM_WRAPPER="env WRAPPED=env", DPM_DEBUG_RANKS="1")
+    assert [path.read_text() for path in sorted(site.folder.glob("logs/*.out"))] == [
+        "child 0 is under nothing\n", "child 1 is under env\n"]
+
+
+def test_the_ranks_of_a_resilient_job_are_told_apart(site):
+    settings = {"DPM_WRAPPER": "env WRAPPED=env", "DPM_HOLD": "1", "DPM_DEBUG_RANKS": "1"}
+    job = site.start("buggy", "talk", "dpm_resilient", ranks=0, env=settings)
+    for line in ["error of 0", "to let it go on"]:
+        job.await_output(line)
+    os.kill(int(re.search(r"gdb -p (\d+)", job.output)[1]), signal.SIGCONT)
+    assert "child 0 is under nothing" in site.finish(job) and "child 1 is under env" in job.output
+
+
 def test_grandchildren_write_into_the_same_folder(site):
     (site.folder / "below").mkdir()
     site.run(*words("1 self wdir=below -- nest 1 self -- print"), ranks=0, env={"DPM_OUTPUT": "logs"})
     assert len(list(site.folder.glob("logs/*.out"))) == 2 and not list(site.folder.glob("below/*"))
 
 
-@pytest.mark.parametrize("release", ["gdb", "signal"])
+@pytest.mark.parametrize("release", [pytest.param("gdb", marks=pytest.mark.full), "signal"])
 @local_and_remote
 def test_a_held_child_waits_for_a_debugger(site, child_host, release):
     if release == "gdb":

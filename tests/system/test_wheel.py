@@ -2,13 +2,14 @@
 import os
 import re
 import shutil
+import tarfile
 import zipfile
 
 import pytest
 
 from harness import ROOT
 from hosts import require
-from pythons import PLAIN_PYTHON, finish, python_for
+from pythons import PLAIN_PYTHON, python_for
 
 SQUARES = "[0, 1, 4, 9, 16, 25, 36, 49, 64, 81]\n"
 # There may be no index to fetch setuptools and mpi4py from.
@@ -33,7 +34,7 @@ class Environment:
 
     def run_first_example(self, **variables):
         shutil.copy(ROOT / "examples/first_pool.py", self.site.folder)
-        return finish(self.site, self.site.start_command([self.python, "first_pool.py"], env=variables))
+        return self.site.finish(self.site.start_command([self.python, "first_pool.py"], env=variables))
 
 
 @pytest.fixture
@@ -71,7 +72,7 @@ def test_the_manual_s_commands_make_a_wheel_and_install_it(site):
         pytest.skip("the commands are for that build")
     commands = re.search(r"^```sh\n(.*?)^```", (ROOT / "docs/python.md").read_text(), re.M | re.S)[1]
     variables = {"HOME": str(site.folder), "PYTHONPATH": "", "PIP_NO_INDEX": "1", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
-    assert finish(site, site.start_command(["bash", "-ec", commands], env=variables, cwd=ROOT), 300).endswith(SQUARES)
+    assert site.finish(site.start_command(["bash", "-ec", commands], env=variables, cwd=ROOT), 300).endswith(SQUARES)
 
 
 @pytest.mark.full
@@ -92,6 +93,17 @@ def test_the_package_s_types_reach_its_users(site, environment, source):
                                          "reveal_type(dpm.futures.PoolExecutor().submit(len, '').result())\n")
     output = site.start_command(["mypy", "--python-executable", environment.python, "user.py"]).succeed(300)
     assert '"mpi4py.MPI.Intercomm"' in output and '"builtins.int"' in output
+
+
+@pytest.mark.full
+def test_a_source_distribution_has_all_that_cmake_needs(site, environment):
+    script = f"from setuptools.build_meta import build_sdist; build_sdist({str(site.folder)!r})"
+    source = shutil.copytree(ROOT, site.folder / "source", ignore=shutil.ignore_patterns(".*", "build", "build-matrix"))
+    site.start_command([environment.python, "-c", script], cwd=source).succeed()
+    with tarfile.open(*site.folder.glob("dpm-*.tar.gz")) as archive:
+        archive.extractall(site.folder / "unpacked")
+    site.start_command(["cmake", "-S", *site.folder.glob("unpacked/*"), "-B", "configured", "-DDPM_BUILD_TESTS=OFF",
+                        f"-DMPI_C_COMPILER={site.mpicc}"]).succeed(120)
 
 
 @pytest.mark.full

@@ -39,7 +39,11 @@ def await_true(condition):
 
 
 def is_gone(pid):
-    return not os.path.exists(f"/proc/{pid}")
+    """Its end is told just before it is reaped."""
+    try:
+        return Path(f"/proc/{pid}/cmdline").read_bytes() == b""
+    except OSError:
+        return True
 
 
 def error_of(action, kind):

@@ -1,4 +1,4 @@
-#include "rte/keys/debugging.hpp"
+#include "rte/keys/debugging_values.hpp"
 
 #include "support/errors.hpp"
 
