@@ -2,6 +2,7 @@
 import os
 import signal
 import time
+from concurrent.futures import Future
 
 from dpm.futures import PoolExecutor, TaskTimeout, WorkerDied
 from mpi4py import MPI
@@ -15,6 +16,15 @@ def simulate(seed: int) -> int:
     return seed * seed
 
 
+def report(seed: int, future: Future[int]) -> None:
+    try:
+        print(f"seed {seed} gives {future.result()}")
+    except WorkerDied as death:
+        print(f"seed {seed} met signal {death.signal}")
+    except TaskTimeout:
+        print(f"seed {seed} took too long")
+
+
 def sum_in_parallel(comm: MPI.Intracomm, count: int) -> int:
     total: int = comm.allreduce(sum(range(comm.rank, count, comm.size)))
     return total
@@ -24,12 +34,7 @@ if __name__ == "__main__":
     with PoolExecutor(max_workers=2) as pool:
         futures = [pool.options(time_limit=2 if seed == 2 else None).submit(simulate, seed) for seed in range(4)]
         for seed, future in enumerate(futures):
-            try:
-                print(f"seed {seed} gives {future.result()}")
-            except WorkerDied as death:
-                print(f"seed {seed} met signal {death.signal}")
-            except TaskTimeout:
-                print(f"seed {seed} took too long")
+            report(seed, future)
 
         pool.resize(3)
         print(pool.options(ranks=3).submit(sum_in_parallel, 100).result())
