@@ -52,6 +52,7 @@ def source(site):
     return folder
 
 
+@pytest.mark.full
 def test_a_wheel_holds_all_that_the_readme_s_example_needs(site, environment, source):
     environment.pip("wheel", "--no-deps", source, DPM_BUILD=str(site.build))
     [wheel] = site.folder.glob("dpm-*-py3-none-linux_*.whl")
