@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "comm/transport/ucx_workarounds.hpp"
 #include "rte/net/socket.hpp"
 #include "rte/net/transport_choice.hpp"
 
@@ -35,9 +36,7 @@ UcxContext start_ucx_context() {
   const std::vector<std::string> ports = rte::rdma_ports();
   set("NET_DEVICES", ports.empty() ? tcp_devices() : fmt::format("{}", fmt::join(ports, ",")));
   if (ports.empty()) {
-    // UCX 1.13's TCP transport fails an assertion if a peer dies in a zero-copy send, or in a blocking connect.
-    set("ZCOPY_THRESH", "inf");
-    set("CONN_NB", "y");
+    for (const auto& [name, value] : ucx_workarounds::tcp_settings) set(name, value);
   }
 
   const ucp_params_t parameters{.field_mask = UCP_PARAM_FIELD_FEATURES,

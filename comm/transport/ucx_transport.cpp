@@ -6,8 +6,8 @@
 #include <unordered_map>
 
 #include "comm/transport/ucx_context.hpp"
+#include "comm/transport/ucx_workarounds.hpp"
 #include "rte/base/clock.hpp"
-#include "rte/net/socket.hpp"
 
 namespace libdpm::comm {
 namespace {
@@ -40,13 +40,6 @@ std::uint64_t first_number(ByteView bytes) {
   return number;
 }
 
-constexpr int for_the_worker = 32, for_an_endpoint = 8;
-
-/// UCX aborts in places where it finds none.
-void require_descriptors(int count) {
-  if (!rte::has_spare_descriptors(count)) fail(Failure::other, "UCX cannot start: {}", system_message(EMFILE));
-}
-
 class UcxEndpoint;
 
 class UcxTransport final : public Transport {
@@ -72,9 +65,7 @@ class UcxTransport final : public Transport {
   void await(const std::function<bool()>& condition);
 
   const std::function<void()> has_work_;
-  const std::function<bool()> poll_links_;
-  /// How many endpoints wait for their peer's address.
-  int unconnected_ = 0;
+  ucx_workarounds::AddressesFirst addresses_;
   std::unordered_map<EndpointId, UcxEndpoint*> endpoints_;
   EndpointId last_id_ = 0;
   /// Those whose probe has yet to leave.
@@ -122,7 +113,7 @@ class UcxEndpoint final : public FastEndpoint {
     ucp_ep* made = nullptr;
     check_ucx(UCX(ucp_ep_create)(worker(), &parameters, &made), "reach the peer");
     endpoint_ = made;
-    --transport_.unconnected_;
+    transport_.addresses_.stop_expecting();
     transport_.has_work_();
   }
 
@@ -190,18 +181,15 @@ class UcxEndpoint final : public FastEndpoint {
     for (int polls = 0; polls < 4096 && transport.poll(); ++polls) continue;
   }
 
-  /// A send that UCX has to queue starts its wire-up, and UCX 1.13 fails an assertion if a connection breaks with that
-  /// still queued. So the probe waits until it can leave at once, and the peer's is not passed on before.
+  /// False while the probe cannot leave at once.
   bool try_probe() {
     if (!failure_ && !send_at_once(probe, {})) return false;
-    has_probed_ = true;
-    if (was_probed_ && !failure_) receive(probe, {});
+    if (probe_order_.own_probe_has_left() && !failure_) receive(probe, {});
     return true;
   }
 
   void receive(const Header& header, ByteView payload) {
-    was_probed_ = true;
-    if (has_probed_) listener_.receive(*this, header, payload);
+    if (probe_order_.packet_has_arrived()) listener_.receive(*this, header, payload);
   }
 
   /// The listener may close this endpoint, but only in the last of these.
@@ -283,7 +271,7 @@ class UcxEndpoint final : public FastEndpoint {
           [&] { return gets_ == 0 && (!is_pending || UCX(ucp_request_check_status)(closing) != UCS_INPROGRESS); });
       if (is_pending) UCX(ucp_request_free)(closing);
     } else {
-      --transport_.unconnected_;
+      transport_.addresses_.stop_expecting();
     }
     while (!exposed_.empty()) release(exposed_.begin()->first);
     transport_.endpoints_.erase(id_);
@@ -299,8 +287,7 @@ class UcxEndpoint final : public FastEndpoint {
   EndpointId peer_id_ = 0;
   ucp_ep* endpoint_ = nullptr;
   std::optional<ucs_status_t> failure_;
-  bool has_probed_ = false;
-  bool was_probed_ = false;
+  ucx_workarounds::ProbeOrder probe_order_;
   int sends_ = 0;
   int gets_ = 0;
   std::vector<std::uint32_t> complete_gets_;
@@ -308,7 +295,7 @@ class UcxEndpoint final : public FastEndpoint {
 };
 
 UcxTransport::UcxTransport(std::function<void()> has_work, std::function<bool()> poll_links)
-    : has_work_(std::move(has_work)), poll_links_(std::move(poll_links)) {
+    : has_work_(std::move(has_work)), addresses_(std::move(poll_links)) {
   const ucp_am_handler_param_t handler{.field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_FLAGS |
                                                      UCP_AM_HANDLER_PARAM_FIELD_CB | UCP_AM_HANDLER_PARAM_FIELD_ARG,
                                        .id = packet_handler,
@@ -326,9 +313,9 @@ UcxTransport::~UcxTransport() {
 }
 
 FastEndpointPtr UcxTransport::open(Endpoint::Listener& listener) {
-  require_descriptors(for_an_endpoint);
+  ucx_workarounds::require_descriptors(ucx_workarounds::descriptors_for_an_endpoint);
   ++last_id_;
-  ++unconnected_;
+  addresses_.expect();
   return FastEndpointPtr(endpoints_[last_id_] = new UcxEndpoint(*this, listener, last_id_));
 }
 
@@ -370,9 +357,7 @@ void UcxTransport::await(const std::function<bool()>& condition) {
 }
 
 bool UcxTransport::poll() {
-  // A peer sends its address, and then connects. If UCX 1.13 has seen that connection before we connect in turn, and
-  // the peer has died in between, its TCP transport fails an assertion. So the address is read first.
-  bool worked = unconnected_ > 0 && poll_links_();
+  bool worked = addresses_.poll();
   worked |= !set_aside_.empty();
   for (const auto& [prefix, payload] : std::exchange(set_aside_, {})) deliver(prefix, payload);
   {
@@ -393,7 +378,7 @@ bool UcxTransport::arm() {
 }  // namespace
 
 std::unique_ptr<Transport> start_ucx_transport(std::function<void()> has_work, std::function<bool()> poll_links) {
-  require_descriptors(for_the_worker);
+  ucx_workarounds::require_descriptors(ucx_workarounds::descriptors_for_a_worker);
   const DivertedUcxLog diverted;
   return std::make_unique<UcxTransport>(std::move(has_work), std::move(poll_links));
 }
