@@ -8,7 +8,7 @@
 namespace libdpm::comm {
 namespace {
 
-/// Shared memory fails for want of descriptors or memory, which passes. What keeps UCX from working does not.
+/// Shared memory fails for want of descriptors or memory, which passes. A network's trouble does not.
 constexpr int messages_before_next_offer = 1024;
 
 /// How much may arrive before its sender is told, and can drop its copies.

@@ -28,6 +28,10 @@ void* find_in_ofi(const char* name) {
               "FI_MR_CACHE_MONITOR=userfaultfd",
               // A library of the psm provider's catches the program's signals, on any hardware.
               "IPATH_NO_BACKTRACE=1",
+              // Or else tcp and verbs keep their connection to a peer until that exits.
+              "FI_AV_REMOVE_CLEANUP=1",
+              // Over tcp, its default takes each process 64 MiB.
+              "FI_OFI_RXM_MSG_RX_SIZE=128",
           },
       .start = start_providers,
   });

@@ -98,7 +98,8 @@ OfiPtr<fi_info> best_offer_of(const char* provider) {
   const OfiPtr<fi_info> list = ask(provider);
   const Offers offers = distinct_domains(list.get());
   if (offers.empty()) return nullptr;
-  const fi_info* const best = is_ip_interface(offers[0]) ? first_chosen_interface(offers) : some_card(offers);
+  const bool runs_over_ip = std::ranges::any_of(offers, is_ip_interface);
+  const fi_info* const best = runs_over_ip ? first_chosen_interface(offers) : some_card(offers);
   return OfiPtr<fi_info>(best != nullptr ? OFI(fi_dupinfo)(best) : nullptr);
 }
 
