@@ -104,7 +104,8 @@ std::string check_default_mpiexec() {
   std::error_code ignored;
   if (found.empty()) fail(Failure::other, "there is no mpiexec on PATH");
   if (!fs::equivalent(found, rte::built_mpiexec(), ignored))
-    fail(Failure::other, "{} is not the launcher of the MPI that this libdpm is built for, which is {}", found.native(), rte::built_mpiexec());
+    fail(Failure::other, "{} is not the launcher of the MPI that this libdpm is built for, which is {}", found.native(),
+         rte::built_mpiexec());
   return found.native() + " belongs to the host MPI";
 }
 
@@ -126,11 +127,16 @@ std::string check_transport(const rte::Environment& environment) {
                      to_string(choice.between(false)));
 }
 
-std::string check_ucx(const rte::Environment& environment) {
-  if (rte::TransportChoice().between(false) != rte::TransportKind::ucx) {
-    return rte::rdma_ports().empty() ? "not needed, as no RDMA port is active" : "not used, as DPM_TRANSPORT says";
+std::string check_network_library(rte::TransportKind kind, const rte::Environment& environment) {
+  const rte::TransportChoice choice;
+  if (choice.between(false) != kind) {
+    return choice.is_forced() ? "not used, as DPM_TRANSPORT says" : "not needed for this host's network cards";
   }
-  return try_transport(rte::TransportKind::ucx, environment).fact("ucx") + " starts";
+  // Forcing libfabric, as the trial does, lets it take a provider that would not be chosen.
+  rte::Environment tried = environment;
+  if (kind == rte::TransportKind::ofi && !choice.is_forced()) tried.try_emplace("FI_PROVIDER", "cxi,efa,opx");
+  const Trial trial = try_transport(kind, tried);
+  return kind == rte::TransportKind::ucx ? trial.fact("ucx") + " starts" : trial.after("libfabric ").value_or("starts");
 }
 
 class Examination {
@@ -169,8 +175,12 @@ class Examination {
         "transport", [&] { return check_transport(environment); },
         "Check DPM_TRANSPORT and `ulimit -n`. Until then messages take the socket, which is slower.", spawns);
     add(
-        "UCX", [&] { return check_ucx(environment); },
+        "UCX", [&] { return check_network_library(rte::TransportKind::ucx, environment); },
         "Unset the UCX_ variables, and see that `ucx_info -d` lists your network. Until then messages take TCP.",
+        spawns);
+    add(
+        "libfabric", [&] { return check_network_library(rte::TransportKind::ofi, environment); },
+        "Check FI_PROVIDER, and see that `fi_info -t FI_EP_RDM` lists your network. Until then messages take TCP.",
         spawns);
     add(
         "launcher", [&] { return check_launcher(environment); },

@@ -160,6 +160,14 @@ def test_the_doctor_says_which_transport_is_used_and_why_a_forced_one_is_not(sit
         assert "packets go by socket, as ucx has failed" in findings["UCX"]["detail"]
 
 
+@pytest.mark.full
+def test_the_doctor_names_libfabric_s_provider_or_says_why_there_is_none(site):
+    findings = examine(site, 0, {"DPM_TRANSPORT": "ofi"})
+    assert re.fullmatch(r"\d\.\d+ runs tcp\S* on lo", findings["libfabric"]["detail"])
+    assert findings["UCX"]["detail"].startswith("not used")
+    assert "finds no network" in examine(site, 1, {"DPM_TRANSPORT": "ofi", "FI_PROVIDER": "shm"})["libfabric"]["detail"]
+
+
 @pytest.mark.parametrize("check, env, detail", [
     ("settings", {"DPM_TIMEOUT": "soon"}, "DPM_TIMEOUT"), ("network", {"DPM_INTERFACE": "nonesuch"}, "nonesuch"),
     ("names", {"DPM_NAME_DIR": "/dev/null/names"}, "/dev/null"), ("spawn", {"DPM_TIMEOUT": "0"}, "after 0 s"),
