@@ -31,12 +31,13 @@ foreach(suite IN LISTS suites)
 endforeach()
 # The suites above use shared memory on one host, and TCP between hosts. These run again over each other transport,
 # without their slow cases. Most do so only under --full.
-foreach(transport socket ucx)
+foreach(transport socket ucx ofi)
   foreach(suite connections messages soak collectives differential dynamic failures files windows)
     set(name system.${suite}.${transport})
     dpm_test(${name} ${CMAKE_COMMAND} -E env DPM_TRANSPORT=${transport}
       ${DPM_PYTEST} -q -ra -m "not full" ${CMAKE_CURRENT_SOURCE_DIR}/test_${suite}.py --build ${PROJECT_BINARY_DIR})
-    if(NOT suite MATCHES "connections|messages")
+    # Debian's libfabric takes each process 0.2 s to load.
+    if(transport STREQUAL ofi OR NOT suite MATCHES "connections|messages")
       set_tests_properties(${name} PROPERTIES LABELS full TIMEOUT 900)
     endif()
   endforeach()

@@ -9,6 +9,7 @@ import pytest
 from harness import local_and_remote, wait_until
 
 TRANSPORT = os.environ.get("DPM_TRANSPORT", "shm")
+IS_NETWORK_LIBRARY = TRANSPORT in ("ucx", "ofi")
 
 
 def test_messages_of_every_kind_arrive_by_the_chosen_transport_and_nothing_is_printed(site):
@@ -22,12 +23,12 @@ def test_messages_of_every_kind_arrive_by_the_chosen_transport_and_nothing_is_pr
 
 def test_a_peer_takes_one_descriptor_and_a_disconnect_gives_all_back(site):
     taken = int(re.search(r"takes (\d+)", site.run("connections", "a_peer_costs_little_and_leaves_nothing"))[1])
-    assert taken == 1 or TRANSPORT == "ucx"  # whose TCP has sockets of its own
+    assert taken == 1 or IS_NETWORK_LIBRARY  # whose TCP has sockets of its own
 
 
 def test_a_world_of_jobs_needs_no_room_in_dev_shm_and_leaves_no_link(site):
-    if TRANSPORT == "ucx":
-        pytest.skip("UCX's TCP closes its sockets in its own time")
+    if IS_NETWORK_LIBRARY:
+        pytest.skip("its TCP closes its sockets in its own time")
     site.run("connections", "grown_world", 7)
 
 
@@ -64,8 +65,8 @@ def test_a_link_that_cannot_be_opened_fails_the_local_call_and_harms_no_peer(sit
 
 def test_a_receiver_without_memory_gets_an_error_that_names_the_limit_and_loses_nothing(site):
     site.skip_if_sanitized()
-    if TRANSPORT == "ucx":
-        pytest.skip("UCX's own buffers draw on no reserve")
+    if IS_NETWORK_LIBRARY:
+        pytest.skip("its own buffers draw on no reserve")
     site.run("connections", "little_memory")
 
 

@@ -50,8 +50,10 @@ def test_two_that_force_different_transports_stay_on_their_socket(site):
 
 
 @pytest.mark.parametrize("settings, transport", [
-    ({}, None), ({"DPM_TRANSPORT": "ucx"}, "ucx"), ({"DPM_TRANSPORT": "ucx", "UCX_TLS": "self,sm"}, "socket")])
-def test_between_hosts_without_rdma_ucx_is_used_only_if_it_is_asked_for_and_works(site, hosts, settings, transport):
+    ({}, None), ({"DPM_TRANSPORT": "ucx"}, "ucx"), ({"DPM_TRANSPORT": "ucx", "UCX_TLS": "self,sm"}, "socket"),
+    pytest.param({"DPM_TRANSPORT": "ofi"}, "ofi", marks=pytest.mark.full),
+    pytest.param({"DPM_TRANSPORT": "ofi", "FI_PROVIDER": "nonesuch"}, "socket", marks=pytest.mark.full)])
+def test_between_hosts_without_rdma_a_library_is_used_only_if_asked_for_and_working(site, hosts, settings, transport):
     talk_at_port(site, on(hosts, "n1", **settings), on(hosts, "n2", **settings), transport)
 
 
@@ -61,7 +63,8 @@ def allow_only_port(hosts, name, port):
     run(*hosts.on(name, ["nft", "-f", "-"]), input=rules.encode())
 
 
-@pytest.mark.parametrize("settings", [{}, {"DPM_TRANSPORT": "ucx"}])
+@pytest.mark.parametrize("settings", [
+    {}, {"DPM_TRANSPORT": "ucx"}, pytest.param({"DPM_TRANSPORT": "ofi"}, marks=pytest.mark.full)])
 def test_a_job_of_several_ranks_gets_through_a_firewall_by_the_port_that_the_keys_name(site, hosts, settings):
     allow_only_port(hosts, "n1", 4567)
     (site.folder / "go").touch()

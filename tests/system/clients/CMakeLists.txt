@@ -12,3 +12,10 @@ target_link_options(pmix_client BEFORE PRIVATE LINKER:-rpath,${mpi_folder})
 add_library(network_folder MODULE network_folder.c)
 target_link_libraries(network_folder PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(network_folder PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+add_library(strict_libfabric MODULE strict_libfabric.c)
+target_include_directories(strict_libfabric SYSTEM PRIVATE ${OFI_INCLUDE_DIRS})
+target_compile_definitions(strict_libfabric PRIVATE REAL_LIBFABRIC="${OFI_LIBDIR}/libfabric.so.1")
+target_link_libraries(strict_libfabric PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(strict_libfabric PROPERTIES OUTPUT_NAME fabric SUFFIX .so.1 C_VISIBILITY_PRESET default
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/strict)
