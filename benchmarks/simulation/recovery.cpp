@@ -8,6 +8,7 @@
 #include <numeric>
 #include <random>
 #include <stdexcept>
+#include <utility>
 
 #include "comm/engine/agreement.hpp"
 #include "comm/engine/revocation.hpp"
