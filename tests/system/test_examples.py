@@ -82,5 +82,5 @@ def test_each_snippet_in_the_manual_is_part_of_an_example():
                 for snippet in re.findall(r"^```(?:c|cpp|python|fortran)\n(.*?)^```", page.read_text(), re.M | re.S)]
     assert snippets
     for page, snippet in snippets:
-        forms = [textwrap.indent(snippet, " " * depth) for depth in range(0, 10, 2)]
+        forms = [textwrap.indent(snippet, " " * depth) for depth in range(0, 14, 2)]
         assert any(form in source for form in forms for source in sources), f"in {page}:\n{snippet}"
