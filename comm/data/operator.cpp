@@ -50,7 +50,8 @@ struct [[gnu::packed]] Located {
 };
 
 template <class T, class Function>
-void combine(const std::byte* left, const std::byte* right, std::byte* result, std::size_t size) {
+[[gnu::always_inline]] inline void combine_items(const std::byte* left, const std::byte* right, std::byte* result,
+                                                 std::size_t size) {
   const auto* lefts = reinterpret_cast<const Unaligned<T>*>(left);
   const auto* rights = reinterpret_cast<const Unaligned<T>*>(right);
   auto* results = reinterpret_cast<Unaligned<T>*>(result);
@@ -59,6 +60,25 @@ void combine(const std::byte* left, const std::byte* right, std::byte* result, s
   for (std::size_t index = 0; index < count; ++index) {
     results[index].value = static_cast<T>(Function()(lefts[index].value, rights[index].value));
   }
+}
+
+#ifdef __x86_64__
+template <class T, class Function>
+[[gnu::target("avx2")]] void combine_with_avx2(const std::byte* left, const std::byte* right, std::byte* result,
+                                               std::size_t size) {
+  combine_items<T, Function>(left, right, result, size);
+}
+#endif
+
+template <class T, class Function>
+void combine(const std::byte* left, const std::byte* right, std::byte* result, std::size_t size) {
+#ifdef __x86_64__
+  // A build for any x86-64 has vectors of half the width. Each item comes out the same either way.
+  if constexpr (std::is_arithmetic_v<T> && sizeof(T) <= 8) {
+    if (size >= 256 && __builtin_cpu_supports("avx2")) return combine_with_avx2<T, Function>(left, right, result, size);
+  }
+#endif
+  combine_items<T, Function>(left, right, result, size);
 }
 
 template <class T, class Function>

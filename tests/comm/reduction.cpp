@@ -9,7 +9,7 @@ using namespace libdpm::comm;
 
 namespace {
 
-constexpr int count = 37;
+constexpr int count = 293;
 
 /// Compares with the host's MPI_Reduce_local, on operands that are packed at odd addresses.
 template <class T>
