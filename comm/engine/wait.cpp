@@ -89,7 +89,8 @@ void Waiter::pause_slowly() {
   const bool polling_helps = engine != nullptr && (expecting_ == Expecting::data || expecting_ == Expecting::message);
 
   if (!asleep_ && idle < (polling_helps && yield_policy.allows(now) ? data_patience : process_patience)) {
-    const bool is_thorough = now >= next_thorough_poll_;
+    // Among many ranks on a core, every turn comes that late, and the look would cost more than the turn.
+    const bool is_thorough = now >= next_thorough_poll_ && idle_polls_ % 4 == 3;
     if (is_thorough) next_thorough_poll_ = now + thorough_poll_interval;
     if (engine != nullptr && engine->poll(is_thorough)) return restart();
     return yield(now);
