@@ -4,6 +4,7 @@
 
 #include <array>
 #include <memory>
+#include <span>
 
 #include "api/collective/arrays.hpp"
 #include "comm/data/layout.hpp"
@@ -56,11 +57,13 @@ class RecentPlans {
       }
     }
 
-    bool are_arrays_unchanged() const {
+    [[gnu::always_inline]] bool are_arrays_unchanged() const {
       const char* copy = contents_.data();
       for (const auto& [start, size] : arrays_) {
-        if (size > 0 && std::memcmp(start, copy, size) != 0) return false;
-        copy += size;
+        // Among a few ranks, a call of memcmp would take longer.
+        for (std::size_t offset = 0; offset < size; offset += sizeof(int), copy += sizeof(int)) {
+          if (std::memcmp(start + offset, copy, sizeof(int)) != 0) return false;
+        }
       }
       return true;
     }
@@ -86,7 +89,7 @@ class RecentPlans {
 
   /// Null unless the call is known.
   const Plan* find(const void* kind, const auto&... arguments) {
-    for (Plan& plan : plans_) {
+    for (Plan& plan : std::span(plans_).first(std::min(added_, plans_.size()))) {
       if (plan.call.matches(kind, arguments...)) return go_on_to(plan);
     }
     return nullptr;
@@ -102,7 +105,7 @@ class RecentPlans {
  private:
   Plan* go_on_to(Plan& plan) { return latest_ = latest_->successor = &plan; }
 
-  std::array<Plan, 8> plans_;
+  std::array<Plan, 32> plans_;
   Plan* latest_ = plans_.data();
   std::size_t added_ = 0;
 };
