@@ -83,8 +83,10 @@ class Run {
     int rank;
     int sender = 0;
     double duration = 0;
+    /// In ranks, going round. Ties are broken by it, so that they come out alike on all hosts.
+    int distance = 0;
 
-    auto key() const { return std::tuple(time, kind, rank, sender); }
+    auto key() const { return std::tuple(kind, distance, kind == departure ? sender : rank); }
     bool operator>(const Event& other) const { return time != other.time ? time > other.time : key() > other.key(); }
   };
 
@@ -151,14 +153,16 @@ class Run {
       complete(sender, arrival);
       return complete(receiver, arrival);
     }
-    events_.push({time, Event::departure, receiver, sender, machine_.network_latency + bytes * machine_.network_byte});
+    const double duration = machine_.network_latency + bytes * machine_.network_byte;
+    const int distance = (receiver - source + machine_.ranks()) % machine_.ranks();
+    events_.push({time, Event::departure, receiver, sender, duration, distance});
   }
 
   void depart(const Event& message) {
     double& free = hosts_[host_of(message.sender)].out_free;
     const double start = std::max(message.time, free);
     complete(message.sender, free = start + message.duration);
-    events_.push({start, Event::arrival, message.rank, message.sender, message.duration});
+    events_.push({start, Event::arrival, message.rank, message.sender, message.duration, message.distance});
   }
 
   void arrive(const Event& message) {

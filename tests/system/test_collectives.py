@@ -35,6 +35,25 @@ def test_a_merge_fails_on_every_rank_if_some_force_other_algorithms(site, settin
     site.run("collectives", "bad_algorithms", setting, words)
 
 
+def model(site, *numbers):
+    """The ratios of the collectives' times to their lower bounds."""
+    output = site.start_command([site.build / "benchmarks/simulate", "collectives", *numbers]).succeed(240)
+    return [float(line.split("|")[-2]) for line in output.splitlines() if line.startswith("| `MPI_")]
+
+
+@pytest.mark.parametrize("hosts_and_ranks", [(16, 4), (7, 5)])
+def test_in_the_model_of_a_cluster_each_collective_completes_and_none_beats_its_bound(site, hosts_and_ranks):
+    ratios = model(site, *hosts_and_ranks, 8, 1 << 20)
+    assert len(ratios) == 27 and min(ratios) >= 1
+
+
+@pytest.mark.full
+def test_at_1024_hosts_of_64_ranks_each_collective_is_within_twice_its_bound(site):
+    site.skip_if_sanitized()
+    ratios = model(site, 1024, 64)
+    assert len(ratios) == 27 and max(ratios) <= 2
+
+
 def test_a_nonblocking_collective_advances_while_a_rank_makes_no_call(site):
     site.run("collectives", "progress_without_calls")
 
