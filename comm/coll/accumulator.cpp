@@ -14,16 +14,15 @@ void Accumulator::absorb(int from, std::size_t offset, std::size_t size) {
 }
 
 // From the right, since a user's function overwrites its right operand.
-void combine_from_all(const ScheduleBuilder& ranks, const Buffer& own, const Buffer& result, Buffer& room) {
+void combine_from_all(const ScheduleBuilder& ranks, const Buffer& own, const Buffer& result) {
   if (ranks.size == 1 || own.size() == 0) return ranks.schedule.copy(own, result);
   const int last = ranks.size - 1, highest_other = ranks.rank == last ? last - 1 : last;
   const bool is_in_place = own == result;
-  const std::size_t needed = (is_in_place ? last : last - 1) * own.size();
-  if (room.size() < needed) room = ranks.schedule.scratch(needed);
+  const Buffer others = ranks.schedule.scratch((is_in_place ? last : last - 1) * own.size());
   const auto operand = [&](int peer) {
     if (peer == ranks.rank) return own;
     if (peer == highest_other && !is_in_place) return result;
-    return room.slice((peer < ranks.rank ? peer : peer - 1) * own.size(), own.size());
+    return others.slice((peer < ranks.rank ? peer : peer - 1) * own.size(), own.size());
   };
   for (int distance = 1; distance < ranks.size; ++distance) {
     ranks.receive(ranks.rank_at(-distance), operand(ranks.rank_at(-distance)));

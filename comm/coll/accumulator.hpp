@@ -27,7 +27,7 @@ class Accumulator {
 };
 
 /// Receives an operand from every other rank, in one round with the transfers just added, and combines them with `own`.
-/// `result` is `own` or lies apart from it. `room` is scratch memory that one call leaves for the next.
-void combine_from_all(const ScheduleBuilder& ranks, const Buffer& own, const Buffer& result, Buffer& room);
+/// `result` is `own` or lies apart from it.
+void combine_from_all(const ScheduleBuilder& ranks, const Buffer& own, const Buffer& result);
 
 }  // namespace libdpm::comm

@@ -37,7 +37,7 @@ void scatter_and_allgather(const ScheduleBuilder& ranks, const Buffer& data, int
 /// Both ends of a transfer thus have it in the same step, without which the trees could wait for each other.
 void pipeline_down_two_trees(const ScheduleBuilder& ranks, const Buffer& data, int root) {
   const int nodes = ranks.size - 1, height = std::bit_width<unsigned>(nodes);
-  const Partition segments = segments_for(data.size(), height);
+  const Partition segments = ranks.segments_for(data.size(), height);
   // The second tree has the ranks moved on by one node.
   const auto rank_of = [&](int tree, int node) {
     return node < 0 ? root : static_cast<int>((std::int64_t{node - tree + nodes} % nodes + root + 1) % ranks.size);

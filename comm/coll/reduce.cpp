@@ -7,17 +7,9 @@
 namespace libdpm::comm {
 namespace {
 
-/// The root takes a long operand in segments, and combines each while it is still in the processor's cache.
 void linear_reduce(const ScheduleBuilder& ranks, const Buffer& input, const Buffer& result, int root) {
-  constexpr std::size_t segment_size = 256 << 10, most_segments = 1024;
-  const Partition segments =
-      even_shares(ranks, input.size(), std::clamp<std::size_t>(input.size() / segment_size, 1, most_segments));
-  Buffer room;
-  for (int segment = 0; segment < segments.count(); ++segment) {
-    const Buffer own = segments.block(input, segment);
-    if (own.size() == 0) break;
-    ranks.rank == root ? combine_from_all(ranks, own, segments.block(result, segment), room) : ranks.send(root, own);
-  }
+  if (ranks.rank == root) return combine_from_all(ranks, input, result);
+  ranks.send(root, input);
   ranks.schedule.await();
 }
 
@@ -35,7 +27,7 @@ void binomial_reduce(const ScheduleBuilder& ranks, const Buffer& input, const Bu
 void pipeline_up_tree(const ScheduleBuilder& ranks, const Buffer& input, const Buffer& result, int root) {
   Schedule& schedule = ranks.schedule;
   const int height = std::bit_width<unsigned>(ranks.size), top = BinaryTree::top(ranks.size);
-  const Partition segments = segments_for(input.size(), height, schedule.reduction().item_size());
+  const Partition segments = ranks.segments_for(input.size(), height, schedule.reduction().item_size());
   const BinaryTree tree(ranks.rank, ranks.size);
   const bool is_top = ranks.rank == top, is_root = ranks.rank == root, is_leaf = tree.left < 0;
   const auto room_if = [&](bool is_needed) { return schedule.scratch(is_needed ? segments.size(0, 1) : 0); };

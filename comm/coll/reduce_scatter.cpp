@@ -89,8 +89,7 @@ void add_pairwise_reduce_scatter(const ScheduleBuilder& ranks, const Buffer& inp
     const int to = ranks.rank_at(distance);
     if (const Buffer share = shares.block(input, to); share.size() > 0) ranks.send(to, share);
   }
-  Buffer room;
-  combine_from_all(ranks, shares.block(input, ranks.rank), result, room);
+  combine_from_all(ranks, shares.block(input, ranks.rank), result);
 }
 
 // A share starts at the rank after its owner, and gains an operand at each rank on its way round.

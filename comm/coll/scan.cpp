@@ -12,7 +12,7 @@ void scan_along_chain(const ScheduleBuilder& ranks, const Buffer& input, const B
   const bool is_inclusive = kind == Scan::inclusive, is_last = ranks.rank == ranks.size - 1;
   // Between two ranks, an exclusive scan is one message.
   const int depth = ranks.size - (is_inclusive ? 1 : 2);
-  const Partition segments = segments_for(input.size(), depth, schedule.reduction().item_size());
+  const Partition segments = ranks.segments_for(input.size(), depth, schedule.reduction().item_size());
   if (ranks.rank == 0) {
     for (int segment = 0; segment < segments.count(); ++segment) ranks.send(1, segments.block(input, segment));
     if (is_inclusive) schedule.copy_meanwhile(input, result);

@@ -31,13 +31,17 @@ void ScheduleBuilder::keep(const Buffer& from, const Buffer& to) const {
   schedule.await();
 }
 
-// With k segments, a pipeline takes (k + depth) (latency + size / k). That is least for the k below, where a message's
-// latency is worth about 16 KiB of transfer, between hosts and within one.
-Partition segments_for(std::size_t size, int depth, std::size_t unit) {
-  constexpr double latency_in_bytes = 16 << 10, most_segments = 1024;
-  const double best = std::sqrt(static_cast<double>(size) * depth / latency_in_bytes);
-  const double most = std::min({most_segments, static_cast<double>(size / unit), size / 4096.0});
-  return {size, static_cast<int>(std::max(1.0, std::min(best, most))), unit};
+// With k segments, a pipeline takes (k + depth) (latency + size / k), which is least for the k below. The latency is
+// given as the bytes that would move in that time. Within a host it is a rendezvous, and perhaps a wait for a
+// processor.
+Partition ScheduleBuilder::segments_for(std::size_t bytes, int depth, std::size_t unit) const {
+  constexpr double most_segments = 1024;
+  const double latency_in_bytes = locality_ == Locality::oversubscribed_host ? 256 << 10
+                                  : locality_ == Locality::one_host          ? 64 << 10
+                                                                             : 16 << 10;
+  const double best = std::sqrt(static_cast<double>(bytes) * depth / latency_in_bytes);
+  const double most = std::min({most_segments, static_cast<double>(bytes / unit), bytes / 4096.0});
+  return {bytes, static_cast<int>(std::max(1.0, std::min(best, most))), unit};
 }
 
 }  // namespace libdpm::comm

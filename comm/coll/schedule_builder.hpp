@@ -52,6 +52,8 @@ class ScheduleBuilder {
   Algorithm select(Family family, std::size_t bytes) const {
     return select_algorithm(family, {locality_, size, bytes, commutes_, tuning_});
   }
+  /// The segments in which a message passes through a pipeline of `depth` stages.
+  Partition segments_for(std::size_t size, int depth, std::size_t unit = 1) const;
   /// For a node-aware algorithm, once it has been selected.
   const HostMap& hosts() const { return *tuning_->hosts; }
 
@@ -71,9 +73,6 @@ class ScheduleBuilder {
   /// A subset's ranks in the group.
   std::function<int(int)> member_;
 };
-
-/// The segments in which a message passes through a pipeline of `depth` stages.
-Partition segments_for(std::size_t size, int depth, std::size_t unit = 1);
 
 inline bool is_root(Shape shape, int root) { return root == (shape.is_inter() ? MPI_ROOT : shape.rank); }
 

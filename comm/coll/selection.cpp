@@ -38,7 +38,9 @@ Locality locality_of(const Tuning* tuning) {
   if (tuning == nullptr) return Locality::network;
   if (!tuning->hosts) return tuning->is_oversubscribed ? Locality::oversubscribed_host : Locality::one_host;
   const HostMap& map = *tuning->hosts;
-  return map.position(map.hosts()) > map.hosts() ? Locality::cluster : Locality::network;
+  const int ranks = map.position(map.hosts()), on_each = ranks / map.hosts();
+  if (ranks == map.hosts()) return Locality::network;
+  return on_each <= 8 && map.hosts() >= 16 * on_each ? Locality::wide_cluster : Locality::cluster;
 }
 
 Algorithm select_algorithm(Family family, const Circumstances& given) {

@@ -97,6 +97,8 @@ enum class Locality : std::uint8_t {
   network = 4,
   /// They are on several hosts, and some share one.
   cluster = 8,
+  /// The same, on many hosts with few ranks each.
+  wide_cluster = 16,
 };
 
 Locality locality_of(const Tuning* tuning);

@@ -10,7 +10,8 @@ namespace libdpm::comm::selection_table {
 constexpr int host = static_cast<int>(Locality::one_host);
 constexpr int oversubscribed = static_cast<int>(Locality::oversubscribed_host);
 constexpr int network = static_cast<int>(Locality::network);
-constexpr int cluster = static_cast<int>(Locality::cluster);
+constexpr int wide_cluster = static_cast<int>(Locality::wide_cluster);
+constexpr int cluster = static_cast<int>(Locality::cluster) | wide_cluster;
 constexpr int any_host = host | oversubscribed, any_network = network | cluster, anywhere = any_host | any_network;
 
 constexpr int many = std::numeric_limits<int>::max();
@@ -60,7 +61,7 @@ constexpr Rule rules[] = {
     {gather,         anywhere,       many,  huge,       linear},
 
     {gatherv,        any_host,       many,  huge,       linear},
-    {gatherv,        any_network,    64,    huge,       linear},
+    {gatherv,        any_network,    32,    huge,       linear},
     {gatherv,        any_network,    many,  8 * kib,    padded},
     {gatherv,        anywhere,       many,  huge,       linear},
 
@@ -73,7 +74,7 @@ constexpr Rule rules[] = {
     {scatter,        anywhere,       many,  huge,       linear},
 
     {scatterv,       any_host,       many,  huge,       linear},
-    {scatterv,       any_network,    64,    huge,       linear},
+    {scatterv,       any_network,    32,    huge,       linear},
     {scatterv,       any_network,    many,  8 * kib,    padded},
     {scatterv,       anywhere,       many,  huge,       linear},
 
@@ -89,6 +90,7 @@ constexpr Rule rules[] = {
     {allgather,      anywhere,       many,  huge,       ring},
 
     {alltoall,       anywhere,       4,     huge,       linear},
+    {alltoall,       wide_cluster,   many,  32,         bruck},
     {alltoall,       cluster,        many,  1 * kib,    node_aware},
     {alltoall,       network,        15,    huge,       linear},
     {alltoall,       any_host,       32,    huge,       linear},
@@ -98,15 +100,17 @@ constexpr Rule rules[] = {
 
     {alltoallv,      anywhere,       16,    huge,       linear},
     {alltoallv,      oversubscribed, many,  huge,       linear},
-    {alltoallv,      anywhere,       64,    huge,       pairwise},
+    {alltoallv,      anywhere,       32,    huge,       pairwise},
     {alltoallv,      cluster,        many,  1 * kib,    padded},
     {alltoallv,      network,        many,  256,        padded},
     {alltoallv,      anywhere,       many,  huge,       pairwise},
 
-    {reduce,         any_host,       2,     huge,       linear},
+    {reduce,         any_host,       2,     1 * mib,    linear},
+    {reduce,         any_host,       2,     huge,       pairwise},
     {reduce,         host,           4,     4 * kib,    linear},
     {reduce,         oversubscribed, 64,    16 * kib,   linear},
     {reduce,         oversubscribed, many,  256 * kib,  binomial},
+    {reduce,         oversubscribed, 8,     huge,       pairwise},
     {reduce,         oversubscribed, many,  huge,       pipelined_tree},
     {reduce,         host,           many,  128 * kib,  binomial},
     {reduce,         host,           many,  huge,       pairwise},

@@ -112,6 +112,18 @@ TEST_CASE("the docs list each family's algorithms, which is where the differenti
   }
 }
 
+TEST_CASE("a tiny all-to-all does not go from each host to each other if they are many and have few ranks") {
+  const auto selected = [](int hosts, int on_each) {
+    HostMap::Builder builder;
+    for (int host = 0; host < hosts; ++host) builder.add(host, host * on_each, on_each);
+    const Tuning tuning{builder.finish()};
+    return select_algorithm(Family::alltoall, {locality_of(&tuning), hosts * on_each, 8, true, &tuning});
+  };
+  CHECK(selected(256, 4) == Algorithm::bruck);
+  CHECK(selected(16, 4) == Algorithm::node_aware);
+  CHECK(selected(1024, 64) == Algorithm::node_aware);
+}
+
 TEST_CASE("a forced algorithm is taken unless it would be wrong") {
   const ForcedAlgorithms forced("allreduce=ring,scan=node_aware");
   const Tuning block{map_of({0, 0, 1, 1}), false, forced}, cyclic{map_of({0, 1, 0, 1}), false, forced};
