@@ -101,13 +101,10 @@ def test_survivors_agree_revoke_and_shrink(site):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("calls", ["dpm", "mpi4py"])
-def test_a_resilient_world_goes_on_without_a_rank(site, calls):
-    job = start_python(site, TESTS / "system/clients" / SCRIPT, f"resilient_with_{calls}",
+def test_a_resilient_world_goes_on_without_a_rank(site):
+    job = start_python(site, TESTS / "system/clients" / SCRIPT, "resilient",
                        launcher=[site.dpm, "run", "--resilient", "-n", 3])
     job.wait()
-    if "mpi4py lacks" in job.output:
-        pytest.skip("this mpi4py was built without ULFM's calls")
     assert job.output.count("finished") == 2 and "Traceback" not in job.output, job.output
 
 

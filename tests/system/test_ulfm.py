@@ -67,9 +67,10 @@ def test_fortran_has_the_calls_under_their_own_names(site, interface):
 
 def test_mpi4py_s_own_methods_work(site):
     make_resilient(site)
-    probe = "import mpi4py; mpi4py.rc.initialize = False; from mpi4py import MPI; print(hasattr(MPI.Comm, 'Shrink'))"
+    probe = ("import mpi4py; mpi4py.rc.initialize = False; from mpi4py import MPI; "
+             "print(getattr(MPI, 'ERR_REVOKED', MPI.ERR_UNKNOWN) != MPI.ERR_UNKNOWN)")
     if "True" not in site.start_command([python_for(site), "-c", probe]).succeed():
-        pytest.skip("this mpi4py has no ULFM methods")
+        pytest.skip("this mpi4py was built without ULFM")
     output = run_python(site, TESTS / "system/clients/with_ulfm.py", launcher=site.launcher(3))
     assert output.count("[1, 2]") == 2, output
 

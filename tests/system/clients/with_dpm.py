@@ -5,7 +5,6 @@ import signal
 import sys
 import threading
 import time
-import types
 
 import dpm
 from mpi4py import MPI
@@ -122,7 +121,7 @@ def interrupted_iaccept(_):
     dpm.iaccept(MPI.Open_port()).wait()
 
 
-def recover(ulfm):
+def resilient(_):
     """Three ranks of a resilient job."""
     world = MPI.COMM_WORLD
     if world.rank == 1:
@@ -130,25 +129,13 @@ def recover(ulfm):
         world.recv(source=2)
         os.kill(os.getpid(), signal.SIGKILL)
     world.send(None, 1)
-    assert error_of(lambda: world.recv(source=1)).Get_error_class() == ulfm.ERR_PROC_FAILED
-    assert ulfm.get_failed(world).size == ulfm.ack_failed(world) == 1
-    assert ulfm.agree(world, 7 - world.rank) == 5
+    assert error_of(lambda: world.recv(source=1)).Get_error_class() == dpm.ERR_PROC_FAILED
+    assert dpm.get_failed(world).size == dpm.ack_failed(world) == 1
+    assert dpm.agree(world, 7 - world.rank) == 5
     if world.rank == 0:
-        ulfm.revoke(world)
-    assert error_of(lambda: world.recv(source=2 - world.rank)).Get_error_class() == ulfm.ERR_REVOKED
-    assert ulfm.is_revoked(world) and ulfm.shrink(world).allgather(world.rank) == [0, 2]
-
-
-def resilient_with_dpm(_):
-    recover(dpm)
-
-
-def resilient_with_mpi4py(_):
-    if not hasattr(MPI.Comm, "Revoke"):
-        return print("mpi4py lacks them")
-    calls = {name: getattr(MPI.Comm, name.capitalize())
-             for name in ["get_failed", "ack_failed", "agree", "revoke", "is_revoked", "shrink"]}
-    recover(types.SimpleNamespace(**calls, ERR_PROC_FAILED=MPI.ERR_PROC_FAILED, ERR_REVOKED=MPI.ERR_REVOKED))
+        dpm.revoke(world)
+    assert error_of(lambda: world.recv(source=2 - world.rank)).Get_error_class() == dpm.ERR_REVOKED
+    assert dpm.is_revoked(world) and dpm.shrink(world).allgather(world.rank) == [0, 2]
 
 
 def survivors(parent):
