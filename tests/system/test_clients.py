@@ -6,9 +6,9 @@ import pytest
 
 from harness import TESTS, local_and_remote, wait_until
 from mpi_header import compile_with, declared_calls
+from pythons import python_for
 
 CLIENTS = TESTS / "system/clients"
-PYTHON = "/usr/bin/python3"
 
 
 def run(site, *arguments, **options):
@@ -26,12 +26,6 @@ def run_if_the_host_can(site, *arguments, **options):
     return output
 
 
-def require_mpi4py(site):
-    """Debian's mpi4py is built for Debian's Open MPI."""
-    if not site.has_debians_mpi or site.host != "openmpi":
-        pytest.skip("mpi4py is built for another MPI")
-
-
 @pytest.mark.parametrize("interface", ["MPIF_H", "USE_MPI", "USE_MPI_F08"])
 def test_fortran(site, interface):
     compile_with(site, "mpicc", "-c", CLIENTS / "handles.c")
@@ -45,16 +39,15 @@ def test_fortran(site, interface):
 @pytest.mark.parametrize("scenario, ranks, finishers", [
     ("traffic", 2, 4), ("callbacks", 0, 2), ("pools", 0, 1), ("windows", 0, 3)])
 def test_mpi4py(site, scenario, ranks, finishers):
-    require_mpi4py(site)
-    assert run(site, PYTHON, CLIENTS / "with_mpi4py.py", scenario, ranks=ranks).count("finished") == finishers
+    output = run(site, python_for(site), CLIENTS / "with_mpi4py.py", scenario, ranks=ranks)
+    assert output.count("finished") == finishers
 
 
 def test_mpi4py_closes_the_socket_straight_after_a_join(site):
-    require_mpi4py(site)
-    jobs = []
+    python, jobs = python_for(site), []
     for end in socket.socketpair():
         with end:
-            jobs.append(site.start(PYTHON, CLIENTS / "with_mpi4py.py", "join", ranks=0, stdin=end))
+            jobs.append(site.start(python, CLIENTS / "with_mpi4py.py", "join", ranks=0, stdin=end))
     assert all("finished" in job.succeed() for job in jobs)
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from harness import ROOT
 from mpi_header import compile_with
-from test_clients import PYTHON, require_mpi4py
+from pythons import python_for
 
 
 def start(site, name, *arguments, launcher=()):
@@ -66,8 +66,7 @@ def test_solvers_on_two_mpis_agree(site):
 
 
 def test_the_mpi4py_pool_maps(site):
-    require_mpi4py(site)
-    assert "6171 takes 261 steps" in site.run(PYTHON, ROOT / "examples/pool.py", ranks=0)
+    assert "6171 takes 261 steps" in site.run(python_for(site), ROOT / "examples/pool.py", ranks=0)
 
 
 def test_fortran_workers_serve_the_demo(site):

@@ -67,7 +67,8 @@ def test_the_package_of_another_mpi_s_build_takes_the_build_that_fits(site, othe
 def test_where_no_build_fits_the_import_names_both_mpis(site, other):
     python_for(site)
     alone = site.folder / "alone"
-    site.start_command(["cmake", "--install", other.build, "--prefix", alone]).succeed()
+    for part in "bin", "lib", "libexec":
+        shutil.copytree(other.build / part, alone / part, symlinks=True)
     shutil.copytree(ROOT / "python", alone / "python")
     job = start_python(site, "-c", "import dpm", env={"PYTHONPATH": str(alone / "python")})
     assert job.wait() == 1

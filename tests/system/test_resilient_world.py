@@ -6,7 +6,7 @@ import pytest
 
 from harness import TESTS, wait_until
 from mpi_header import compile_with
-from test_clients import PYTHON, require_mpi4py
+from pythons import python_for
 
 DEATH = re.compile(r"libdpm: in resilient job \w+, (.*)")
 
@@ -63,10 +63,9 @@ def test_fortran_sees_the_world(site, program, interface):
 
 
 def test_mpi4py_sees_the_world(site, program):
-    require_mpi4py(site)
     script = ("from mpi4py.MPI import COMM_WORLD as world\nranks = world.gather((world.rank, world.group.size))\n"
               "if ranks: print(ranks)")
-    assert lines(run(site, "-n", 3, PYTHON, "-c", script)) == ["[(0, 3), (1, 3), (2, 3)]"]
+    assert lines(run(site, "-n", 3, python_for(site), "-c", script)) == ["[(0, 3), (1, 3), (2, 3)]"]
 
 
 def test_ranks_built_for_different_mpis_share_a_world(site, program, other):
