@@ -42,5 +42,18 @@ foreach(transport socket ucx ofi)
     endif()
   endforeach()
 endforeach()
+# These run again with dpm run --resilient in place of mpiexec, without their slow cases. The rest do not use mpiexec,
+# or test it. A sanitizer's runtime must be preloaded ahead of libdpm, which dpm run does not do.
+if(NOT DPM_SANITIZE)
+  foreach(suite messages calls child_failures clients collectives connections differential dynamic extensions failures
+      files fortran keys soak standby transports two_mpis verdicts windows)
+    set(name system.${suite}.resilient)
+    dpm_test(${name} ${DPM_PYTEST} -q -ra -m "not full" ${CMAKE_CURRENT_SOURCE_DIR}/test_${suite}.py --resilient
+      --build ${PROJECT_BINARY_DIR})
+    if(NOT suite STREQUAL messages)
+      set_tests_properties(${name} PROPERTIES LABELS full TIMEOUT 900)
+    endif()
+  endforeach()
+endif()
 # Under --full, this suite builds libdpm twice more.
 set_tests_properties(system.install PROPERTIES TIMEOUT 3600)

@@ -14,17 +14,22 @@ def pytest_addoption(parser):
     parser.addoption("--resilient", action="store_true", help="start jobs with dpm run --resilient, not mpiexec")
 
 
-def pytest_collection_modifyitems(items):
-    if not os.environ.get("DPM_TEST_FULL"):
-        for item in items:
-            if item.get_closest_marker("full"):
-                item.add_marker(pytest.mark.skip(reason="slow: run ./dev test --full"))
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if item.get_closest_marker("full") and not os.environ.get("DPM_TEST_FULL"):
+            item.add_marker(pytest.mark.skip(reason="slow: run ./dev test --full"))
+        if item.get_closest_marker("native_world") and config.getoption("--resilient"):
+            item.add_marker(pytest.mark.skip(reason="it is about a job of the native MPI's own launcher"))
 
 
 @pytest.fixture
 def site(request, tmp_path):
     """A fresh folder to run jobs in. The test fails if it leaves a process behind."""
     site = Site(Path(request.config.getoption("--build")).resolve(), tmp_path, request.config.getoption("--resilient"))
+    if site.resilient:
+        site.environment["DPM_ULFM"] = "1"
+        if request.node.get_closest_marker("ordinary_children"):
+            site.environment["TEST_RESILIENT_CHILDREN"] = "false"
     yield site
     # pytest shows this if the test has failed, whichever job it was looking at.
     if request.config.getoption("capture") != "no":

@@ -4,6 +4,7 @@ import pytest
 from harness import local_and_remote
 
 
+@pytest.mark.native_world
 def test_a_program_without_dynamic_calls_sees_the_same_as_without_libdpm(site):
     loaded = site.command("host_only", "observe", ranks=4)
     bare = [word for word in loaded if not str(word).startswith("LD_PRELOAD=")]

@@ -57,7 +57,8 @@ def doomed_spawn(site, count, script, timeout=600, ranks=0):
     """The error of a spawn of that script, in which $child is a healthy child and $rank its rank. The rest of the job
     must end, and the next spawn must work."""
     path = site.folder / "wrapper"
-    path.write_text(f'#!/bin/sh\nchild="{site.program("family")} answer" rank=$PMIX_RANK$PMI_RANK\n{script}\n')
+    path.write_text(f'#!/bin/sh\nchild="{site.program("family")} answer" '
+                    f'rank=${{OMPI_COMM_WORLD_RANK:-$PMI_RANK}}\n{script}\n')
     path.chmod(0o755)
     job = site.start("family", "doomed", count, timeout, path, ranks=ranks)
     error = errors(job, max(ranks, 1))
@@ -108,6 +109,7 @@ def test_a_child_that_ends_without_libdpm_fails_the_spawn_at_once(site):
 
 
 @local_and_remote
+@pytest.mark.native_world
 def test_a_killed_manager_takes_its_jobs_along_and_the_next_spawn_starts_another(site):
     job = site.start("family", "orphaned", ranks=1)
     job.await_output("ready")
@@ -132,6 +134,7 @@ def shared_files(pids):
 
 @pytest.mark.parametrize("how, ranks", [("kill", 0), ("kill", 1), ("abort", 1), ("interrupt", 0), ("interrupt", 1)])
 @local_and_remote
+@pytest.mark.native_world
 def test_connected_descendants_end_with_their_parent_and_disconnected_ones_run_on(site, how, ranks):
     job = site.start("family", "dynasty", ranks=ranks, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
 
@@ -161,6 +164,7 @@ def test_connected_descendants_end_with_their_parent_and_disconnected_ones_run_o
 @pytest.mark.parametrize("how, cause", [("abort", "aborted with code 7"), ("kill", "was killed by signal 9"),
                                         ("exit", "exited with status 3")])
 @local_and_remote
+@pytest.mark.ordinary_children
 def test_a_child_that_fails_after_disconnecting_leaves_its_parent_alone(site, child_host, how, cause):
     job = site.start("family", "prodigal", how, ranks=1)
     job.await_output("libdpm: ending job")
@@ -168,6 +172,14 @@ def test_a_child_that_fails_after_disconnecting_leaves_its_parent_alone(site, ch
     assert f'rank 1 of "family" {cause}' in without_host(job.output) or (how, child_host) == ("abort", "n2")
     assert wait_until(lambda: len(running(site, "prodigal")) == 1)
     go_on(site, job)
+
+
+@local_and_remote
+def test_a_lone_child_s_abort_is_reported_with_its_code_and_its_last_output(site):
+    job = site.start("family", "lone_abort", ranks=0)
+    job.await_output("libdpm: ending job")
+    output = go_on(site, job)
+    assert 'rank 0 of "family" aborted with code 7' in without_host(output) and "last words" in output
 
 
 def start_wrapped_children(site, kind):

@@ -58,6 +58,7 @@ def test_messages_arrive_although_one_end_has_hardly_a_descriptor(site, who, spa
     site.run("connections", "few_descriptors", who, spare)
 
 
+@pytest.mark.ordinary_children
 def test_a_link_that_cannot_be_opened_fails_the_local_call_and_harms_no_peer(site):
     site.skip_if_sanitized()
     site.run("connections", "no_descriptor_for_a_link")
@@ -71,6 +72,7 @@ def test_a_receiver_without_memory_gets_an_error_that_names_the_limit_and_loses_
 
 
 @local_and_remote
+@pytest.mark.ordinary_children
 def test_an_error_names_the_rank_that_died_and_nobody_blames_the_parent(site):
     assert "its parent" not in site.run("connections", "the_dead_rank_is_named")
 

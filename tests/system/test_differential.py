@@ -10,12 +10,26 @@ YIELD = {"OMPI_MCA_mpi_yield_when_idle": "1"}
 
 
 def compare(site, first_seed, count, ranks, seconds):
-    assert f"{count} programs" in site.run("differential", first_seed, count, ranks=ranks, seconds=seconds, env=YIELD)
+    """In a resilient job both communicators are libdpm's, so what its ranks saw is also compared with a native run."""
+    def digests():
+        output = site.run("differential", first_seed, count, ranks=ranks, seconds=seconds, env={**YIELD, "DIGEST": "1"})
+        assert f"{count} programs" in output
+        return sorted(re.findall(r"rank \d+ saw \w+", output))
+    seen = digests()
+    if site.resilient:
+        site.resilient = False
+        assert len(seen) == ranks and seen == digests()
 
 
 @pytest.mark.parametrize("ranks, count", [(2, 150), (3, 80), (5, 40)])
 def test_random_programs_behave_as_on_the_host(site, ranks, count):
     compare(site, 1000 * ranks, count, ranks, seconds=240)
+
+
+def test_random_programs_behave_in_a_resilient_job_as_on_the_host(site):
+    site.skip_if_thread_sanitized("must be preloaded ahead of libdpm, which dpm run does not do")
+    site.resilient = True
+    compare(site, 7000, 15, 3, seconds=240)
 
 
 @pytest.mark.full
@@ -45,12 +59,13 @@ def test_each_algorithm_gives_the_host_s_results(hosts, places, count, turn):
     command = hosts.site.command("differential", 1000 * turn + count, count, *steps, ranks=len(over), over=over)
     after_env = command.index("env") + 1
     command[after_env:after_env] = variables
-    output = hosts.site.start_command(hosts.on("n1", command)).succeed(240)
+    output = hosts.site.start_command(hosts.on("n1", command), env={"DPM_COLLECTIVES": setting}).succeed(240)
     assert f"ranks={len(over)}, hosts={len(set(over))}, {setting}\n" in output and f"{count} programs" in output
 
 
 @pytest.mark.parametrize("fault, symptom", [("buffer", "message has hash"), ("status", "status has source, tag"),
                                             ("class", "has error class")])
+@pytest.mark.native_world
 def test_a_fault_put_in_on_purpose_is_caught(site, fault, symptom):
     command = site.command("differential", 1, 30, ranks=2)
     faulty = f"{site.program('libdifferential_fault.so')}:{site.library}"

@@ -14,6 +14,7 @@ def test_any_root_spawns_and_all_talk(site, parents, children):
     assert site.close() == [] and [name for name in site.temporary_files() if "dpm" in name] == []
 
 
+@pytest.mark.ordinary_children
 def test_sides_too_large_to_know_every_address_find_each_other(site):
     assert "asking for the address" in site.run("dynamic", "spawn", 35, ranks=2, env={"DPM_LOG": "debug"})
 
@@ -25,6 +26,7 @@ def test_large_sides_all_talk(site, parents, children):
 
 
 @pytest.mark.full
+@pytest.mark.ordinary_children
 def test_children_too_many_to_watch_their_parent_all_hear_that_it_has_finalized(site):
     assert site.run("dynamic", "outlive", 70, seconds=240).count("the child is still here") == 70
 
@@ -144,6 +146,7 @@ def test_the_default_handler_names_the_call_and_the_cause(site):
     assert "MPI_Comm_connect: " in job.output and "is not a port name" in job.output
 
 
+@pytest.mark.native_world
 def test_a_program_that_never_connects_gets_no_thread_or_socket(site):
     if site.sanitize:
         pytest.skip("the program needs the sanitizer's runtime, which is preloaded with libdpm")

@@ -14,11 +14,13 @@ def test_cpp_owners(site, scenario):
     site.run("owners", scenario)
 
 
+@pytest.mark.ordinary_children
 def test_a_communicator_shrinks_to_the_jobs_that_survive(site):
     assert site.run("extensions", "shrink").count("survived") == 4
 
 
 @pytest.mark.parametrize("_", [0, 1, *(pytest.param(run, marks=pytest.mark.full) for run in range(2, 20))])
+@pytest.mark.ordinary_children
 def test_survivors_agree_although_jobs_die_during_the_shrink(site, _):
     histories = [line for line in site.run("extensions", "shrink_under_fire").splitlines() if "history" in line]
     assert len(histories) == 3 and len(set(histories)) == 1, histories

@@ -22,6 +22,7 @@ def waiting_client(site, *arguments, ranks=0):
 
 @pytest.mark.parametrize("way", ["kill", "abort", "exit"])
 @local_and_remote
+@pytest.mark.ordinary_children
 def test_all_that_needs_a_dead_peer_fails_and_the_next_spawn_works(site, way):
     site.run("failures", "peer_dies", way, ranks=2)
 

@@ -12,7 +12,7 @@ from spawner import children, facts, spawn_error, words
 
 @pytest.fixture
 def spawn(site):
-    return lambda request, **options: site.run(*words(request), **{"ranks": 0, **options})
+    return lambda request, **options: site.run(*words(request), **{"ranks": int(site.resilient), **options})
 
 
 def test_each_program_gets_its_own_folder_and_variables(site, spawn):
@@ -197,6 +197,10 @@ def test_a_child_in_another_folder_finds_the_same_host_file(site, spawn):
     (site.folder / "hosts").write_text("localhost:4\n")
     output = spawn("1 self wdir=/ -- nest 9 self soft=1:9", env={"DPM_HOSTFILE": "hosts"})
     assert sorted(facts(output, "world")) == ["1", "2", "2"]
+
+
+def test_a_lone_child_starts_inside_a_batch_job_and_keeps_its_variables(spawn):
+    assert facts(spawn("1 self env=SLURM_NODELIST=n1 -- $SLURM_NODELIST"), "SLURM_NODELIST") == ["n1"]
 
 
 def test_a_child_s_info_env_describes_it(site, spawn):

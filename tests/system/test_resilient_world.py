@@ -73,13 +73,14 @@ def test_ranks_built_for_different_mpis_share_a_world(site, program, other):
     assert output == whole([4] * 4, [0, 0, 1, 1])
 
 
-def test_the_world_gives_the_results_of_the_native_mpis_own(site, program):
-    def digests(resilient):
-        site.resilient = resilient
-        output = site.run("differential", 7000, 40, ranks=3, env={"OMPI_MCA_mpi_yield_when_idle": "1", "DIGEST": "1"})
-        return sorted(re.findall(r"rank \d saw \w+", output))
-    native = digests(False)
-    assert len(native) == 3 and digests(True) == native
+def test_ranks_that_force_different_algorithms_are_refused(site, program):
+    job = run(site, program, "sum", ":", "env", "DPM_COLLECTIVES=bcast=linear", program, "sum")
+    assert job.wait() == 1 and "DPM_COLLECTIVES must be the same on all ranks" in job.output
+
+
+def test_a_rank_keeps_the_variables_of_its_batch_system(site, program):
+    job = run(site, "-n", 2, program, "show", "SLURM_NODELIST", env={"SLURM_NODELIST": "n[1-2]"})
+    assert lines(job) == ["n[1-2]"] * 2
 
 
 @pytest.mark.parametrize("how, rank, words", [
@@ -159,6 +160,11 @@ def test_a_replacement_that_outlives_every_rank_gives_the_status(site, program, 
     assert job.wait() == status and "the heir is alone" in job.output
 
 
+def test_a_replacement_s_tagged_output_outlasts_its_parents(site, program):
+    (site.folder / "go").touch()
+    assert "[0] the heir leaves" in run(site, "--tag-output", "-n", 2, program, "hand_over", 0).succeed()
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_replacements_end_with_the_launcher(site, program, number):
     job = run(site, "-n", 2, program, "hand_over", 0)
@@ -198,9 +204,37 @@ def test_replacements_on_other_hosts_end_with_the_launcher(site, program, on_n1,
 
 
 @pytest.mark.full
-def test_a_replacement_on_another_host_gives_the_status(site, program, on_n1):
+def test_a_replacement_outlives_the_host_that_spawned_it_and_gives_the_status(site, program, hosts, on_n1):
+    variables = {"TEST_CHILD_HOSTS": "n2", "DPM_LINK_TIMEOUT": "2", "DPM_LOG": "debug"}
+    job = run(site, "-H", "n3", program, "hand_over", 6, env=variables)
+    job.await_output("the heir is alone")
+    hosts.silence("n3")
+    job.await_output("the agent on n3:")
     (site.folder / "go").touch()
-    assert run(site, "-H", "n2:3", "-n", 2, program, "hand_over", 0).wait() == 0
+    assert job.wait() == 6 and "the heir leaves" in job.output
+    hosts.close()
+
+
+@pytest.mark.full
+def test_to_a_rank_on_another_host_localhost_is_its_own(site, program, on_n1):
+    variables = {**granting(site, "n2:3"), "TEST_CHILD_HOSTS": "localhost"}
+    job = run(site, "-n", 3, program, "refill", "kill", env=variables)
+    assert "a replacement on n2 makes 3" in job.succeed()
+
+
+@pytest.mark.parametrize("host", ["localhost", pytest.param("n2", marks=pytest.mark.full)])
+def test_an_abort_ends_dependents_but_not_the_children_that_have_disconnected(site, request, program, host):
+    if host != "localhost":
+        request.getfixturevalue("on_n1")
+    job = run(site, "-H", host, site.program("family"), "dynasty")
+
+    def members(roles):
+        return {int(pid) for pid in re.findall(f"^(?:{roles}) (\\d+)$", job.output, re.MULTILINE)}
+    assert wait_until(lambda: len(members("root|child|grandchild|leaver")) == 5), job.output
+    (site.folder / "abort").touch()
+    assert wait_until(lambda: not site.processes().keys() & members("root|child|grandchild")), job.output
+    (site.folder / "go").touch()
+    assert job.wait() != 0 and (site.folder / "left").exists()
 
 
 def outlive_a_host(hosts, job):
@@ -214,6 +248,7 @@ def outlive_a_host(hosts, job):
     hosts.close()  # the launcher's own daemon may wait there for the network to come back
 
 
+@pytest.mark.full
 def test_a_host_that_vanishes_is_the_death_of_its_ranks(site, program, hosts, on_n1):
     words = ["--oversubscribe", "-H", "n1:1,n2:1,n3:2", "-n", 4, program, "outlive_a_host", 2]
     outlive_a_host(hosts, run(site, *words, env={"DPM_LINK_TIMEOUT": "2"}))

@@ -38,6 +38,20 @@ static void spawn_healthy(int count) {
   MPI_Comm_disconnect(&children);
 }
 
+static void lone_abort(void) {
+  if (is_child()) {
+    receive_int(0, parent);
+    announce("last words");
+    MPI_Abort(MPI_COMM_WORLD, 7);
+  }
+  MPI_Comm child = spawn_self(1, "", MPI_INFO_NULL, MPI_COMM_SELF);
+  MPI_Comm_set_errhandler(child, MPI_ERRORS_RETURN);
+  send_int(0, 0, child);
+  int word = 0;
+  EXPECT_ERROR(MPI_Recv(&word, 1, MPI_INT, 0, 0, child, MPI_STATUS_IGNORE), PEER_DIED, "has failed");
+  await_file("go");
+}
+
 static void crowd(void) { spawn_healthy(atoi(role)); }
 
 /* Prints the error on each rank. */
@@ -225,10 +239,20 @@ static void turnover(void) {
 }
 
 int main(int argc, char** argv) {
-  const Scenario scenarios[] = {SCENARIO(answer),           SCENARIO(crowd),   SCENARIO(doomed),
-                                SCENARIO(doomed_later),     SCENARIO(verbose), SCENARIO(short_of_descriptors),
-                                SCENARIO(orphaned),         SCENARIO(dynasty), SCENARIO(prodigal),
-                                SCENARIO(behind_a_wrapper), SCENARIO(idle),    SCENARIO(workforce),
-                                SCENARIO(turnover),         {NULL, NULL}};
+  const Scenario scenarios[] = {SCENARIO(answer),
+                                SCENARIO(crowd),
+                                SCENARIO(lone_abort),
+                                SCENARIO(doomed),
+                                SCENARIO(doomed_later),
+                                SCENARIO(verbose),
+                                SCENARIO(short_of_descriptors),
+                                SCENARIO(orphaned),
+                                SCENARIO(dynasty),
+                                SCENARIO(prodigal),
+                                SCENARIO(behind_a_wrapper),
+                                SCENARIO(idle),
+                                SCENARIO(workforce),
+                                SCENARIO(turnover),
+                                {NULL, NULL}};
   return run_scenario(argc, argv, scenarios);
 }

@@ -183,6 +183,8 @@ static void sum(void) {
   if (rank_in(WORLD) == 0) printf("%d ranks\n", ranks);
 }
 
+static void show(void) { announce(getenv(role) != NULL ? getenv(role) : "unset"); }
+
 /* lose HOW RANK: that rank ends, and the others go on among themselves. */
 static void lose(void) {
   const int victim = number_in(arguments[1]);
@@ -267,6 +269,7 @@ static void hand_over(void) {
   for (int rank = 0; rank < heir; ++rank) await_end_of(rank, merged);
   announce("the heir is alone");
   await_file("go");
+  announce("the heir leaves");
   MPI_Finalize();
   exit(number_in(role));
 }
@@ -311,10 +314,17 @@ static void outlive_a_host(void) {
 }
 
 int main(int argc, char** argv) {
-  static const Scenario scenarios[] = {SCENARIO(whole),         SCENARIO(sum),
-                                       SCENARIO(lose),          SCENARIO(miss_the_last),
-                                       SCENARIO(keep_the_default_handler), SCENARIO(fail_after_finalize),
-                                       SCENARIO(refill),        SCENARIO(hand_over),
-                                       SCENARIO(children),      SCENARIO(outlive_a_host), {NULL, NULL}};
+  static const Scenario scenarios[] = {SCENARIO(whole),
+                                       SCENARIO(sum),
+                                       SCENARIO(show),
+                                       SCENARIO(lose),
+                                       SCENARIO(miss_the_last),
+                                       SCENARIO(keep_the_default_handler),
+                                       SCENARIO(fail_after_finalize),
+                                       SCENARIO(refill),
+                                       SCENARIO(hand_over),
+                                       SCENARIO(children),
+                                       SCENARIO(outlive_a_host),
+                                       {NULL, NULL}};
   return run_scenario(argc, argv, scenarios);
 }

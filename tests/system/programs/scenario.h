@@ -16,10 +16,19 @@
   { #function, function }
 
 #ifdef MPI_ERR_PROC_ABORTED
-#define PEER_DIED MPI_ERR_PROC_ABORTED
+#define ORDINARY_DEATH MPI_ERR_PROC_ABORTED
 #else
-#define PEER_DIED MPI_ERR_OTHER
+#define ORDINARY_DEATH MPI_ERR_OTHER
 #endif
+/* MPIX_ERR_PROC_FAILED, as dpm.h has it. */
+#if defined(MPI_ERR_PROC_FAILED)
+#define ULFM_DEATH MPI_ERR_PROC_FAILED
+#elif defined(MPIX_ERR_PROC_FAILED)
+#define ULFM_DEATH MPIX_ERR_PROC_FAILED
+#else
+#define ULFM_DEATH 75
+#endif
+#define PEER_DIED (has_ulfm_classes() ? ULFM_DEATH : ORDINARY_DEATH)
 
 typedef struct {
   const char* name;
@@ -37,6 +46,12 @@ static inline void expect(int holds, const char* what, const char* file, int lin
   if (holds) return;
   fprintf(stderr, "FAIL %s:%d: %s\n", file, line, what);
   _exit(1);
+}
+
+/* Under pytest --resilient, every process has this setting, whatever kind of job it is in. */
+static inline int has_ulfm_classes(void) {
+  const char* setting = getenv("DPM_ULFM");
+  return setting != NULL && strcmp(setting, "1") == 0;
 }
 
 static inline int class_of(int code) {
@@ -101,12 +116,13 @@ static inline MPI_Info info_with(const char* key, const char* value) {
   return info;
 }
 
-/* The keys, and a host key if the test wants children elsewhere. */
+/* The keys, and those by which the test has children run elsewhere, or as ordinary jobs. */
 static inline MPI_Info placed(MPI_Info info) {
   const char* hosts = getenv("TEST_CHILD_HOSTS");
-  if (hosts == NULL) return info;
-  if (info == MPI_INFO_NULL) MPI_Info_create(&info);
-  MPI_Info_set(info, "host", hosts);
+  const char* resilient = getenv("TEST_RESILIENT_CHILDREN");
+  if (info == MPI_INFO_NULL && (hosts != NULL || resilient != NULL)) MPI_Info_create(&info);
+  if (hosts != NULL) MPI_Info_set(info, "host", hosts);
+  if (resilient != NULL) MPI_Info_set(info, "dpm_resilient", resilient);
   return info;
 }
 
