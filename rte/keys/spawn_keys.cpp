@@ -123,6 +123,9 @@ void check_whole(const JobSpec& job) {
   if (job.resilient && !job.connects_back()) {
     fail(Failure::spawn, "the info key dpm_resilient: only programs that load libdpm can be resilient");
   }
+  if (job.resilient && job.protocol) {
+    fail(Failure::spawn, "the info keys dpm_resilient and dpm_protocol conflict: resilient ranks use no protocol");
+  }
   const Layout& layout = job.layout;
   if (layout.cores_per_rank > 0 && layout.bind_to && layout.bind_to != layout.binding_level()) {
     fail(Failure::spawn, "the info keys map_by and bind_to conflict: PE=N binds to cores or hardware threads");
@@ -142,7 +145,8 @@ JobSpec describe_job(std::span<const ProgramRequest> programs) {
   job.programs.resize(programs.size());
   Draft whole{job, job.programs.front()};
   apply_keys(job_keys, whole);
-  if (!job_keys.contains(find_spawn_key("dpm_resilient"))) job.resilient = is_resilient_rank() && job.connects_back();
+  if (!job_keys.contains(find_spawn_key("dpm_resilient")))
+    job.resilient = is_resilient_rank() && !job.non_mpi && !job.protocol;
   for (std::size_t index = 0; index < programs.size(); ++index) {
     const ProgramRequest& request = programs[index];
     ProgramSpec& program = job.programs[index];

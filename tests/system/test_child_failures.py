@@ -32,7 +32,7 @@ def without_host(text):
 def running(site, word):
     """The processes that have this argument, other than launchers."""
     return [pid for pid, words in site.processes().items()
-            if word in words and not re.search("mpiexec|prterun", words[0])]
+            if word in words and not re.search("mpiexec|prterun|/dpm$", words[0])]
 
 
 def manager_of(site):

@@ -31,6 +31,7 @@ def test_a_padded_collective_fails_on_every_rank_if_a_member_has_left(site):
 
 @pytest.mark.parametrize("setting, words", [("bcast=linear", "disagree on bcast"),
                                             ("bcast=ring", "one of: auto linear")])
+@pytest.mark.ordinary_children
 def test_a_merge_fails_on_every_rank_if_some_force_other_algorithms(site, setting, words):
     site.run("collectives", "bad_algorithms", setting, words)
 

@@ -75,7 +75,7 @@ def test_ranks_built_for_different_mpis_share_a_world(site, program, other):
 
 def test_ranks_that_force_different_algorithms_are_refused(site, program):
     job = run(site, program, "sum", ":", "env", "DPM_COLLECTIVES=bcast=linear", program, "sum")
-    assert job.wait() == 1 and "DPM_COLLECTIVES must be the same on all ranks" in job.output
+    assert job.wait() != 0 and "DPM_COLLECTIVES must be the same on all ranks" in job.output
 
 
 def test_a_rank_keeps_the_variables_of_its_batch_system(site, program):
@@ -137,9 +137,11 @@ def test_scripts_learn_their_rank(site, program):
     assert lines(job) == ["0/2", "1/2"]
 
 
-def test_only_mpi_programs_can_be_resilient(site):
-    job = run(site, "--non-mpi", "true")
-    assert job.wait() == 1 and "only programs that load libdpm can be resilient" in job.output
+@pytest.mark.parametrize("option, words", [(["--non-mpi"], "only programs that load libdpm can be resilient"),
+                                           (["--protocol", "pmi1"], "dpm_resilient and dpm_protocol conflict")])
+def test_an_option_that_does_not_go_with_resilience_is_refused(site, option, words):
+    job = run(site, *option, "true")
+    assert job.wait() == 1 and words in job.output
 
 
 @pytest.mark.parametrize("how", ["kill", "finalize"])

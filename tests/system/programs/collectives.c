@@ -119,7 +119,8 @@ static void bad_algorithms(void) {
   inter = parent;
   if (!is_child()) {
     char* words[] = {scenario_name, arguments[0], arguments[1], NULL};
-    SUCCEED(MPI_Comm_spawn(self, words, 2, info_with("env", variable), 0, MPI_COMM_WORLD, &inter, MPI_ERRCODES_IGNORE));
+    SUCCEED(MPI_Comm_spawn(self, words, 2, placed(info_with("env", variable)), 0, MPI_COMM_WORLD, &inter,
+                           MPI_ERRCODES_IGNORE));
   }
   MPI_Comm_set_errhandler(inter, MPI_ERRORS_RETURN);
   EXPECT_ERROR(MPI_Intercomm_merge(inter, is_child(), &all), MPI_ERR_OTHER, arguments[1]);

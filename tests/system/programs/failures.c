@@ -49,8 +49,16 @@ static void peer_dies(void) {
   MPI_Iallreduce(MPI_IN_PLACE, &words[3], 1, MPI_INT, MPI_SUM, merged, &requests[4]);
   MPI_Ibarrier(inter, &requests[5]);
   for (int to = 0; to < 2; ++to) send_int(0, to, inter);
-  for (int index = 0; index < 6; ++index)
-    EXPECT_ERROR(MPI_Wait(&requests[index], MPI_STATUS_IGNORE), PEER_DIED, "fail");
+  for (int index = 0; index < 6; ++index) {
+    const int code = MPI_Wait(&requests[index], MPI_STATUS_IGNORE);
+    if (index == 1 && has_ulfm_classes()) {
+      /* ULFM leaves a receive from any source pending. */
+      EXPECT(code != MPI_SUCCESS && MPI_Cancel(&requests[index]) == MPI_SUCCESS);
+      EXPECT(MPI_Wait(&requests[index], MPI_STATUS_IGNORE) == MPI_SUCCESS);
+    } else {
+      EXPECT_ERROR(code, PEER_DIED, "fail");
+    }
+  }
 
   MPI_Comm copy;
   EXPECT_ERROR(MPI_Send(words, 1, MPI_INT, 0, 0, inter), PEER_DIED, "has failed");
