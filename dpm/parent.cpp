@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <thread>
 
 #include "comm/host/world.hpp"
 #include "dpm/polling.hpp"
@@ -24,6 +25,26 @@ comm::Task<comm::Meeting> meet_parent(comm::Roster side) {
   co_await comm::until([&] { return (port = runtime().manager.parent_port()).has_value(); });
   // The deadline is the parent's: it has the job ended when that passes.
   co_return co_await runtime().ports.meet(*port, Role::connect, std::move(side), nullptr);
+}
+
+/// When one rank of an ordinary job dies, the process manager kills the rest and gives the spawn the cause, or says
+/// nothing if the job was only parked. A rank that sees the death first must not report an error of its own.
+void yield_to_manager_if_job_has_failed() {
+  constexpr Seconds manager_patience{5};
+  {
+    const comm::Locked locked(comm::engine().monitor());
+    const std::shared_ptr<comm::Job> own = comm::engine().network().known_job(comm::engine().self().job);
+    if (!own || !own->endings.contains(whole_job)) return;
+  }
+  std::this_thread::sleep_for(manager_patience);
+}
+
+comm::CommunicatorPtr join_parents() try {
+  const comm::Side side = gather_children().finish(comm::Expecting::processes);
+  return comm::join_sides(side, 0, meet_parent).finish(comm::Expecting::only_news).inter;
+} catch (const Error&) {
+  yield_to_manager_if_job_has_failed();
+  throw;
 }
 
 // MPI_Comm_free does not disconnect. But a program that has disconnected once, and holds nothing more, has shown that
@@ -50,8 +71,7 @@ void tie_to(const comm::Communicator& parents) {
 }  // namespace
 
 comm::CommunicatorPtr connect_to_parent(const rte::Birth& birth) {
-  const comm::Side side = gather_children().finish(comm::Expecting::processes);
-  comm::CommunicatorPtr parents = comm::join_sides(side, 0, meet_parent).finish(comm::Expecting::only_news).inter;
+  comm::CommunicatorPtr parents = join_parents();
   if (birth.detached) return parents;
   tie_to(*parents);
   note_parents(parents->remote_group());

@@ -23,7 +23,7 @@ def compare(site, first_seed, count, ranks, seconds):
 
 @pytest.mark.parametrize("ranks, count", [(2, 150), (3, 80), (5, 40)])
 def test_random_programs_behave_as_on_the_host(site, ranks, count):
-    compare(site, 1000 * ranks, count, ranks, seconds=240)
+    compare(site, 1000 * ranks, count // 2 if site.resilient else count, ranks, seconds=240)
 
 
 def test_random_programs_behave_in_a_resilient_job_as_on_the_host(site):

@@ -59,7 +59,13 @@ def test_a_parked_job_is_not_used_after_a_change(site, change):
 
 def test_a_parked_job_that_has_died_is_passed_over_in_silence(site):
     job = start(site, "twice", "", "nothing")
-    os.kill(await_parked(site, job)[0], signal.SIGKILL)
+    victim = await_parked(site, job)[0]
+    # The other rank then sees the death before the manager does.
+    [manager] = [pid for pid, words in site.processes().items() if words[1:2] == ["manage"]]
+    os.kill(manager, signal.SIGSTOP)
+    os.kill(victim, signal.SIGKILL)
+    wait_until(lambda: "libdpm" in job.output, 0.3)
+    os.kill(manager, signal.SIGCONT)
     assert wait_until(lambda: not workers(site))
     assert go_on(site, job) == ["cold", "cold"]
 
