@@ -121,8 +121,7 @@ static void* step_aside(const char* name) {
   if (next == NULL) stop(name, *complaint.text != '\0' ? complaint.text : "the MPI library has no such call", "");
   if (is_anothers) return next;
 
-  if (is_one_of(name, " MPI_Init MPI_Init_thread MPI_Session_init ") && !is_bystander())
-    stop(name, complaint.text, "");
+  if (is_one_of(name, " MPI_Init MPI_Init_thread MPI_Session_init ") && !is_bystander()) stop(name, complaint.text, "");
   static atomic_flag has_warned = ATOMIC_FLAG_INIT;
   const char* dynamic_calls =
       " MPI_Comm_spawn MPI_Comm_spawn_multiple MPI_Open_port MPI_Comm_accept MPI_Comm_connect MPI_Comm_join"

@@ -3,7 +3,8 @@
  *   fits LAUNCHER_FAMILY VERSION_OF_THE_STANDARD_THAT_THIS_BUILD_KNOWS PATH_OF_THE_MPI
  *   misfit COMPLAINT
  *
- * or nothing if that is no MPI. It is a process of its own because loading an MPI installs signal handlers and hooks. */
+ * or nothing if that is no MPI. It is a process of its own because loading an MPI installs signal handlers and hooks.
+ */
 #include <dlfcn.h>
 #include <mpi.h>
 #include <stdio.h>

@@ -8,10 +8,13 @@ function(read_functions result)
   set(${result} ${functions} PARENT_SCOPE)
 endfunction()
 
-# The core leaves the MPI's symbols undefined, so its link cannot find what is missing of its own.
-execute_process(COMMAND ${NM} --dynamic --undefined-only --demangle ${CORE} OUTPUT_VARIABLE undefined)
-if(undefined MATCHES "U ([^\n]*(libdpm|fmt)::[^\n]*)")
-  message(FATAL_ERROR "${CORE}: undefined reference to ${CMAKE_MATCH_1}")
+# The core leaves the MPI's symbols undefined, so its link cannot tell what else is missing. The system's symbols have a
+# version, and a sanitizer's start with two underscores.
+execute_process(COMMAND ${NM} --dynamic --undefined-only ${CORE} OUTPUT_VARIABLE listing COMMAND_ERROR_IS_FATAL ANY)
+string(REGEX MATCHALL " U [^@\n]+\n" missing "${listing}")
+list(FILTER missing EXCLUDE REGEX " U (__|P?MPI|OMPI_|ompi_|mpi_)")
+if(missing)
+  message(FATAL_ERROR "${CORE} has undefined references:\n" ${missing})
 endif()
 
 read_functions(entries ${CORE})

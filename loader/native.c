@@ -65,7 +65,8 @@ Native identify(const void* function) {
   get_description(description, &ignored);
   get_version(&native.standard_version, &ignored);
   const char* open_mpi = "Open MPI v";
-  if (starts_with(description, open_mpi)) native.open_mpi_version = (int)strtol(description + strlen(open_mpi), NULL, 10);
+  if (starts_with(description, open_mpi))
+    native.open_mpi_version = (int)strtol(description + strlen(open_mpi), NULL, 10);
   shorten(description, native.name, sizeof native.name);
   native.abi = abi_of(&native);
   native.is_open_mpi = native.abi == ABI_OPEN_MPI || native.open_mpi_version > 0;
@@ -126,8 +127,8 @@ static bool name_call(const char* symbol, char call[LONGEST_CALL]) {
 /* These take no handle that could be a stand-in, or do the right thing with one. */
 static bool is_harmless(const char* call) {
   static const char* const patterns[] = {
-      "*_toint",  "*_fromint",  "*_c2f",    "*_f2c",      "PMPI_Abi_*",  "PMPI_Get_hw_*", "PMPI_Info_*",
-      "PMPI_T_*", "PMPI_Type_*", "*_Op_*", "PMPI_Status_*", "*_error_*", "PMPIX_Query_*",
+      "*_toint",  "*_fromint",   "*_c2f",  "*_f2c",         "PMPI_Abi_*", "PMPI_Get_hw_*", "PMPI_Info_*",
+      "PMPI_T_*", "PMPI_Type_*", "*_Op_*", "PMPI_Status_*", "*_error_*",  "PMPIX_Query_*",
   };
   for (size_t index = 0; index < sizeof patterns / sizeof *patterns; ++index) {
     if (fnmatch(patterns[index], call, 0) == 0) return true;

@@ -1,4 +1,4 @@
-dpm_layer(rte STATIC USES fmt::fmt Boost::headers cereal::cereal Threads::Threads ${CMAKE_DL_LIBS})
+dpm_layer(rte STATIC USES fmt::fmt Boost::headers cereal::cereal Threads::Threads ${CMAKE_DL_LIBS} rt)
 # Only the process manager's objects refer to these, so libdpm.so does not come to depend on them.
 target_link_libraries(dpm_rte PRIVATE PkgConfig::PMIX PkgConfig::HWLOC)
 target_link_libraries(dpm_rte PRIVATE nlohmann_json::nlohmann_json)

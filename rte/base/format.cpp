@@ -1,5 +1,5 @@
-// The compiled part of {fmt}. Its shared library would bring the system's C++ runtime into the user's program, and tie a
-// binary package to one version of {fmt}.
+// The compiled part of {fmt}. Its shared library would bring the system's C++ runtime into the user's program, and tie
+// a binary package to one version of {fmt}.
 
 #include <fmt/format-inl.h>
 

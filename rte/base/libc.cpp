@@ -24,9 +24,9 @@ unsigned descriptor_bound() {
 }  // namespace
 
 const char* signal_abbreviation(int number) {
-  static constexpr const char* names[]{"HUP",  "INT",  "QUIT", "ILL",    "TRAP", "ABRT",  "BUS",  "FPE",
-                                       "KILL", "USR1", "SEGV", "USR2",   "PIPE", "ALRM",  "TERM", "STKFLT",
-                                       "CHLD", "CONT", "STOP", "TSTP",   "TTIN", "TTOU",  "URG",  "XCPU",
+  static constexpr const char* names[]{"HUP",  "INT",    "QUIT", "ILL",   "TRAP", "ABRT", "BUS",  "FPE",
+                                       "KILL", "USR1",   "SEGV", "USR2",  "PIPE", "ALRM", "TERM", "STKFLT",
+                                       "CHLD", "CONT",   "STOP", "TSTP",  "TTIN", "TTOU", "URG",  "XCPU",
                                        "XFSZ", "VTALRM", "PROF", "WINCH", "POLL", "PWR",  "SYS"};
   return number >= 1 && number <= std::ssize(names) ? names[number - 1] : nullptr;
 }

@@ -44,7 +44,8 @@ bool is_sibling_build(const fs::path& folder) {
 
 bool is_python(const std::string& name) {
   const std::string_view stem = std::string_view(name).substr(0, name.find_first_of("0123456789"));
-  return (stem == "python" || stem == "pypy") && name.find_first_of("-_") == std::string::npos && !name.ends_with(".py");
+  return (stem == "python" || stem == "pypy") && name.find_first_of("-_") == std::string::npos &&
+         !name.ends_with(".py");
 }
 
 /// As much as the kernel reads to decide how to run it.

@@ -7,6 +7,7 @@
 #include <fstream>
 #include <mutex>
 #include <thread>
+#include <utility>
 
 #include "rte/base/codec.hpp"
 #include "rte/base/text.hpp"
