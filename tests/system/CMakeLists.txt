@@ -1,4 +1,5 @@
 # Each file in programs/ is a plain MPI program, which the tests start with libdpm preloaded.
+add_custom_target(test_programs)
 file(GLOB programs CONFIGURE_DEPENDS programs/*.c programs/*.cpp)
 foreach(source IN LISTS programs)
   cmake_path(GET source STEM name)
@@ -10,6 +11,7 @@ foreach(source IN LISTS programs)
     target_link_libraries(program_${name} PRIVATE dpm_api)
   endif()
   target_link_libraries(program_${name} PRIVATE MPI::MPI_C Threads::Threads)
+  add_dependencies(test_programs program_${name})
 endforeach()
 
 add_subdirectory(clients)

@@ -50,7 +50,7 @@ def with_ccache(base):
 
 
 def test_a_moved_tree_serves_preloading_and_pkg_config(site, run, prefix):
-    for binary in ("bin/dpm", "lib/libdpm.so"):
+    for binary in ("bin/dpm", "lib/libdpm.so", "lib/libdpm-core.so", "libexec/dpm/native.so"):
         assert str(site.build) not in run("readelf", "--dynamic", prefix / binary)
     assert re.fullmatch(r"libdpm\.so(\.\d+){3}", (prefix / "lib/libdpm.so").resolve().name)
 
@@ -155,7 +155,7 @@ def test_a_clone_installs_as_the_manual_says(site, run, commit):
     clone = site.folder / "clone"
     run("git", "clone", "--quiet", ROOT.as_uri(), clone)
     run("git", "-C", clone, "checkout", "--quiet", commit)
-    script = re.search(r"```sh\n(.*?)```", (ROOT / "docs/install.md").read_text(), re.DOTALL)[1]
+    script = re.search(r"## From source\n.*?```sh\n(.*?)```", (ROOT / "docs/install.md").read_text(), re.DOTALL)[1]
     script = script.replace("openmpi", site.host).replace("~", str(site.folder))
     run("sh", "-ec", script, cwd=clone, env=with_ccache(clone))
     shutil.rmtree(clone)
@@ -169,5 +169,5 @@ def test_fetch_content_builds_libdpm_for_the_project_s_mpi(site, run, commit):
     demo = build_consumer(run, site.folder / "consumer", f"-DREPOSITORY={ROOT.as_uri()}", f"-DCOMMIT={commit}",
                           f"-DMPI_C_COMPILER={site.mpicc}", f"-DSOURCE={ROOT / 'examples/demo.c'}",
                           env=with_ccache(site.folder))
-    assert os.readlink(demo.parent / "_deps/dpm-build/libexec/dpm/mpiexec") == site.mpiexec
+    assert f"mpiexec={site.mpiexec}\n" in (demo.parent / "_deps/dpm-build/libexec/dpm/native-mpi").read_text()
     check_demo(run, demo)

@@ -147,6 +147,6 @@ def test_exec_loads_the_library_and_passes_the_status_on(site):
     assert site.start_command([site.dpm, "exec", "no-such-program"]).wait() == 127
 
 
-@pytest.mark.parametrize("command", ["run", "exec", "ps", "kill", "names", "doctor"])
+@pytest.mark.parametrize("command", ["run", "exec", "which", "ps", "kill", "names", "doctor"])
 def test_each_command_has_help_with_an_example(site, command):
     assert f"dpm {command}" in subprocess.check_output([site.dpm, command, "--help"], text=True).split("Example:")[1]
