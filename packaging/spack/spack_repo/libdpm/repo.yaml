@@ -1,0 +1,3 @@
+repo:
+  namespace: libdpm
+  api: v2.0
