@@ -1,5 +1,7 @@
 #include "comm/window/server.hpp"
 
+#include <algorithm>
+
 #include "comm/run/problem.hpp"
 
 namespace libdpm::comm::rma {
