@@ -1,6 +1,6 @@
 // User-level failure mitigation, and the two older extensions over the same code.
 //
-// A call on a communicator of the native MPI's goes to the native MPI if that has it. Otherwise the members end
+// A call on a communicator of the native MPI's goes to the native MPI if that has ULFM. Otherwise the members end
 // together, so none has failed while another can ask, and an ordinary collective gives the answer.
 
 #include "api/extensions/ulfm.hpp"
@@ -18,11 +18,11 @@
 #include "group/algebra.hpp"
 
 /// Defines MPIX_Comm_NAME, whose first parameter is `comm`. The body gets `ours`, which is null for a native one.
-#define DPM_ULFM_ENTRY(name, parameters, arguments, ...)                                             \
-  DPM_ENTRY(name, parameters) {                                                                      \
-    static auto* const native = reinterpret_cast<decltype(&(name))>(comm::native_symbol("P" #name)); \
-    if (native != nullptr && Spanning::find(comm) == nullptr) return native arguments;               \
-    return serve(#name, comm, [&]([[maybe_unused]] Spanning* ours) { __VA_ARGS__; });                \
+#define DPM_ULFM_ENTRY(name, parameters, arguments, ...)                                                  \
+  DPM_ENTRY(name, parameters) {                                                                           \
+    static auto* const native = reinterpret_cast<decltype(&(name))>(libdpm::api::native_ulfm("P" #name)); \
+    if (native != nullptr && Spanning::find(comm) == nullptr) return native arguments;                    \
+    return serve(#name, comm, [&]([[maybe_unused]] Spanning* ours) { __VA_ARGS__; });                     \
   }
 
 namespace libdpm::api {
@@ -32,6 +32,15 @@ using comm::Expecting;
 using comm::Problem;
 using comm::Task;
 using Store = std::function<void(MPI_Comm)>;
+
+/// MPICH exports these calls too, but in 4.0.2 and 5.0.2 an agreement among two healthy ranks crashes.
+void* native_ulfm([[maybe_unused]] const char* name) {
+#ifdef OPEN_MPI
+  return comm::native_symbol(name);
+#else
+  return nullptr;
+#endif
+}
 
 int serve(const char* call, MPI_Comm comm, auto&& work) {
   Spanning* ours = Spanning::find(comm);
