@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, TESTS, wait_until
+from harness import TESTS, wait_until
 from mpi_header import compile_with
 from pythons import python_for, run_python
 from test_fortran import linking
@@ -58,10 +58,7 @@ def test_the_native_world_can_agree_and_shrink(site):
 def test_fortran_has_the_calls_under_their_own_names(site, interface):
     site.skip_if_sanitized()
     make_resilient(site)
-    (site.folder / "classes.c").write_text("#include <dpm.h>\nMPIX_ERR_PROC_FAILED MPIX_ERR_REVOKED")
-    failed, revoked = compile_with(site, "mpicc", "-E", "-P", f"-I{ROOT}/api/include", "classes.c").split()[-2:]
-    compile_with(site, "mpifort", f"-D{interface}", f"-DPROC_FAILED={failed}", f"-DREVOKED={revoked}",
-                 TESTS / "system/clients/ulfm.F90", *linking(site.build))
+    compile_with(site, "mpifort", f"-D{interface}", TESTS / "system/clients/ulfm.F90", *linking(site.build))
     assert site.start_command([*site.launcher(3), "./program"]).succeed().count("2 survive") == 2
 
 

@@ -7,10 +7,17 @@ program ulfm
   implicit none
   include 'mpif.h'
 #endif
-  integer :: world, rest, group, request, rank, count, flag, error, code, failed
+  integer :: world, rest, group, request, rank, count, flag, error, code, failed, proc_failed, pending, revoked
   logical :: is_revoked
+  interface
+    integer(c_int) function error_classes(proc_failed, pending, revoked) bind(c, name='DPM_Ulfm_error_classes')
+      use iso_c_binding, only: c_int
+      integer(c_int) :: proc_failed, pending, revoked
+    end function
+  end interface
 
   call MPI_Init(error)
+  error = error_classes(proc_failed, pending, revoked)
   call MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN, error)
   call MPI_Comm_dup(MPI_COMM_WORLD, world, error)
   call MPI_Comm_rank(world, rank, error)
@@ -20,13 +27,13 @@ program ulfm
 
   call MPI_Recv(flag, 1, MPI_INTEGER, 2, 0, world, MPI_STATUS_IGNORE, code)
   call MPI_Error_class(code, failed, error)
-  call expect(failed == PROC_FAILED, 'the class of a failure')
+  call expect(failed == proc_failed, 'the class of a failure')
   call MPIX_Comm_get_failed(world, group, error)
   call MPI_Group_size(group, count, error)
   call expect(count == 1, 'the failed group')
   flag = 6 - rank
   call MPIX_Comm_agree(world, flag, code)
-  call expect(code == PROC_FAILED .and. flag == 4, 'an agreement before the acknowledgement')
+  call expect(code == proc_failed .and. flag == 4, 'an agreement before the acknowledgement')
   if (rank == 0) call MPIX_Comm_failure_ack(world, error)
   if (rank == 1) call MPIX_Comm_ack_failed(world, 3, count, error)
   call MPIX_Comm_failure_get_acked(world, group, error)
@@ -38,7 +45,7 @@ program ulfm
   if (rank == 0) call MPIX_Comm_revoke(world, error)
   call MPI_Recv(flag, 1, MPI_INTEGER, 0, 0, world, MPI_STATUS_IGNORE, code)
   call MPIX_Comm_is_revoked(world, is_revoked, error)
-  call expect(code == REVOKED .and. is_revoked, 'the revocation')
+  call expect(code == revoked .and. is_revoked, 'the revocation')
   call MPIX_Comm_ishrink(world, rest, request, error)
   call MPI_Wait(request, MPI_STATUS_IGNORE, error)
   call MPIX_Comm_shrink(rest, world, error)
