@@ -79,7 +79,7 @@ rte::LauncherOptions options_for_descendants(const rte::JobSpec& spec) {
 int run(const std::vector<rte::ProgramRequest>& programs, bool oversubscribe) {
   rte::settings::check_all();
   rte::JobSpec spec = rte::describe_job(programs);
-  if (!spec.is_mpi_given && spec.connects_back()) rte::use_fitting_builds(spec, false);
+  if (!spec.is_mpi_given && spec.connects_back()) rte::use_fitting_builds(spec, spec.resilient);
   spec.layout.oversubscribe |= oversubscribe;
   spec.is_root = true;
   spec.allocation.has_other_requesters = false;

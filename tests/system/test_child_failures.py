@@ -179,7 +179,9 @@ def test_a_lone_child_s_abort_is_reported_with_its_code_and_its_last_output(site
     job = site.start("family", "lone_abort", ranks=0)
     job.await_output("libdpm: ending job")
     output = go_on(site, job)
-    assert 'rank 0 of "family" aborted with code 7' in without_host(output) and "last words" in output
+    # MPICH tells no launcher when a job of one rank aborts.
+    cause = "aborted with code 7" if site.host == "openmpi" else "(aborted with code|exited with status) 7"
+    assert re.search(f'rank 0 of "family" {cause}', without_host(output)) and "last words" in output
 
 
 def start_wrapped_children(site, kind):
@@ -279,7 +281,7 @@ def stranger(site):
         home = Path(name)
         for file in (site.library, site.build / "lib/libdpm-core.so", site.dpm, site.program("family")):
             copy = home / file.relative_to(site.build)
-            copy.parent.mkdir(parents=True)
+            copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(file, copy)
         user = 1_000_000 + os.getpid()
         os.chown(home, user, user)

@@ -61,6 +61,7 @@ def test_children_of_a_malleable_job_run_on_after_their_parent(site):
     assert run(site, "clients", "malleable").count("ran on") == 2
 
 
+@pytest.mark.native_world
 def test_a_program_that_uses_only_sessions_and_no_dynamic_call_runs_as_it_would_without_libdpm(site):
     output = run_if_the_host_can(site, "sessions", "static", ranks=2, env={"DPM_LOG": "debug"})
     assert output.split() == ["static", "sum", "2"] * 2
@@ -73,6 +74,7 @@ def test_a_session_s_communicator_spawns_and_connects(site, model):
     assert sorted(output.splitlines()) == ["child sum 2"] * 2 + [f"{model} sum 2"] * 2
 
 
+@pytest.mark.native_world
 def test_processes_with_sessions_spawn_each_by_itself(site):
     assert run_if_the_host_can(site, "sessions", "alone", ranks=2).count("child sum 2") == 4
 

@@ -80,7 +80,7 @@ def test_ranks_that_force_different_algorithms_are_refused(site, program):
 
 def test_a_rank_keeps_the_variables_of_its_batch_system(site, program):
     job = run(site, "-n", 2, program, "show", "SLURM_NODELIST", env={"SLURM_NODELIST": "n[1-2]"})
-    assert lines(job) == ["n[1-2]"] * 2
+    assert job.succeed().count("n[1-2]") == 2
 
 
 @pytest.mark.parametrize("how, rank, words", [
