@@ -279,7 +279,8 @@ def stranger(site):
     """A user with no processes, and a copy of the build that it can read. The site moves there."""
     with tempfile.TemporaryDirectory() as name:
         home = Path(name)
-        for file in (site.library, site.build / "lib/libdpm-core.so", site.dpm, site.program("family")):
+        parts = site.build / "lib/libdpm-core.so", site.build / "libexec/dpm/native-mpi"
+        for file in (site.library, *parts, site.dpm, site.program("family")):
             copy = home / file.relative_to(site.build)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(file, copy)
