@@ -5,7 +5,7 @@ set(libexec ${PROJECT_BINARY_DIR}/libexec/dpm)
 
 add_custom_command(OUTPUT entries.inc known_calls.c
   COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DCORE=$<TARGET_FILE:dpm_core> -DNATIVE=${DPM_MPI_LIBRARY}
-    -DFOLDER=${CMAKE_CURRENT_BINARY_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/list_symbols.cmake
+    -DFOLDER=${CMAKE_CURRENT_BINARY_DIR} -DSTRICT=${DPM_WERROR} -P ${CMAKE_CURRENT_SOURCE_DIR}/list_symbols.cmake
   DEPENDS dpm_core list_symbols.cmake VERBATIM)
 set_property(SOURCE entries.S PROPERTY OBJECT_DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/entries.inc)
 

@@ -9,11 +9,11 @@ function(read_functions result)
 endfunction()
 
 # The core leaves the MPI's symbols undefined, so its link cannot tell what else is missing. The system's symbols have a
-# version, and a sanitizer's start with two underscores.
+# version, unless a sanitizer or another allocator supplies them. So this is an error only with STRICT.
 execute_process(COMMAND ${NM} --dynamic --undefined-only ${CORE} OUTPUT_VARIABLE listing COMMAND_ERROR_IS_FATAL ANY)
 string(REGEX MATCHALL " U [^@\n]+\n" missing "${listing}")
-list(FILTER missing EXCLUDE REGEX " U (__|P?MPI|OMPI_|ompi_|mpi_)")
-if(missing)
+list(FILTER missing EXCLUDE REGEX " U (P?MPI|OMPI_|ompi_|mpi_)")
+if(missing AND STRICT)
   message(FATAL_ERROR "${CORE} has undefined references:\n" ${missing})
 endif()
 
