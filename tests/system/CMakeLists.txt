@@ -1,5 +1,6 @@
 # Each file in programs/ is a plain MPI program, which the tests start with libdpm preloaded.
 add_custom_target(test_programs)
+add_dependencies(test_programs simulation)
 file(GLOB programs CONFIGURE_DEPENDS programs/*.c programs/*.cpp)
 foreach(source IN LISTS programs)
   cmake_path(GET source STEM name)
