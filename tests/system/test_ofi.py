@@ -1,4 +1,5 @@
 """The libfabric transport, over its tcp provider and over a stand-in for hardware: clients/strict_libfabric.c."""
+import os
 import re
 import subprocess
 import time
@@ -96,6 +97,13 @@ def kill_in_a_transfer(site, environment, sign):
 @local_and_remote
 def test_a_peer_that_is_killed_in_a_transfer_harms_no_other(site):
     assert "had to be stopped" not in kill_in_a_transfer(site, {}, "streaming")
+
+
+@full
+def test_kills_from_the_first_probe_on_never_stop_libfabric(site):
+    count = 300 if os.environ.get("DPM_TEST_SOAK") else 40
+    trace = site.run("networks", "killed_at_each_step", count, env=FORCED, seconds=60 + 2 * count)
+    assert trace.count(" runs tcp") == count + 1, "the parent has had to start libfabric again"
 
 
 @full

@@ -1,4 +1,4 @@
-/* Peers on a network transport, of which one is killed. The test makes a file for each step. */
+/* Peers on a network transport, which are killed. */
 #include <signal.h>
 #include <sys/mman.h>
 
@@ -58,6 +58,7 @@ static MPI_Comm start_child(const char* child_role) {
   return child;
 }
 
+/* The test makes a file for each step. */
 static void killed_in_a_transfer(void) {
   if (is_child()) {
     chat(parent);
@@ -73,6 +74,32 @@ static void killed_in_a_transfer(void) {
   talk_and_part(newcomer);
 }
 
+/* The soak's kills are over before libfabric has loaded. These are spread over the 40 ms after that. */
+static void killed_at_each_step(void) {
+  static char out[1 << 20], in[sizeof out];
+  const int sizes[] = {8, 5000, 16000, 100000, sizeof out};
+  return_errors();
+  for (int step = 0; step < (is_child() ? 1 : (int)strtol(role, NULL, 10)); ++step) {
+    MPI_Comm other = is_child() ? parent : spawn_self(1, "", MPI_INFO_NULL, MPI_COMM_SELF);
+    MPI_Comm_set_errhandler(other, MPI_ERRORS_RETURN);
+    if (is_child()) {
+      const int microseconds = receive_int(0, other);
+      for (int sent = 0; sent < 8; ++sent) send_int(0, 0, other); /* which makes the offer, and so loads libfabric */
+      ualarm(microseconds, 0);
+    } else {
+      const int moment = step * 73 % 200;
+      send_int(1 + moment * moment, 0, other);
+    }
+    int code = MPI_SUCCESS;
+    for (int round = 0; code == MPI_SUCCESS; round = (round + 1) % 5) {
+      code = MPI_Sendrecv(out, sizes[round], MPI_CHAR, 0, 1, in, sizeof in, MPI_CHAR, 0, 1, other, MPI_STATUS_IGNORE);
+    }
+    EXPECT(class_of(code) == PEER_DIED);
+    MPI_Comm_disconnect(&other);
+  }
+}
+
 int main(int argc, char** argv) {
-  return run_scenario(argc, argv, (Scenario[]){SCENARIO(killed_in_a_transfer), {NULL, NULL}});
+  return run_scenario(argc, argv,
+                      (Scenario[]){SCENARIO(killed_in_a_transfer), SCENARIO(killed_at_each_step), {NULL, NULL}});
 }
