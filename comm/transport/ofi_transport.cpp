@@ -1,6 +1,8 @@
 #include "comm/transport/ofi_transport.hpp"
 
 #include <algorithm>
+#include <array>
+#include <cstdlib>
 
 #include "comm/transport/ofi_endpoint.hpp"
 #include "rte/base/secret.hpp"
@@ -10,8 +12,9 @@
 namespace libdpm::comm {
 namespace {
 
-/// The provider keeps what arrives beyond these.
-constexpr int posted_receives = 48;
+/// The provider keeps what arrives beyond these, without a limit. Each read of the queue lets it take in more, so one
+/// read has room for them all.
+constexpr int posted_receives = 96, completions_at_once = 2 * posted_receives;
 /// A provider that finds no descriptor for a caller may poll for ever, or stay unusable.
 constexpr int descriptors_for_the_domain = 32, descriptors_for_a_peer = 8;
 
@@ -97,7 +100,7 @@ void OfiTransport::post_receives() {
 /// Drives the provider and takes its completions, but calls no listener.
 bool OfiTransport::collect() {
   if (!domain_) return false;
-  std::array<fi_cq_msg_entry, 16> entries;
+  std::array<fi_cq_msg_entry, completions_at_once> entries;
   const ssize_t count = fi_cq_read(domain_->queue(), entries.data(), entries.size());
   if (count == -FI_EAGAIN || count == 0) return false;
   if (count < 0) collect_error();
