@@ -28,6 +28,8 @@ outputs:
         - cmake >=3.25
         - ninja
         - pkg-config
+        # For its headers, which the version that the MPIs need lacks. libdpm loads any later one.
+        - libfabric 1.15.*
       host:
         # Intel MPI has MPICH's ABI.
         - ${{ "mpich" if mpi == "impi" else mpi }}
@@ -37,9 +39,8 @@ outputs:
         - libpmix >=4.2,<6
         - if: not pmix_headers
           then: libpmix-devel
-        # Only their headers. libdpm loads the first two if they are there.
+        # Only their headers. libdpm loads UCX if it is there.
         - ucx >=1.13
-        - libfabric >=1.15
         - libboost-headers >=1.74
         - fmt >=9.1
         - cereal >=1.3.2
