@@ -35,13 +35,13 @@ void ScheduleBuilder::keep(const Buffer& from, const Buffer& to) const {
 // given as the bytes that would move in that time. Within a host it is a rendezvous, and perhaps a wait for a
 // processor.
 Partition ScheduleBuilder::segments_for(std::size_t bytes, int depth, std::size_t unit) const {
-  constexpr double most_segments = 1024;
+  constexpr std::size_t most_segments = 1024;
   const double latency_in_bytes = locality_ == Locality::oversubscribed_host ? 256 << 10
                                   : locality_ == Locality::one_host          ? 64 << 10
                                                                              : 16 << 10;
   const double best = std::sqrt(static_cast<double>(bytes) * depth / latency_in_bytes);
-  const double most = std::min({most_segments, static_cast<double>(bytes / unit), bytes / 4096.0});
-  return {bytes, static_cast<int>(std::max(1.0, std::min(best, most))), unit};
+  const std::size_t most = std::min({most_segments, bytes / unit, bytes / 4096});
+  return {bytes, std::max(1, static_cast<int>(std::min(best, static_cast<double>(most)))), unit};
 }
 
 }  // namespace libdpm::comm

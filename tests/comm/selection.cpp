@@ -143,6 +143,7 @@ TEST_CASE("forced algorithms may be written loosely, and a mistake is named") {
                                     {"barrier=ring", "one of: auto linear dissemination node_aware"},
                                     {"bcast=", "one of: auto"},
                                     {"bcast=auto,bcast=linear", "two algorithms, auto and linear"}}) {
-    CHECK_MESSAGE(complaint_about(text).find(words) != std::string::npos, complaint_about(text));
+    const std::string complaint = complaint_about(text);
+    CHECK_MESSAGE(complaint.find(words) != std::string::npos, complaint);
   }
 }
