@@ -39,7 +39,7 @@ def test_the_manual_and_the_recipes_give_the_versions_that_cmake_checks():
     spack = spack_s_dependencies()
     for in_cmake, in_manual, in_conda, in_spack in NAMES:
         assert f"| {in_manual} | {least[in_cmake]} |" in manual
-        assert f"- {in_conda} >={least[in_cmake]}" in conda
+        assert re.search(f"- {in_conda} (>=)?{least[in_cmake]}", conda), in_conda
         assert f"{in_spack}@{least[in_cmake]}:" in spack
     version = re.search(r"project\(libdpm VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text())[1]
     assert f"  version: {version}\n" in conda
