@@ -47,6 +47,12 @@ bool has_ours(int count, const MPI_Request* handles) {
   return handles != nullptr && std::any_of(handles, handles + std::max(count, 0), Request::find);
 }
 
+/// Whether this process knows of any other's failure.
+bool has_any_failed() {
+  const comm::Engine* engine = comm::Engine::running();
+  return engine != nullptr && engine->failures() > 0;
+}
+
 /// A thread's rounds of progress beside requests of the host's, and the one in which such a request last completed.
 struct Pace {
   void note_completion() { last_completion = calls; }
@@ -79,7 +85,7 @@ class Batch {
     if (!has_hosts_) return comm::make_progress();
     ++pace.calls;
     if (pace.calls % 32 == 0 && pace.calls - pace.last_completion > 512) return comm::make_progress();
-    if (comm::Engine* engine = comm::Engine::running(); engine != nullptr && pace.calls % 2 == 0) engine->poll();
+    if (comm::Engine* engine = comm::Engine::running(); engine != nullptr && pace.calls % 4 == 0) engine->poll();
   }
 
   /// The host's requests move only while it is called, and nothing wakes a sleeper for them. So for as long as any is
@@ -108,6 +114,7 @@ class Batch {
       return true;
     }
     for (const Entry& entry : ours_) {
+      if (!has_any_failed()) break;
       const std::optional<Error> interruption = entry.request->pending()->interruption();
       if (!interruption) continue;
       index = entry.index;
@@ -138,7 +145,7 @@ class Batch {
     for (const Entry& entry : ours_) {
       if (is_stuck || entry.request->pending()->is_complete()) {
         conclude_into(entry, statuses, count);
-      } else if (!note_interruption(entry, statuses, count)) {
+      } else if (!has_any_failed() || !note_interruption(entry, statuses, count)) {
         continue;
       }
       indices[count++] = entry.index;
@@ -152,6 +159,8 @@ class Batch {
     if (is_waiting_ && has_hosts_ && !conclude_hosts(statuses, code)) return false;
     for (; known_complete_ < ours_.size(); ++known_complete_) {
       Pending& pending = *ours_[known_complete_].request->pending();
+      if (comm::Engine* engine = comm::Engine::running(); engine != nullptr && has_hosts_ && !pending.is_complete())
+        engine->poll();
       if (is_waiting_ ? pending.ends_wait() : pending.is_complete()) continue;
       if (has_hosts_) comm::make_host_progress();
       return false;
@@ -169,8 +178,7 @@ class Batch {
   /// Ends an MPI_Waitall early if a peer has died: the other requests may have depended on it. Those that are not
   /// complete are left as they are, with MPI_ERR_PENDING.
   bool gives_up(MPI_Status* statuses, int& code) {
-    const comm::Engine* engine = comm::Engine::running();
-    if (ours_.empty() || engine == nullptr || engine->failures() == 0 || Clock::now() < next_look_) return false;
+    if (ours_.empty() || !has_any_failed() || Clock::now() < next_look_) return false;
     // A look at each of thousands of requests would slow down every poll.
     if (ours_.size() > few_requests) next_look_ = deadline_after(Seconds(0.05));
     std::optional<Error> interruption;
