@@ -56,8 +56,9 @@ def keep_median_pair(samples: Samples, ours: Source, reference: Source) -> None:
 
 def simulate(build: Path) -> str:
     print("simulating up to 1,000,000 ranks", file=sys.stderr)
-    rows = subprocess.check_output([build / "benchmarks/simulate", "1000", "32000", "1000000"], text=True)
-    return f"### Simulated\n\n{rows}"
+    tables = [subprocess.check_output([build / "benchmarks/simulate", *arguments.split()], text=True)
+              for arguments in ("1000 32000 1000000", "collectives 1024 64")]
+    return "\n".join(["### Simulated\n", *tables])
 
 
 def main() -> None:
