@@ -55,7 +55,9 @@ def test_each_algorithm_gives_the_host_s_results(hosts, places, count, turn):
     steps = "barrier bcast gather gather_varied scatter alltoall reduce reduce_scatter".split()
     # A split mixes the hosts' ranks.
     steps += ["split"] if count > 10 else []
-    variables = [f"{name}={value}" for name, value in {"DPM_COLLECTIVES": setting, "DPM_LOG": "debug", **YIELD}.items()]
+    # With its device's collectives, MPICH 4.0 gets some reductions wrong on several hosts, and differently in each run.
+    settings = {"DPM_COLLECTIVES": setting, "DPM_LOG": "debug", "MPIR_CVAR_DEVICE_COLLECTIVES": "none", **YIELD}
+    variables = [f"{name}={value}" for name, value in settings.items()]
     command = hosts.site.command("differential", 1000 * turn + count, count, *steps, ranks=len(over), over=over)
     after_env = command.index("env") + 1
     command[after_env:after_env] = variables
