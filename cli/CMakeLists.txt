@@ -3,6 +3,8 @@ set_target_properties(dpm_cli PROPERTIES OUTPUT_NAME dpm RUNTIME_OUTPUT_DIRECTOR
 set_property(SOURCE main.cpp PROPERTY COMPILE_DEFINITIONS DPM_VERSION="${PROJECT_VERSION}")
 # Reading a command line or printing a list is over in a moment, while optimizing their libraries takes a minute.
 set_property(SOURCE main.cpp json.cpp PROPERTY COMPILE_OPTIONS -O0)
+target_sources(dpm_cli PRIVATE ${PROJECT_SOURCE_DIR}/rte/workarounds/pmix_system_calls.cpp)
+target_link_options(dpm_cli PRIVATE LINKER:--wrap=epoll_wait)
 
 # What dpm doctor runs. It is a plain MPI program, and uses no layer.
 add_executable(dpm_probe probe/probe.c)

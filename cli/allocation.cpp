@@ -2,8 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include "rte/allocation/sources.hpp"
 #include "rte/inspect/survey.hpp"
-#include "rte/placement/sources.hpp"
 
 namespace libdpm::cli {
 namespace {

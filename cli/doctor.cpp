@@ -12,11 +12,11 @@
 #include "rte/base/error.hpp"
 #include "rte/base/settings.hpp"
 #include "rte/base/text.hpp"
-#include "rte/launch/installation.hpp"
-#include "rte/manager/folder.hpp"
+#include "rte/installation/installation.hpp"
 #include "rte/names/name_store.hpp"
 #include "rte/net/socket.hpp"
 #include "rte/net/transport_choice.hpp"
+#include "rte/process/scratch_folder.hpp"
 
 namespace libdpm::cli {
 namespace {
@@ -106,7 +106,7 @@ std::string check_default_mpiexec() {
   if (!fs::equivalent(found, rte::built_mpiexec(), ignored))
     fail(Failure::other, "{} is not the launcher of the MPI that this libdpm is built for, which is {}", found.native(),
          rte::built_mpiexec());
-  return found.native() + " belongs to the host MPI";
+  return found.native() + " belongs to the native MPI";
 }
 
 /// Has a parent and its child exchange 1 MiB, and throws an Error unless they then use that transport.
@@ -184,7 +184,7 @@ class Examination {
         spawns);
     add(
         "launcher", [&] { return check_launcher(environment); },
-        "Install the host MPI's launcher, and check its variables. On one host, dpm run does without it.", has_mpi);
+        "Install the native MPI's launcher, and check its variables. On one host, dpm run does without it.", has_mpi);
   }
 
   /// Whether the check has passed.

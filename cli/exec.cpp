@@ -4,9 +4,9 @@
 
 #include "cli/commands.hpp"
 #include "rte/base/error.hpp"
-#include "rte/launch/build_choice.hpp"
-#include "rte/launch/environment.hpp"
-#include "rte/launch/installation.hpp"
+#include "rte/installation/build_choice.hpp"
+#include "rte/installation/installation.hpp"
+#include "rte/system/environment.hpp"
 
 namespace libdpm::cli {
 namespace {

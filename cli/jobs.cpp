@@ -10,7 +10,7 @@
 #include "cli/json.hpp"
 #include "rte/base/libc.hpp"
 #include "rte/base/text.hpp"
-#include "rte/launch/job_status.hpp"
+#include "rte/job/job_status.hpp"
 
 namespace libdpm::cli {
 namespace {

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include "rte/launch/job_status.hpp"
+#include "rte/job/job_status.hpp"
 
 namespace libdpm::cli {
 namespace {

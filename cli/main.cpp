@@ -8,7 +8,7 @@
 #include "cli/display.hpp"
 #include "cli/run_options.hpp"
 #include "rte/base/error.hpp"
-#include "rte/launch/installation.hpp"
+#include "rte/installation/installation.hpp"
 #include "rte/remote/agent.hpp"
 #include "rte/remote/remote_shell.hpp"
 #include "rte/remote/shim.hpp"

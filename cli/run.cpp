@@ -3,14 +3,14 @@
 #include <cstring>
 
 #include "cli/commands.hpp"
+#include "rte/allocation/first_launcher.hpp"
+#include "rte/allocation/sources.hpp"
 #include "rte/base/settings.hpp"
 #include "rte/base/text.hpp"
-#include "rte/launch/build_choice.hpp"
-#include "rte/launch/manager_client.hpp"
-#include "rte/launch/manager_socket.hpp"
+#include "rte/client/manager_client.hpp"
+#include "rte/client/manager_socket.hpp"
+#include "rte/installation/build_choice.hpp"
 #include "rte/manager/manager.hpp"
-#include "rte/placement/first_launcher.hpp"
-#include "rte/placement/sources.hpp"
 
 namespace libdpm::cli {
 namespace {

@@ -4,10 +4,10 @@
 #include <sys/mman.h>
 
 #include "rte/base/text.hpp"
-#include "rte/launch/job_status.hpp"
-#include "rte/launch/limits.hpp"
-#include "rte/manager/process.hpp"
+#include "rte/job/job_status.hpp"
+#include "rte/process/process.hpp"
 #include "rte/remote/launcher_process.hpp"
+#include "rte/system/limits.hpp"
 
 namespace libdpm::cli {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "rte/launch/environment.hpp"
+#include "rte/system/environment.hpp"
 
 namespace libdpm::cli {
 

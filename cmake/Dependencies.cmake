@@ -5,7 +5,7 @@ if(DPM_STANDARD_ABI)
   find_program(MPI_C_COMPILER mpicc_abi HINTS ${MPI_HOME} ENV MPI_HOME PATH_SUFFIXES bin REQUIRED)
 endif()
 find_package(MPI 3.1 REQUIRED COMPONENTS C)
-# Only the host's C interface is used, from C++ too.
+# Only the native MPI's C interface is used, from C++ too.
 set_property(TARGET MPI::MPI_C APPEND PROPERTY INTERFACE_COMPILE_DEFINITIONS OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
 
 # Given only a compiler such as mpicc.mpich, FindMPI takes the system's mpiexec, which may be another MPI's.
@@ -17,14 +17,14 @@ endif()
 
 include(CheckCSourceCompiles)
 include(CheckSymbolExists)
-block(PROPAGATE DPM_HOST)
+block(PROPAGATE DPM_MPI_FAMILY)
   set(CMAKE_REQUIRED_INCLUDES ${MPI_C_INCLUDE_DIRS})
   list(TRANSFORM MPI_C_COMPILE_DEFINITIONS PREPEND -D OUTPUT_VARIABLE CMAKE_REQUIRED_DEFINITIONS)
-  check_symbol_exists(OPEN_MPI mpi.h DPM_HOST_IS_OPEN_MPI)
-  if(DPM_HOST_IS_OPEN_MPI)
-    set(DPM_HOST openmpi)
+  check_symbol_exists(OPEN_MPI mpi.h DPM_MPI_IS_OPEN_MPI)
+  if(DPM_MPI_IS_OPEN_MPI)
+    set(DPM_MPI_FAMILY openmpi)
   else()
-    set(DPM_HOST mpich)
+    set(DPM_MPI_FAMILY mpich)
   endif()
 
   if(DPM_STANDARD_ABI)
@@ -48,8 +48,8 @@ block(PROPAGATE DPM_HOST)
   endif()
 endblock()
 
-# DPM_HOST is the family of the MPI's launcher. The build is named after its ABI.
-set(DPM_BUILD_NAME ${DPM_HOST})
+# DPM_MPI_FAMILY is the family of the MPI's launcher. The build is named after its ABI.
+set(DPM_BUILD_NAME ${DPM_MPI_FAMILY})
 if(DPM_STANDARD_ABI)
   set(DPM_BUILD_NAME mpi-abi)
 endif()
@@ -76,7 +76,7 @@ endforeach()
 set_property(TARGET dpm_mpi PROPERTY INTERFACE_SYSTEM_INCLUDE_DIRECTORIES ${MPI_C_INCLUDE_DIRS})
 target_link_libraries(dpm_mpi INTERFACE $<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:MPI::MPI_C>)
 
-if(DPM_HOST STREQUAL mpich AND CMAKE_C_COMPILER_ID STREQUAL GNU)
+if(DPM_MPI_FAMILY STREQUAL mpich AND CMAKE_C_COMPILER_ID STREQUAL GNU)
   # GCC takes MPICH's MPI_STATUSES_IGNORE, which is the address 1, for an array without room.
   set_property(TARGET MPI::MPI_C APPEND PROPERTY INTERFACE_COMPILE_OPTIONS $<$<COMPILE_LANGUAGE:C>:-Wno-stringop-overflow>)
 endif()

@@ -1,6 +1,5 @@
 #include "dpm/connect.hpp"
 
-#include "dpm/runtime.hpp"
 #include "dpm/timeout.hpp"
 #include "rte/base/log.hpp"
 #include "rte/base/settings.hpp"
@@ -8,7 +7,7 @@
 namespace libdpm::dpm {
 namespace {
 
-comm::Task<comm::Meeting> meet_as_root(const PortCall& call, comm::Roster side) {
+comm::Task<comm::Meeting> meet_as_root(Ports& ports, const PortCall& call, comm::MemberList side) {
   std::optional<Seconds> timeout = timeout_in(call.info);
   if (!timeout && call.role == Role::connect) timeout = rte::settings::timeout.seconds();
   const Deadline deadline = timeout ? deadline_after(*timeout) : never;
@@ -22,7 +21,7 @@ comm::Task<comm::Meeting> meet_as_root(const PortCall& call, comm::Roster side) 
                              call.role == Role::accept ? "connected to" : "accepted at", timeout->count()));
   };
   try {
-    co_return co_await runtime().ports.meet(call.port, call.role, std::move(side), interruption);
+    co_return co_await ports.meet(call.port, call.role, std::move(side), interruption);
   } catch (const Error&) {
     if (!is_cancelled) throw;
   }
@@ -31,18 +30,17 @@ comm::Task<comm::Meeting> meet_as_root(const PortCall& call, comm::Roster side) 
 
 }  // namespace
 
-comm::Task<comm::CommunicatorPtr> meet_at_port(comm::Task<comm::Side> gathering, PortCall call) {
-  const comm::Side side = co_await gathering;
-  const std::function meet = [&](comm::Roster own) { return meet_as_root(call, std::move(own)); };
+comm::Task<comm::CommunicatorPtr> meet_at_port(Ports& ports, comm::Side side, PortCall call) {
+  const std::function meet = [&](comm::MemberList own) { return meet_as_root(ports, call, std::move(own)); };
   const comm::Joined joined = co_await comm::join_sides(side, call.root, meet);
   co_return joined.inter;
 }
 
 void start_disconnect(comm::Communicator& communicator) {
   rte::trace("disconnecting from a group of {}", communicator.remote_group().size());
-  const comm::Locked locked(comm::engine().monitor());
+  const comm::Locked locked(communicator.engine().progress_lock());
   for (const auto& [id, job] : communicator.context().jobs()) job->was_disconnected = true;
-  communicator.context().retire();
+  communicator.context().disconnect();
 }
 
 }  // namespace libdpm::dpm

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <string>
 
-#include "dpm/exchange.hpp"
+#include "dpm/runtime.hpp"
 #include "rte/base/info.hpp"
 
 namespace libdpm::dpm {
@@ -22,10 +22,11 @@ struct PortCall {
 };
 
 /// MPI_Comm_accept and MPI_Comm_connect.
-comm::Task<comm::CommunicatorPtr> meet_at_port(comm::Task<comm::Side> gathering, PortCall call);
+comm::Task<comm::CommunicatorPtr> meet_at_port(Ports& ports, comm::Side side, PortCall call);
 
-/// MPI_Comm_join. The socket is as quiet afterwards as it was before, even if either end has a problem.
-comm::CommunicatorPtr join(int socket, comm::Problem problem);
+/// MPI_Comm_join. The socket is as quiet afterwards as it was before, even if either end has a problem. A process
+/// whose runtime could not start passes null, and that as its problem.
+comm::CommunicatorPtr join(Runtime* runtime, int socket, comm::Problem problem);
 
 /// MPI_Comm_disconnect: starts it. It is complete when the communicator's context is closed.
 void start_disconnect(comm::Communicator& communicator);

@@ -21,7 +21,7 @@ struct Offer {
   Role role = Role::connect;
   /// An accept's is the one that counts.
   comm::ContextId context;
-  comm::Roster side;
+  comm::MemberList side;
   /// The sender will not leave without an answer, so it need not be asked to confirm.
   bool is_confirmed = false;
 

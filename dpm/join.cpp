@@ -2,7 +2,6 @@
 
 #include <array>
 
-#include "comm/host/world.hpp"
 #include "dpm/connect.hpp"
 #include "dpm/port_name.hpp"
 #include "dpm/runtime.hpp"
@@ -15,7 +14,7 @@ namespace {
 using Record = std::array<char, longest_port_name + 1>;
 
 /// Sends one record and receives one, without changing the socket's mode.
-Record swap_records(int socket, const Record& ours) {
+Record swap_records(comm::ProgressEngine* engine, int socket, const Record& ours) {
   const Seconds timeout = rte::settings::timeout.seconds();
   const Deadline deadline = deadline_after(timeout);
   Record theirs{};
@@ -29,6 +28,7 @@ Record swap_records(int socket, const Record& ours) {
     return std::max<ssize_t>(size, 0);
   };
   comm::wait_until(
+      engine,
       [&] {
         if (sent < ours.size())
           sent += moved(::send(socket, &ours[sent], ours.size() - sent, MSG_DONTWAIT | MSG_NOSIGNAL));
@@ -46,17 +46,16 @@ Record swap_records(int socket, const Record& ours) {
 
 }  // namespace
 
-comm::CommunicatorPtr join(int socket, comm::Problem problem) {
+comm::CommunicatorPtr join(Runtime* runtime, int socket, comm::Problem problem) {
   std::optional<OpenPort> port;
   Record ours{};
   try {
     if (problem) throw Error(*problem);
-    comm::require_engine();
-    port.emplace().name().copy(ours.data(), longest_port_name);
+    port.emplace(runtime->ports).name().copy(ours.data(), longest_port_name);
   } catch (const Error& error) {
     problem = error;
   }
-  const std::string theirs = swap_records(socket, ours).data();
+  const std::string theirs = swap_records(runtime != nullptr ? &runtime->engine : nullptr, socket, ours).data();
   if (problem) throw Error(*problem);
   if (theirs.empty()) fail(Failure::other, "the other end cannot join");
 
@@ -64,7 +63,8 @@ comm::CommunicatorPtr join(int socket, comm::Problem problem) {
   const PortCall call{.role = accepts ? Role::accept : Role::connect,
                       .port = accepts ? port->name() : theirs,
                       .info = {{"timeout", rte::settings::timeout.text()}}};
-  return meet_at_port(comm::gather_side(comm::world().self_comm, {}), call).finish(comm::Expecting::processes);
+  return meet_at_port(runtime->ports, comm::side_of_one(runtime->engine), call)
+      .finish(runtime->engine, comm::Expecting::processes);
 }
 
 }  // namespace libdpm::dpm

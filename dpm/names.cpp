@@ -1,9 +1,9 @@
 #include "dpm/names.hpp"
 
 #include "comm/engine/wait.hpp"
-#include "comm/host/world.hpp"
+#include "comm/native/world.hpp"
 #include "dpm/timeout.hpp"
-#include "rte/launch/birth.hpp"
+#include "rte/job/launch_environment.hpp"
 #include "rte/names/name_store.hpp"
 
 namespace libdpm::dpm {
@@ -29,7 +29,7 @@ void unpublish_name(std::string_view service, std::string_view port, const Info&
   store().unpublish(service, port, info);
 }
 
-std::string lookup_name(std::string_view service, const Info& info) {
+std::string lookup_name(comm::ProgressEngine* engine, std::string_view service, const Info& info) {
   // A folder shared between hosts raises no event, so it is polled.
   constexpr Seconds interval(0.02);
   const Deadline deadline = deadline_after(timeout_in(info).value_or(Seconds(0)));
@@ -37,7 +37,8 @@ std::string lookup_name(std::string_view service, const Info& info) {
     if (std::optional<std::string> port = store().find(service, info)) return *port;
     if (Clock::now() >= deadline) fail(Failure::name, "no port is published under the name {}", quote(service));
     const Deadline next_look = std::min(deadline, deadline_after(interval));
-    comm::wait_until([&] { return Clock::now() >= next_look; }, comm::Expecting::processes);
+    comm::wait_until(
+        engine, [&] { return Clock::now() >= next_look; }, comm::Expecting::processes);
   }
 }
 

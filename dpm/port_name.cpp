@@ -7,7 +7,7 @@ namespace libdpm::dpm {
 namespace {
 
 constexpr int format_version = 1;
-enum Field { version, job, rank, host, door, tcp_port, ips, secret, field_count };
+enum Field { version, job, rank, host, socket_id, tcp_port, ips, secret, field_count };
 
 template <class Value>
 Value require(std::optional<Value> value, std::string_view what) {
@@ -17,16 +17,18 @@ Value require(std::optional<Value> value, std::string_view what) {
 
 }  // namespace
 
-std::string port_name_of(const comm::Contact& port) { return port_name_without_secret(port) + port.secret.to_hex(); }
+std::string port_name_of(const comm::BusinessCard& port) {
+  return port_name_without_secret(port) + port.secret.to_hex();
+}
 
-std::string port_name_without_secret(const comm::Contact& port) {
+std::string port_name_without_secret(const comm::BusinessCard& port) {
   std::string addresses;
   for (const std::string& ip : port.address.ips) addresses += (addresses.empty() ? "" : ",") + ip;
   return fmt::format("dpm{}/{}/{}/{:016x}/{:016x}/{}/{}/", format_version, to_string(port.name.job), port.name.rank,
                      static_cast<std::uint64_t>(port.address.host), port.address.id, port.address.tcp_port, addresses);
 }
 
-comm::Contact parse_port_name(std::string_view name) {
+comm::BusinessCard parse_port_name(std::string_view name) {
   using rte::parse_integer;
   name = rte::trim(name);
   if (name.size() > longest_port_name) fail(Failure::port, "the port name is over {} bytes long", longest_port_name);
@@ -38,11 +40,11 @@ comm::Contact parse_port_name(std::string_view name) {
   }
   if (fields.size() != field_count) fail(Failure::port, "the port name is malformed: it may have been cut short");
 
-  comm::Contact port;
+  comm::BusinessCard port;
   port.name.job = JobId{require(parse_integer<std::uint64_t>(fields[job], 16), "job")};
   port.name.rank = require(parse_integer<std::int32_t>(fields[rank]), "rank");
   port.address.host = rte::HostId{require(parse_integer<std::uint64_t>(fields[host], 16), "host")};
-  port.address.id = require(parse_integer<std::uint64_t>(fields[door], 16), "socket");
+  port.address.id = require(parse_integer<std::uint64_t>(fields[socket_id], 16), "socket");
   port.address.tcp_port = require(parse_integer<std::uint16_t>(fields[tcp_port]), "TCP port");
   for (const std::string_view ip : rte::split(fields[ips], ',')) port.address.ips.emplace_back(ip);
   port.secret = require(rte::Secret::from_hex(fields[secret]), "secret");

@@ -15,7 +15,7 @@ using Interruption = std::function<std::optional<Error>()>;
 /// This process's ports, and its visits to any process's. Any thread of the program's may call it, without the lock.
 class Ports {
  public:
-  Ports();
+  explicit Ports(comm::ProgressEngine& engine);
 
   /// Returns the port's name. The keys `ip_address` and `ip_port` have it listen there too.
   std::string open(const Info& info = {});
@@ -24,7 +24,7 @@ class Ports {
 
   /// Offers a side at a port, and waits to be paired. It gives up when `interruption`, if there is one, says so.
   /// A pairing that was made first still stands.
-  comm::Task<comm::Meeting> meet(std::string name, Role role, comm::Roster side, Interruption interruption);
+  comm::Task<comm::Meeting> meet(std::string name, Role role, comm::MemberList side, Interruption interruption);
 
  private:
   class Visit;
@@ -35,8 +35,10 @@ class Ports {
   };
 
   void take_mail(comm::Peer& sender, ByteView content);
+  void post(ProcessName to, const Mail& mail);
   void send(Exchange::Replies replies);
 
+  comm::ProgressEngine& engine_;
   Exchange exchange_;
   /// Of the ports that were opened with an address of their own.
   std::list<Listening> listening_;

@@ -3,12 +3,10 @@
 #include "comm/coll/selection.hpp"
 #include "comm/connection/process_manager.hpp"
 #include "comm/construct/vote.hpp"
-#include "comm/host/world.hpp"
-#include "dpm/runtime.hpp"
 #include "rte/base/codec.hpp"
 #include "rte/base/settings.hpp"
-#include "rte/launch/check_in.hpp"
-#include "rte/launch/world_plan.hpp"
+#include "rte/job/world_plan.hpp"
+#include "rte/startup/check_in.hpp"
 
 namespace libdpm::dpm {
 namespace {
@@ -20,7 +18,7 @@ class ManagerLink final : public comm::ProcessManager {
 
   /// Other ranks may call from now on.
   void enrol() {
-    manager_.enrol(rte::encode(network_.own_contact()), [this](const rte::membership::News& news) { hear(news); });
+    manager_.enrol(rte::encode(network_.own_card()), [this](const rte::membership::News& news) { hear(news); });
   }
 
   void look_up(int rank) override { manager_.ask(rte::membership::LookUp{rank}); }
@@ -33,12 +31,12 @@ class ManagerLink final : public comm::ProcessManager {
  private:
   void hear(const rte::membership::News& news) {
     using State = comm::Job::State;
-    const comm::Locked locked(network_.monitor());
+    const comm::Locked locked(network_.progress_lock());
     for (const rte::membership::RankEnd& end : news.ends) {
       network_.end(ProcessName{network_.self().job, end.rank}, end.has_failed ? State::failed : State::finalized,
                    end.cause);
     }
-    for (const Bytes& address : news.addresses) network_.learn_contact(rte::decode<comm::Contact>(address));
+    for (const Bytes& address : news.addresses) network_.learn_card(rte::decode<comm::BusinessCard>(address));
   }
 
   comm::Network& network_;
@@ -46,8 +44,8 @@ class ManagerLink final : public comm::ProcessManager {
 };
 
 /// Null if the ranks' hosts are not known.
-std::shared_ptr<const comm::Tuning> planned_tuning() {
-  const rte::WorldPlan plan = rte::read_world_plan(rte::own_environment(), comm::world().size);
+std::shared_ptr<const comm::Tuning> planned_tuning(int size) {
+  const rte::WorldPlan plan = rte::read_world_plan(rte::own_environment(), size);
   const comm::ForcedAlgorithms forced(plan.collectives);
   if (forced.bits() != comm::ForcedAlgorithms(rte::settings::collectives.text()).bits()) {
     fail(Failure::other, "DPM_COLLECTIVES must be the same on all ranks of a resilient job: set it for the whole job");
@@ -65,34 +63,26 @@ std::shared_ptr<const comm::Tuning> planned_tuning() {
   return tuning;
 }
 
-/// Like the engine, it is never destroyed.
-comm::CommunicatorPtr& the_world() {
-  static auto* const instance = new comm::CommunicatorPtr;
-  return *instance;
-}
-
 }  // namespace
 
-void open_resilient_world() {
-  if (the_world()) fail(Failure::other, "a rank of a resilient job that has finalized cannot begin again");
+void open_resilient_world(Runtime& runtime, int size) {
+  if (runtime.resilient_world) fail(Failure::other, "a rank of a resilient job that has finalized cannot begin again");
   rte::withdraw_start_up_defaults();
-  auto tuning = planned_tuning();
-  rte::ManagerClient& manager = runtime().manager;
-  comm::Network& network = comm::engine().network();
-  static auto* const link = new ManagerLink(network, manager);
+  auto tuning = planned_tuning(size);
+  comm::Network& network = runtime.engine.network();
+  const auto link = std::make_shared<ManagerLink>(network, runtime.manager);
+  runtime.manager_link = link;
   {
-    const comm::Locked locked(network.monitor());
+    const comm::Locked locked(network.progress_lock());
     network.attach(*link);
   }
-  comm::answer_questions_on_votes();
+  comm::answer_questions_on_votes(runtime.engine);
   link->enrol();
   // No process has the rank -1, so no other context has this id.
   const JobId job = network.self().job;
-  the_world() =
-      std::make_shared<comm::Communicator>(comm::ContextId{job, -1, 0, 0}, Group(Run{job, 0, comm::world().size}));
-  the_world()->tuning = std::move(tuning);
+  runtime.resilient_world =
+      std::make_shared<comm::Communicator>(runtime.engine, comm::ContextId{job, -1, 0, 0}, Group(Run{job, 0, size}));
+  runtime.resilient_world->tuning = std::move(tuning);
 }
-
-const comm::CommunicatorPtr& resilient_world() { return the_world(); }
 
 }  // namespace libdpm::dpm

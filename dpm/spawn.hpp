@@ -5,8 +5,8 @@
 
 #include "comm/construct/side.hpp"
 #include "dpm/connect.hpp"
+#include "rte/client/manager_client.hpp"
 #include "rte/keys/spawn_keys.hpp"
-#include "rte/launch/manager_client.hpp"
 
 namespace libdpm::dpm {
 
@@ -25,8 +25,12 @@ struct Spawned {
   bool is_cancelled = false;
 };
 
-/// MPI_Comm_spawn_multiple. The programs and the cancellation count at the root only. `counts` outlives the task.
-comm::Task<Spawned> spawn(comm::Task<comm::Side> gathering, int root, std::vector<rte::ProgramRequest> programs,
+// The two steps of MPI_Comm_spawn_multiple. The programs and the cancellation count at the root only. What is passed by
+// reference outlives the task.
+
+comm::Task<comm::Side> gather_parents(comm::Task<comm::Side> gathering,
+                                      const std::vector<rte::ProgramRequest>& programs, SpawnCounts& counts);
+comm::Task<Spawned> spawn(Runtime& runtime, comm::Side side, int root, const std::vector<rte::ProgramRequest>& programs,
                           SpawnCounts& counts, Cancellation cancellation);
 
 }  // namespace libdpm::dpm

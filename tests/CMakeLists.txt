@@ -22,17 +22,20 @@ endfunction()
 function(dpm_layer_suite layer main)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cpp)
   add_executable(test_${layer} ${sources} ${main})
+  dpm_compile_together(test_${layer} ${layer} ${sources})
   target_link_libraries(test_${layer} PRIVATE dpm_${layer} test_support)
   dpm_test(${layer} test_${layer})
 endfunction()
 
 dpm_layer_suite(rte support/main.cpp)
-set_property(SOURCE rte/keys/spawn_keys.cpp rte/settings.cpp comm/selection.cpp
+set_property(SOURCE rte/keys/spawn_keys.cpp rte/base/settings.cpp comm/coll/selection.cpp
   PROPERTY COMPILE_DEFINITIONS DPM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 dpm_layer_suite(group support/main.cpp)
-dpm_layer_suite(comm support/host_main.cpp)
+dpm_layer_suite(comm support/mpi_main.cpp)
+# Its fake network has the names of the real one.
+set_property(SOURCE comm/connection/connection.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 add_subdirectory(differential)
-dpm_layer_suite(dpm support/main.cpp)
+dpm_layer_suite(dpm support/mpi_main.cpp)
 dpm_test(simulation simulation 100 1000 20000)
 add_subdirectory(system)
 add_subdirectory(fuzz)

@@ -1,11 +1,12 @@
-// Buffered sends. The attached buffer stays the host's. libdpm copies each message to the heap, and holds itself to
-// the same limit.
+// Buffered sends. The attached buffer stays the native MPI's. libdpm copies each message to the heap, and holds itself
+// to the same limit.
 
 #include <limits>
 #include <set>
 
 #include "api/calls/messages.hpp"
 #include "api/entry/route.hpp"
+#include "api/entry/runtime.hpp"
 #include "api/objects/task_request.hpp"
 #include "comm/run/steps.hpp"
 
@@ -32,7 +33,7 @@ class AttachedBuffer {
     std::unique_lock lock(mutex_);
     if (size > capacity_ - in_use_) {
       lock.unlock();
-      comm::make_progress();
+      comm::make_progress(running_engine());
       Request::sweep_orphans();
       lock.lock();
     }
@@ -80,24 +81,24 @@ const std::shared_ptr<AttachedBuffer>& process_buffer() {
 }
 
 /// A copy on its way, which nobody waits for.
-class BufferedCopy final : public LegRequest {
+class BufferedCopy final : public PointToPointRequest {
  public:
   BufferedCopy(const comm::Buffer& original, const Address& to, const Spanning& comm, comm::Communicator& communicator)
-      : LegRequest({}, to, comm, communicator),
+      : PointToPointRequest({}, to, comm, communicator),
         attached_(comm.attached_buffer ? comm.attached_buffer : process_buffer()),
         copy_(original),
         room_(attached_->take(original.size())) {
-    leg_.buffer() = copy_.buffer();
+    transfer_.buffer() = copy_.buffer();
   }
   ~BufferedCopy() override { attached_->give_back(room_); }
 
   void start() override {
-    const comm::Locked locked(comm::engine().monitor());
-    leg_.send(comm::PacketKind::message);
+    const comm::Locked locked(engine().progress_lock());
+    transfer_.send(comm::PacketKind::message);
   }
   bool waits_for_receive() const {
-    const comm::Locked locked(comm::engine().monitor());
-    return leg_.waits_for_receiver();
+    const comm::Locked locked(engine().progress_lock());
+    return transfer_.waits_for_receiver();
   }
 
  private:
@@ -121,7 +122,7 @@ class BufferedSend final : public Pending {
     auto copy = std::make_unique<BufferedCopy>(buffer_, to_, comm_, *communicator_);
     copy->start();
     // A small message needs no receive to leave, and programs count on its room being free again at once.
-    comm::wait_until([&] { return copy->is_complete() || copy->waits_for_receive(); });
+    comm::wait_until(running_engine(), [&] { return copy->is_complete() || copy->waits_for_receive(); });
     if (copy->is_complete()) copy->collect(MPI_STATUS_IGNORE);
     Request::orphan(std::move(copy));
   }
@@ -148,20 +149,20 @@ void send_request(const void* data, MPI_Count count, MPI_Datatype type, int rank
 }
 
 void flush(const std::shared_ptr<AttachedBuffer>& buffer) {
-  if (buffer) AttachedBuffer::flush(buffer).finish(comm::Expecting::data);
+  if (buffer) AttachedBuffer::flush(buffer).finish(running_engine(), comm::Expecting::data);
 }
 
-int attach(auto* host, void* buffer, auto size) {
-  const int code = host(buffer, size);
+int attach(auto* native, void* buffer, auto size) {
+  const int code = native(buffer, size);
   if (code == MPI_SUCCESS) process_buffer()->resize(buffer, size);
   return code;
 }
 
-int detach(auto* host, void* buffer, auto* size) {
+int detach(auto* native, void* buffer, auto* size) {
   rte::current_call = "MPI_Buffer_detach";
   flush(process_buffer());
   process_buffer()->resize(nullptr, 0);
-  return host(buffer, size);
+  return native(buffer, size);
 }
 
 }  // namespace
@@ -170,19 +171,19 @@ DPM_ROUTE_AND_LARGE(MPI_Bsend, 6, send)
 DPM_ROUTE_AND_LARGE(MPI_Ibsend, 7, send_request<Persistence::once>)
 DPM_ROUTE_AND_LARGE(MPI_Bsend_init, 7, send_request<Persistence::persistent>)
 
-DPM_ENTRY_AS_DECLARED(MPI_Buffer_attach, 2) { return attach(HOST(MPI_Buffer_attach), DPM_ARGUMENTS(2)); }
-DPM_ENTRY_AS_DECLARED(MPI_Buffer_detach, 2) { return detach(HOST(MPI_Buffer_detach), DPM_ARGUMENTS(2)); }
+DPM_ENTRY_AS_DECLARED(MPI_Buffer_attach, 2) { return attach(NATIVE(MPI_Buffer_attach), DPM_ARGUMENTS(2)); }
+DPM_ENTRY_AS_DECLARED(MPI_Buffer_detach, 2) { return detach(NATIVE(MPI_Buffer_detach), DPM_ARGUMENTS(2)); }
 
 #if MPI_VERSION >= 4
-DPM_ENTRY_AS_DECLARED(MPI_Buffer_attach_c, 2) { return attach(HOST(MPI_Buffer_attach_c), DPM_ARGUMENTS(2)); }
-DPM_ENTRY_AS_DECLARED(MPI_Buffer_detach_c, 2) { return detach(HOST(MPI_Buffer_detach_c), DPM_ARGUMENTS(2)); }
+DPM_ENTRY_AS_DECLARED(MPI_Buffer_attach_c, 2) { return attach(NATIVE(MPI_Buffer_attach_c), DPM_ARGUMENTS(2)); }
+DPM_ENTRY_AS_DECLARED(MPI_Buffer_detach_c, 2) { return detach(NATIVE(MPI_Buffer_detach_c), DPM_ARGUMENTS(2)); }
 #endif
 
 #if MPI_VERSION * 10 + MPI_SUBVERSION >= 41
 namespace {
 
-int attach_to(auto* host, MPI_Comm comm, void* buffer, auto size) {
-  const int code = host(comm, buffer, size);
+int attach_to(auto* native, MPI_Comm comm, void* buffer, auto size) {
+  const int code = native(comm, buffer, size);
   if (Spanning* ours = Spanning::find(comm); ours != nullptr && code == MPI_SUCCESS) {
     ours->attached_buffer = std::make_shared<AttachedBuffer>();
     ours->attached_buffer->resize(buffer, size);
@@ -190,10 +191,10 @@ int attach_to(auto* host, MPI_Comm comm, void* buffer, auto size) {
   return code;
 }
 
-int detach_from(auto* host, MPI_Comm comm, void* buffer, auto* size) {
+int detach_from(auto* native, MPI_Comm comm, void* buffer, auto* size) {
   rte::current_call = "MPI_Comm_detach_buffer";
   if (Spanning* ours = Spanning::find(comm)) flush(std::exchange(ours->attached_buffer, nullptr));
-  return host(comm, buffer, size);
+  return native(comm, buffer, size);
 }
 
 void flush_own(Spanning& comm) { flush(comm.attached_buffer); }
@@ -205,21 +206,23 @@ void start_flush_own(Spanning& comm, MPI_Request* request) {
                    Persistence::once, request);
 }
 
-comm::Task<bool> flush_beside_host(MPI_Request hosts) {
+comm::Task<bool> flush_beside_native(MPI_Request native) {
   co_await AttachedBuffer::flush(process_buffer());
-  co_await comm::host_request(hosts);
+  co_await comm::native_request(native);
   co_return false;
 }
 
 }  // namespace
 
-DPM_ENTRY_AS_DECLARED(MPI_Comm_attach_buffer, 3) { return attach_to(HOST(MPI_Comm_attach_buffer), DPM_ARGUMENTS(3)); }
+DPM_ENTRY_AS_DECLARED(MPI_Comm_attach_buffer, 3) { return attach_to(NATIVE(MPI_Comm_attach_buffer), DPM_ARGUMENTS(3)); }
 DPM_ENTRY_AS_DECLARED(MPI_Comm_attach_buffer_c, 3) {
-  return attach_to(HOST(MPI_Comm_attach_buffer_c), DPM_ARGUMENTS(3));
+  return attach_to(NATIVE(MPI_Comm_attach_buffer_c), DPM_ARGUMENTS(3));
 }
-DPM_ENTRY_AS_DECLARED(MPI_Comm_detach_buffer, 3) { return detach_from(HOST(MPI_Comm_detach_buffer), DPM_ARGUMENTS(3)); }
+DPM_ENTRY_AS_DECLARED(MPI_Comm_detach_buffer, 3) {
+  return detach_from(NATIVE(MPI_Comm_detach_buffer), DPM_ARGUMENTS(3));
+}
 DPM_ENTRY_AS_DECLARED(MPI_Comm_detach_buffer_c, 3) {
-  return detach_from(HOST(MPI_Comm_detach_buffer_c), DPM_ARGUMENTS(3));
+  return detach_from(NATIVE(MPI_Comm_detach_buffer_c), DPM_ARGUMENTS(3));
 }
 DPM_ROUTE(MPI_Comm_flush_buffer, 1, flush_own)
 DPM_ROUTE(MPI_Comm_iflush_buffer, 2, start_flush_own)
@@ -227,14 +230,14 @@ DPM_ROUTE(MPI_Comm_iflush_buffer, 2, start_flush_own)
 DPM_ENTRY(MPI_Buffer_flush, ()) {
   rte::current_call = "MPI_Buffer_flush";
   flush(process_buffer());
-  return HOST(MPI_Buffer_flush)();
+  return NATIVE(MPI_Buffer_flush)();
 }
 
 DPM_ENTRY(MPI_Buffer_iflush, (MPI_Request * request)) {
-  const int code = HOST(MPI_Buffer_iflush)(request);
-  if (code != MPI_SUCCESS || comm::Engine::running() == nullptr) return code;
+  const int code = NATIVE(MPI_Buffer_iflush)(request);
+  if (code != MPI_SUCCESS || running_engine() == nullptr) return code;
   return guard("MPI_Buffer_iflush", CommErrors(), [&] {
-    Request::publish(std::make_unique<TaskRequest>(std::make_shared<CommErrors>(), flush_beside_host(*request)),
+    Request::publish(std::make_unique<TaskRequest>(std::make_shared<CommErrors>(), flush_beside_native(*request)),
                      Persistence::once, request);
   });
 }

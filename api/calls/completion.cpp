@@ -1,4 +1,4 @@
-// Waiting for, testing, starting and freeing requests, alone and in arrays that mix ours with the host's.
+// Waiting for, testing, starting and freeing requests, alone and in arrays that mix ours with the native MPI's.
 
 #include <algorithm>
 #include <span>
@@ -6,16 +6,17 @@
 
 #include "api/entry/export.hpp"
 #include "api/entry/pass_on.hpp"
+#include "api/entry/runtime.hpp"
 #include "api/objects/requests.hpp"
 #include "comm/engine/wait.hpp"
-#include "comm/host/world.hpp"
+#include "comm/native/world.hpp"
 
-/// In a Batch: the host's MPI_Testany, say, or its MPI_Request_get_status_any.
+/// In a Batch: the native MPI_Testany, say, or its MPI_Request_get_status_any.
 #if MPI_VERSION * 10 + MPI_SUBVERSION >= 41
-#define HOST_TEST(kind, ...) \
-  (is_peeking_ ? HOST(MPI_Request_get_status_##kind)(__VA_ARGS__) : HOST(MPI_Test##kind)(__VA_ARGS__))
+#define NATIVE_TEST(kind, ...) \
+  (is_peeking_ ? NATIVE(MPI_Request_get_status_##kind)(__VA_ARGS__) : NATIVE(MPI_Test##kind)(__VA_ARGS__))
 #else
-#define HOST_TEST(kind, ...) HOST(MPI_Test##kind)(__VA_ARGS__)
+#define NATIVE_TEST(kind, ...) NATIVE(MPI_Test##kind)(__VA_ARGS__)
 #endif
 
 namespace libdpm::api {
@@ -35,7 +36,7 @@ int report_interruption(const char* call, const Request& request) {
 
 int test(const char* call, Request& request, MPI_Request& handle, int* flag, MPI_Status* status) {
   *flag = !request.is_active() || request.pending()->is_complete() ||
-          (comm::make_progress(), request.pending()->is_complete());
+          (comm::make_progress(running_engine()), request.pending()->is_complete());
   if (!request.is_active()) set_empty_status(status);
   if (!*flag) return report_interruption(call, request);
   return request.is_active() ? conclude(call, request, handle, status) : MPI_SUCCESS;
@@ -49,11 +50,11 @@ bool has_ours(int count, const MPI_Request* handles) {
 
 /// Whether this process knows of any other's failure.
 bool has_any_failed() {
-  const comm::Engine* engine = comm::Engine::running();
+  const comm::ProgressEngine* engine = running_engine();
   return engine != nullptr && engine->failures() > 0;
 }
 
-/// A thread's rounds of progress beside requests of the host's, and the one in which such a request last completed.
+/// A thread's rounds of progress beside native requests, and the one in which such a request last completed.
 struct Pace {
   void note_completion() { last_completion = calls; }
 
@@ -75,34 +76,34 @@ class Batch {
     for (int index = 0; index < count; ++index) {
       Request* request = Request::find(handles[index]);
       if (request != nullptr && request->is_active()) ours_.push_back({index, request});
-      has_hosts_ |= request == nullptr && handles[index] != MPI_REQUEST_NULL;
+      has_natives_ |= request == nullptr && handles[index] != MPI_REQUEST_NULL;
     }
   }
 
-  /// comm::make_progress() often probes the host and yields, which would hold the host's own requests up. So beside
+  /// comm::make_progress() often probes the native MPI and yields, which would hold the native requests up. So beside
   /// those it is called seldom, and only once none has completed for some tens of microseconds.
   void make_progress() const {
-    if (!has_hosts_) return comm::make_progress();
+    if (!has_natives_) return comm::make_progress(running_engine());
     ++pace.calls;
-    if (pace.calls % 32 == 0 && pace.calls - pace.last_completion > 512) return comm::make_progress();
-    if (comm::Engine* engine = comm::Engine::running(); engine != nullptr && pace.calls % 4 == 0) engine->poll();
+    if (pace.calls % 32 == 0 && pace.calls - pace.last_completion > 512) return comm::make_progress(running_engine());
+    if (comm::ProgressEngine* engine = running_engine(); engine != nullptr && pace.calls % 4 == 0) engine->poll();
   }
 
-  /// The host's requests move only while it is called, and nothing wakes a sleeper for them. So for as long as any is
-  /// active, this polls without sleeping, as the host's own wait would.
+  /// The native requests move only while it is called, and nothing wakes a sleeper for them. So for as long as any is
+  /// active, this polls without sleeping, as the native MPI's own wait would.
   void wait_until(auto&& is_over) {
     constexpr unsigned polls_until_shown = 1 << 14;
     std::optional<rte::Waiting> shown;
-    for (unsigned polls = 1; has_hosts_; ++polls) {
+    for (unsigned polls = 1; has_natives_; ++polls) {
       if (is_over()) return;
       make_progress();
       if (polls == polls_until_shown && !shown) shown.emplace();
     }
     shown.reset();
-    comm::wait_until(is_over, comm::Expecting::message);
+    comm::wait_until(running_engine(), is_over, comm::Expecting::message);
   }
 
-  /// MPI_Testany. The host's code is in `code`.
+  /// MPI_Testany. The native MPI's code is in `code`.
   bool test_any(int& index, MPI_Status* status, int& code) {
     const bool is_stuck = are_all_stuck();
     for (const Entry& entry : ours_) {
@@ -122,23 +123,23 @@ class Batch {
       return is_waiting_;
     }
     index = MPI_UNDEFINED;
-    if (!has_hosts_ && !ours_.empty()) return false;
+    if (!has_natives_ && !ours_.empty()) return false;
     int flag = 0;
-    code = HOST_TEST(any, handles_.size(), handles_.data(), &index, &flag, status);
+    code = NATIVE_TEST(any, handles_.size(), handles_.data(), &index, &flag, status);
     if (flag && index != MPI_UNDEFINED) pace.note_completion();
-    if (flag && index == MPI_UNDEFINED) has_hosts_ = false;
+    if (flag && index == MPI_UNDEFINED) has_natives_ = false;
     return code != MPI_SUCCESS || (flag && (index != MPI_UNDEFINED || ours_.empty()));
   }
 
   bool test_some(int& count, int* indices, MPI_Status* statuses, int& code) {
     count = 0;
-    if (has_hosts_ || ours_.empty())
-      code = HOST_TEST(some, handles_.size(), handles_.data(), &count, indices, statuses);
+    if (has_natives_ || ours_.empty())
+      code = NATIVE_TEST(some, handles_.size(), handles_.data(), &count, indices, statuses);
     if (ours_.empty()) return count != 0;
     if (count > 0) pace.note_completion();
     if (count == MPI_UNDEFINED) {
       count = 0;
-      has_hosts_ = false;
+      has_natives_ = false;
     }
     if (code == MPI_SUCCESS) mark(statuses, 0, count, MPI_SUCCESS);
     const bool is_stuck = are_all_stuck();
@@ -154,19 +155,19 @@ class Batch {
     return count > 0 || code != MPI_SUCCESS;
   }
 
-  /// A wait concludes the host's requests as soon as those are all complete. A test must leave them until ours are too.
+  /// A wait concludes the native requests as soon as those are all complete. A test must leave them until ours are too.
   bool test_all(MPI_Status* statuses, int& code) {
-    if (is_waiting_ && has_hosts_ && !conclude_hosts(statuses, code)) return false;
+    if (is_waiting_ && has_natives_ && !conclude_natives(statuses, code)) return false;
     for (; known_complete_ < ours_.size(); ++known_complete_) {
       Pending& pending = *ours_[known_complete_].request->pending();
-      if (comm::Engine* engine = comm::Engine::running(); engine != nullptr && has_hosts_ && !pending.is_complete())
+      if (comm::ProgressEngine* engine = running_engine(); engine != nullptr && has_natives_ && !pending.is_complete())
         engine->poll();
       if (is_waiting_ ? pending.ends_wait() : pending.is_complete()) continue;
-      if (has_hosts_) comm::make_host_progress();
+      if (has_natives_) comm::make_native_progress();
       return false;
     }
-    if (has_hosts_ && !conclude_hosts(statuses, code)) return false;
-    if (!are_hosts_concluded_ && ours_.size() < handles_.size() && statuses != MPI_STATUSES_IGNORE) {
+    if (has_natives_ && !conclude_natives(statuses, code)) return false;
+    if (!are_natives_concluded_ && ours_.size() < handles_.size() && statuses != MPI_STATUSES_IGNORE) {
       std::for_each_n(statuses, handles_.size(), [](MPI_Status& status) { set_empty_status(&status); });
     }
     if (code == MPI_SUCCESS) mark(statuses, 0, handles_.size(), MPI_SUCCESS);
@@ -190,7 +191,7 @@ class Batch {
     };
     const auto first = std::ranges::find_if(ours_, has_lost_peer);
     if (first == ours_.end()) return false;
-    if (!are_hosts_concluded_) {
+    if (!are_natives_concluded_) {
       for (std::size_t index = 0; index < handles_.size(); ++index) {
         mark(statuses, index, 1, handles_[index] == MPI_REQUEST_NULL ? MPI_SUCCESS : MPI_ERR_PENDING);
       }
@@ -219,19 +220,19 @@ class Batch {
     Request* request;
   };
 
-  /// Whether the host is done with its requests, or has failed.
-  bool conclude_hosts(MPI_Status* statuses, int& code) {
+  /// Whether the native MPI is done with its requests, or has failed.
+  bool conclude_natives(MPI_Status* statuses, int& code) {
     int flag = 0;
-    code = HOST_TEST(all, handles_.size(), handles_.data(), &flag, statuses);
+    code = NATIVE_TEST(all, handles_.size(), handles_.data(), &flag, statuses);
     if (flag) pace.note_completion();
-    are_hosts_concluded_ = flag || code != MPI_SUCCESS;
-    has_hosts_ = !are_hosts_concluded_;
-    return are_hosts_concluded_;
+    are_natives_concluded_ = flag || code != MPI_SUCCESS;
+    has_natives_ = !are_natives_concluded_;
+    return are_natives_concluded_;
   }
 
   bool are_all_stuck() const {
     const auto is_stuck = [](const Entry& entry) { return entry.request->pending()->is_stuck(); };
-    return is_waiting_ && !has_hosts_ && std::ranges::all_of(ours_, is_stuck);
+    return is_waiting_ && !has_natives_ && std::ranges::all_of(ours_, is_stuck);
   }
 
   static void mark(MPI_Status* statuses, int first, int count, int code) {
@@ -281,9 +282,9 @@ class Batch {
   bool is_peeking_;
   std::span<MPI_Request> handles_;
   boost::container::small_vector<Entry, few_requests> ours_;
-  /// Requests of the host's that may still be active.
-  bool has_hosts_ = false;
-  bool are_hosts_concluded_ = false;
+  /// Native requests that may still be active.
+  bool has_natives_ = false;
+  bool are_natives_concluded_ = false;
   std::size_t known_complete_ = 0;
   Deadline next_look_{};
   std::shared_ptr<const ErrorTarget> failed_target_;
@@ -320,25 +321,26 @@ DPM_ENTRY(MPI_Wait, (MPI_Request * handle, MPI_Status* status)) {
   rte::current_call = "MPI_Wait";
   Pending& pending = *request->pending();
   std::optional<Error> interruption;
-  comm::wait_until([&] { return pending.ends_wait() || (interruption = pending.interruption()); },
-                   comm::Expecting::message);
+  comm::wait_until(
+      running_engine(), [&] { return pending.ends_wait() || (interruption = pending.interruption()); },
+      comm::Expecting::message);
   if (interruption) return pending.errors->raise("MPI_Wait", *interruption);
   return conclude("MPI_Wait", *request, *handle, status);
 }
 
 DPM_ENTRY(MPI_Test, (MPI_Request * handle, int* flag, MPI_Status* status)) {
   Request* request = ours_at(handle);
-  if (request == nullptr || flag == nullptr) return HOST(MPI_Test)(handle, flag, status);
+  if (request == nullptr || flag == nullptr) return NATIVE(MPI_Test)(handle, flag, status);
   return test("MPI_Test", *request, *handle, flag, status);
 }
 
 DPM_ENTRY(MPI_Request_get_status, (MPI_Request handle, int* flag, MPI_Status* status)) {
   Request* request = Request::find(handle);
   if (request == nullptr || !request->is_active() || flag == nullptr) {
-    return HOST(MPI_Request_get_status)(handle, flag, status);
+    return NATIVE(MPI_Request_get_status)(handle, flag, status);
   }
   return with_request("MPI_Request_get_status", *request, [&] {
-    comm::make_progress();
+    comm::make_progress(running_engine());
     *flag = request->pending()->is_complete();
     if (*flag) return request->pending()->collect(status);
     if (const std::optional<Error> interruption = request->pending()->interruption()) throw Error(*interruption);
@@ -354,7 +356,7 @@ DPM_ENTRY(MPI_Waitany, (int count, MPI_Request handles[], int* index, MPI_Status
 
 DPM_ENTRY(MPI_Testany, (int count, MPI_Request handles[], int* index, int* flag, MPI_Status* status)) {
   if (!has_ours(count, handles) || index == nullptr || flag == nullptr) {
-    return HOST(MPI_Testany)(count, handles, index, flag, status);
+    return NATIVE(MPI_Testany)(count, handles, index, flag, status);
   }
   return with_batch("MPI_Testany", Batch::Call::tests, count, handles,
                     [&](Batch& batch, int& code) { *flag = batch.test_any(*index, status, code); });
@@ -371,7 +373,7 @@ DPM_ENTRY(MPI_Waitsome, (int count, MPI_Request handles[], int* done, int indice
 
 DPM_ENTRY(MPI_Testsome, (int count, MPI_Request handles[], int* done, int indices[], MPI_Status statuses[])) {
   if (!has_ours(count, handles) || done == nullptr || indices == nullptr) {
-    return HOST(MPI_Testsome)(count, handles, done, indices, statuses);
+    return NATIVE(MPI_Testsome)(count, handles, done, indices, statuses);
   }
   return with_batch("MPI_Testsome", Batch::Call::tests, count, handles,
                     [&](Batch& batch, int& code) { batch.test_some(*done, indices, statuses, code); });
@@ -385,7 +387,7 @@ DPM_ENTRY(MPI_Waitall, (int count, MPI_Request handles[], MPI_Status statuses[])
 }
 
 DPM_ENTRY(MPI_Testall, (int count, MPI_Request handles[], int* flag, MPI_Status statuses[])) {
-  if (!has_ours(count, handles) || flag == nullptr) return HOST(MPI_Testall)(count, handles, flag, statuses);
+  if (!has_ours(count, handles) || flag == nullptr) return NATIVE(MPI_Testall)(count, handles, flag, statuses);
   return with_batch("MPI_Testall", Batch::Call::tests, count, handles, [&](Batch& batch, int& code) {
     *flag = batch.test_all(statuses, code);
     if (!*flag) batch.gives_up(statuses, code);
@@ -402,7 +404,7 @@ using Handles = Parameter<decltype(MPI_Request_get_status_any), 1>;
 
 DPM_ENTRY(MPI_Request_get_status_any, (int count, Handles handles, int* index, int* flag, MPI_Status* status)) {
   if (!has_ours(count, handles) || index == nullptr || flag == nullptr) {
-    return HOST(MPI_Request_get_status_any)(count, handles, index, flag, status);
+    return NATIVE(MPI_Request_get_status_any)(count, handles, index, flag, status);
   }
   return with_batch("MPI_Request_get_status_any", Batch::Call::peeks, count, handles,
                     [&](Batch& batch, int& code) { *flag = batch.test_any(*index, status, code); });
@@ -410,7 +412,7 @@ DPM_ENTRY(MPI_Request_get_status_any, (int count, Handles handles, int* index, i
 
 DPM_ENTRY(MPI_Request_get_status_some, (int count, Handles handles, int* done, int indices[], MPI_Status* statuses)) {
   if (!has_ours(count, handles) || done == nullptr || indices == nullptr) {
-    return HOST(MPI_Request_get_status_some)(count, handles, done, indices, statuses);
+    return NATIVE(MPI_Request_get_status_some)(count, handles, done, indices, statuses);
   }
   return with_batch("MPI_Request_get_status_some", Batch::Call::peeks, count, handles,
                     [&](Batch& batch, int& code) { batch.test_some(*done, indices, statuses, code); });
@@ -418,7 +420,7 @@ DPM_ENTRY(MPI_Request_get_status_some, (int count, Handles handles, int* done, i
 
 DPM_ENTRY(MPI_Request_get_status_all, (int count, Handles handles, int* flag, MPI_Status* statuses)) {
   if (!has_ours(count, handles) || flag == nullptr)
-    return HOST(MPI_Request_get_status_all)(count, handles, flag, statuses);
+    return NATIVE(MPI_Request_get_status_all)(count, handles, flag, statuses);
   return with_batch("MPI_Request_get_status_all", Batch::Call::peeks, count, handles,
                     [&](Batch& batch, int& code) { *flag = batch.test_all(statuses, code); });
 }
@@ -428,22 +430,22 @@ DPM_ENTRY(MPI_Request_get_status_all, (int count, Handles handles, int* flag, MP
 // It gives a truth value, so it has no way to refuse.
 DPM_ENTRY(MPIX_Request_is_complete, (MPI_Request handle)) {
   Request* request = Request::find(handle);
-  if (request == nullptr) return HOST(MPIX_Request_is_complete)(handle);
+  if (request == nullptr) return NATIVE(MPIX_Request_is_complete)(handle);
   return !request->is_active() || request->pending()->is_complete();
 }
 #endif
 
 DPM_ENTRY(MPI_Start, (MPI_Request * handle)) {
   Request* request = ours_at(handle);
-  if (request == nullptr) return HOST(MPI_Start)(handle);
+  if (request == nullptr) return NATIVE(MPI_Start)(handle);
   return with_request("MPI_Start", *request, [&] { request->start(); });
 }
 
 DPM_ENTRY(MPI_Startall, (int count, MPI_Request handles[])) {
-  if (!has_ours(count, handles)) return HOST(MPI_Startall)(count, handles);
+  if (!has_ours(count, handles)) return NATIVE(MPI_Startall)(count, handles);
   for (MPI_Request& handle : std::span(handles, count)) {
     Request* request = Request::find(handle);
-    const int code = request == nullptr ? HOST(MPI_Start)(&handle)
+    const int code = request == nullptr ? NATIVE(MPI_Start)(&handle)
                                         : with_request("MPI_Startall", *request, [&] { request->start(); });
     if (code != MPI_SUCCESS) return code;
   }
@@ -452,7 +454,7 @@ DPM_ENTRY(MPI_Startall, (int count, MPI_Request handles[])) {
 
 DPM_ENTRY(MPI_Cancel, (MPI_Request * handle)) {
   Request* request = ours_at(handle);
-  if (request == nullptr) return HOST(MPI_Cancel)(handle);
+  if (request == nullptr) return NATIVE(MPI_Cancel)(handle);
   return with_request("MPI_Cancel", *request, [&] {
     if (request->is_active()) request->pending()->cancel();
   });
@@ -460,6 +462,6 @@ DPM_ENTRY(MPI_Cancel, (MPI_Request * handle)) {
 
 DPM_ENTRY(MPI_Request_free, (MPI_Request * handle)) {
   Request* request = ours_at(handle);
-  if (request == nullptr) return HOST(MPI_Request_free)(handle);
+  if (request == nullptr) return NATIVE(MPI_Request_free)(handle);
   return with_request("MPI_Request_free", *request, [&] { request->free(*handle); });
 }

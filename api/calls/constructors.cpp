@@ -2,6 +2,7 @@
 
 #include "api/calls/messages.hpp"
 #include "api/entry/route.hpp"
+#include "api/entry/runtime.hpp"
 #include "api/objects/groups.hpp"
 #include "api/objects/info.hpp"
 #include "api/objects/task_request.hpp"
@@ -26,7 +27,8 @@ comm::Task<bool> duplicate(const Spanning& original, Info hints, MPI_Comm* resul
 
 void dup_with_hints(Spanning& comm, Info hints, MPI_Comm* result) {
   MPI_Comm copy = MPI_COMM_NULL;
-  duplicate(comm, std::move(hints), result == nullptr ? nullptr : &copy).finish(comm::Expecting::data);
+  duplicate(comm, std::move(hints), result == nullptr ? nullptr : &copy)
+      .finish(running_engine(), comm::Expecting::data);
   *result = copy;
 }
 
@@ -81,7 +83,7 @@ void create_group(Spanning& comm, MPI_Group group, int tag, MPI_Comm* result) {
       comm, result, [] {}, [&](const Problem& problem) { return comm::create_group(original, members, tag, problem); });
 }
 
-/// The host would take a stand-in for a group of this process alone.
+/// The native MPI would take a stand-in for a group of this process alone.
 int refuse_foreign_group(const char* call, MPI_Comm comm) {
   return CommErrors(comm).raise(call, {Failure::group, "the group has members that are not in the communicator"});
 }

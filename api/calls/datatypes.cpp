@@ -1,4 +1,4 @@
-// Packing, and the ends of datatypes and operations. Making them is the host's business alone.
+// Packing, and the ends of datatypes and operations. Making them is the native MPI's business alone.
 
 #include "api/entry/route.hpp"
 #include "api/objects/spanning.hpp"
@@ -41,7 +41,7 @@ void pack_size(MPI_Count count, MPI_Datatype type, Spanning& /*comm*/, Integer* 
   if (count < 0) fail(Failure::count, "the count is negative ({})", count);
   if (type == MPI_DATATYPE_NULL) fail(Failure::type, "the datatype is MPI_DATATYPE_NULL");
   MPI_Count item_size = 0;
-  HOST_CALL(MPI_Type_size_x, type, &item_size);
+  NATIVE_CALL(MPI_Type_size_x, type, &item_size);
   if (__builtin_mul_overflow(count, item_size, &require(size, "size"))) *size = MPI_UNDEFINED;
 }
 
@@ -56,14 +56,14 @@ DPM_ROUTE_MPI4(MPI_Pack_size_c, 4, pack_size<MPI_Count>)
 
 DPM_ENTRY(MPI_Type_free, (MPI_Datatype * type)) {
   comm::free_postponed();
-  if (type == nullptr || !comm::postpone_type_free(*type)) return HOST(MPI_Type_free)(type);
+  if (type == nullptr || !comm::postpone_type_free(*type)) return NATIVE(MPI_Type_free)(type);
   *type = MPI_DATATYPE_NULL;
   return MPI_SUCCESS;
 }
 
 DPM_ENTRY(MPI_Op_free, (MPI_Op * op)) {
   comm::free_postponed();
-  if (op == nullptr || !comm::postpone_op_free(*op)) return HOST(MPI_Op_free)(op);
+  if (op == nullptr || !comm::postpone_op_free(*op)) return NATIVE(MPI_Op_free)(op);
   *op = MPI_OP_NULL;
   return MPI_SUCCESS;
 }

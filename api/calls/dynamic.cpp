@@ -6,12 +6,12 @@
 
 #include "api/calls/sessions.hpp"
 #include "api/entry/export.hpp"
+#include "api/entry/runtime.hpp"
 #include "api/objects/info.hpp"
 #include "api/objects/requests.hpp"
-#include "comm/host/world.hpp"
+#include "comm/native/world.hpp"
 #include "dpm/names.hpp"
 #include "dpm/port_name.hpp"
-#include "dpm/runtime.hpp"
 #include "dpm/slots.hpp"
 #include "rte/base/text.hpp"
 
@@ -89,16 +89,16 @@ int intra_size(MPI_Comm comm) {
   if (const Spanning* ours = Spanning::find(comm)) return require_intra(*ours).size();
   if (comm == MPI_COMM_NULL) fail(Failure::comm, "the communicator is MPI_COMM_NULL");
   int answer = 0;
-  HOST_CALL(MPI_Comm_test_inter, comm, &answer);
+  NATIVE_CALL(MPI_Comm_test_inter, comm, &answer);
   if (answer) fail(Failure::comm, "this call takes no intercommunicator");
-  HOST_CALL(MPI_Comm_size, comm, &answer);
+  NATIVE_CALL(MPI_Comm_size, comm, &answer);
   return answer;
 }
 
 int rank_in(MPI_Comm comm) {
   if (const Spanning* ours = Spanning::find(comm)) return ours->communicator().rank();
   int rank = 0;
-  HOST_CALL(MPI_Comm_rank, comm, &rank);
+  NATIVE_CALL(MPI_Comm_rank, comm, &rank);
   return rank;
 }
 
@@ -109,9 +109,10 @@ bool is_root(int root, MPI_Comm comm) {
 }
 
 comm::Task<comm::Side> gather_side(MPI_Comm comm, Problem problem) {
+  problem = prepare_to_meet(std::move(problem));
   const Spanning* ours = Spanning::find(comm);
   if (ours != nullptr) return comm::gather_side(ours->shared_communicator(), std::move(problem));
-  return comm::gather_side(comm, std::move(problem));
+  return comm::gather_side(running_engine(), comm, std::move(problem));
 }
 
 comm::Task<bool> meet_at_port(dpm::Role role, const char* port, MPI_Info info, int root, MPI_Comm comm,
@@ -125,7 +126,8 @@ comm::Task<bool> meet_at_port(dpm::Role role, const char* port, MPI_Info info, i
     if (leads) call.info = read_info(info);
     stand_in.reserve(comm);
   });
-  comm::CommunicatorPtr inter = co_await dpm::meet_at_port(gather_side(comm, problem), call);
+  const comm::Side side = co_await gather_side(comm, problem);
+  comm::CommunicatorPtr inter = co_await dpm::meet_at_port(running_runtime()->ports, side, call);
   *result = Spanning::publish(std::move(stand_in), std::move(inter));
   co_return *result == MPI_COMM_NULL;
 }
@@ -142,7 +144,8 @@ comm::Task<bool> spawn(const SpawnArguments& given, int root, MPI_Comm comm, MPI
   });
   dpm::SpawnCounts counts;
   try {
-    dpm::Spawned spawned = co_await dpm::spawn(gather_side(comm, problem), root, programs, counts, cancellation);
+    const comm::Side side = co_await dpm::gather_parents(gather_side(comm, problem), programs, counts);
+    dpm::Spawned spawned = co_await dpm::spawn(*running_runtime(), side, root, programs, counts, cancellation);
     fill_codes(counts, MPI_ERR_SPAWN, codes);
     *result = Spanning::publish(std::move(stand_in), std::move(spawned.children));
     if (Spanning* children = Spanning::find(*result)) children->launched = std::move(spawned.job);
@@ -162,7 +165,7 @@ comm::Task<bool> disconnect(Spanning& comm, MPI_Comm& handle) {
     Request::sweep_orphans();
     return communicator->context().is_closed();
   });
-  dpm::release_slots(*communicator);
+  dpm::release_slots(*running_runtime(), *communicator);
   co_return false;
 }
 
@@ -170,22 +173,24 @@ DPM_ENTRY(MPI_Open_port, (MPI_Info info, char* port)) {
   return guard("MPI_Open_port", CommErrors(), [&] {
     require(port, "port_name");
     require_service();
-    write_port(dpm::runtime().ports.open(read_info(info)), port);
+    write_port(runtime().ports.open(read_info(info)), port);
   });
 }
 
 DPM_ENTRY(MPI_Close_port, (const char* port)) {
-  return guard("MPI_Close_port", CommErrors(), [&] { dpm::runtime().ports.close(port_text(port)); });
+  return guard("MPI_Close_port", CommErrors(), [&] { runtime().ports.close(port_text(port)); });
 }
 
 DPM_ENTRY(MPI_Comm_accept, (const char* port, MPI_Info info, int root, MPI_Comm comm, MPI_Comm* result)) {
-  return guard("MPI_Comm_accept", CommErrors(comm),
-               [&] { meet_at_port(dpm::Role::accept, port, info, root, comm, result).finish(Expecting::processes); });
+  return guard("MPI_Comm_accept", CommErrors(comm), [&] {
+    meet_at_port(dpm::Role::accept, port, info, root, comm, result).finish(running_engine(), Expecting::processes);
+  });
 }
 
 DPM_ENTRY(MPI_Comm_connect, (const char* port, MPI_Info info, int root, MPI_Comm comm, MPI_Comm* result)) {
-  return guard("MPI_Comm_connect", CommErrors(comm),
-               [&] { meet_at_port(dpm::Role::connect, port, info, root, comm, result).finish(Expecting::processes); });
+  return guard("MPI_Comm_connect", CommErrors(comm), [&] {
+    meet_at_port(dpm::Role::connect, port, info, root, comm, result).finish(running_engine(), Expecting::processes);
+  });
 }
 
 DPM_ENTRY(MPI_Comm_join, (int socket, MPI_Comm* result)) {
@@ -196,7 +201,8 @@ DPM_ENTRY(MPI_Comm_join, (int socket, MPI_Comm* result)) {
       require_service();
       stand_in.reserve(comm::world().self_comm);
     });
-    comm::CommunicatorPtr inter = dpm::join(socket, problem);
+    const Problem own_problem = prepare_to_meet(problem);
+    comm::CommunicatorPtr inter = dpm::join(running_runtime(), socket, own_problem);
     *result = Spanning::publish(std::move(stand_in), std::move(inter));
   });
 }
@@ -206,7 +212,7 @@ DPM_ENTRY(MPI_Comm_spawn, (const char* command, char* arguments[], int max_proce
   const bool is_fortran = is_fortran_binding(__builtin_return_address(0));
   return guard("MPI_Comm_spawn", CommErrors(comm), [&] {
     spawn({1, &command, &arguments, &max_processes, &info, is_fortran}, root, comm, result, codes, "MPI_Comm_spawn")
-        .finish(Expecting::processes);
+        .finish(running_engine(), Expecting::processes);
   });
 }
 
@@ -216,7 +222,7 @@ DPM_ENTRY(MPI_Comm_spawn_multiple, (int count, char* commands[], char** argument
   return guard("MPI_Comm_spawn_multiple", CommErrors(comm), [&] {
     spawn({count, commands, arguments, max_processes, infos, is_fortran}, root, comm, result, codes,
           "MPI_Comm_spawn_multiple")
-        .finish(Expecting::processes);
+        .finish(running_engine(), Expecting::processes);
   });
 }
 
@@ -229,15 +235,15 @@ DPM_ENTRY(MPI_Comm_get_parent, (MPI_Comm * parent)) {
 
 DPM_ENTRY(MPI_Comm_free, (MPI_Comm * comm)) {
   Spanning* ours = comm == nullptr ? nullptr : Spanning::find(*comm);
-  if (ours == nullptr) return HOST(MPI_Comm_free)(comm);
+  if (ours == nullptr) return NATIVE(MPI_Comm_free)(comm);
   return guard("MPI_Comm_free", *ours->shared_from_this(), [&] { free_handle(*ours, *comm); });
 }
 
 DPM_ENTRY(MPI_Comm_disconnect, (MPI_Comm * comm)) {
   Spanning* ours = comm == nullptr ? nullptr : Spanning::find(*comm);
-  if (ours == nullptr) return HOST(MPI_Comm_disconnect)(comm);
+  if (ours == nullptr) return NATIVE(MPI_Comm_disconnect)(comm);
   return guard("MPI_Comm_disconnect", *ours->shared_from_this(),
-               [&] { disconnect(*ours, *comm).finish(Expecting::processes); });
+               [&] { disconnect(*ours, *comm).finish(running_engine(), Expecting::processes); });
 }
 
 DPM_ENTRY(MPI_Publish_name, (const char* service, MPI_Info info, const char* port)) {
@@ -252,7 +258,7 @@ DPM_ENTRY(MPI_Unpublish_name, (const char* service, MPI_Info info, const char* p
 
 DPM_ENTRY(MPI_Lookup_name, (const char* service, MPI_Info info, char* port)) {
   return guard("MPI_Lookup_name", CommErrors(),
-               [&] { write_port(dpm::lookup_name(service_text(service), read_info(info)), port); });
+               [&] { write_port(dpm::lookup_name(running_engine(), service_text(service), read_info(info)), port); });
 }
 
 }  // namespace libdpm::api

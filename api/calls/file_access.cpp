@@ -11,7 +11,7 @@ using comm::Access;
 using comm::Direction;
 using comm::Pointer;
 
-enum class Company { alone, together };
+enum class Participation { alone, together };
 
 void set_moved(MPI_Status* status, MPI_Count bytes) { set_status(status, MPI_ANY_SOURCE, MPI_ANY_TAG, bytes); }
 
@@ -43,23 +43,24 @@ void refuse_during_split(const SpanningFile& file) {
 
 // The form of a call shows in where its result goes.
 
-void perform(SpanningFile& file, Company company, const Access& access, MPI_Status* status) {
-  set_moved(status, company == Company::alone ? file.file().access(access) : file.file().access_together(access));
+void perform(SpanningFile& file, Participation participation, const Access& access, MPI_Status* status) {
+  set_moved(status,
+            participation == Participation::alone ? file.file().access(access) : file.file().access_together(access));
 }
 
-void perform(SpanningFile& file, Company company, const Access& access, MPI_Request* request) {
+void perform(SpanningFile& file, Participation participation, const Access& access, MPI_Request* request) {
   const auto publish = [&](MPI_Count moved, comm::Task<bool> outcome) {
     Request::publish(std::make_unique<AccessRequest>(file, moved, std::move(outcome)), Persistence::once, request);
   };
   require(request, "request");
-  if (company == Company::together) return std::apply(publish, file.file().start_together(access));
+  if (participation == Participation::together) return std::apply(publish, file.file().start_together(access));
   const auto started = file.file().start(access);
   if (const MPI_Count* moved = std::get_if<MPI_Count>(&started)) return publish(*moved, succeeded());
   *request = std::get<MPI_Request>(started);
 }
 
 /// The first call of a split access does all the work, as the standard allows.
-void perform(SpanningFile& file, Company /*together*/, const Access& access) {
+void perform(SpanningFile& file, Participation /*together*/, const Access& access) {
   refuse_during_split(file);
   file.split = {access.direction, access.pointer, file.file().access_together(access)};
 }
@@ -73,7 +74,7 @@ void end(SpanningFile& file, const void* /*data*/, MPI_Status* status) {
   file.split.reset();
 }
 
-template <Direction Way, Company Who, class... Result>
+template <Direction Way, Participation Who, class... Result>
 struct Calls {
   static void at(SpanningFile& file, MPI_Offset offset, const void* data, MPI_Count count, MPI_Datatype type,
                  Result*... result) {
@@ -86,12 +87,12 @@ struct Calls {
   }
 };
 
-template <Company Who, class... Result>
+template <Participation Who, class... Result>
 using Read = Calls<Direction::read, Who, Result...>;
-template <Company Who, class... Result>
+template <Participation Who, class... Result>
 using Write = Calls<Direction::write, Who, Result...>;
 
-using enum Company;
+using enum Participation;
 using enum Pointer;
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include "api/objects/files.hpp"
 
 #include "api/entry/route.hpp"
+#include "api/entry/runtime.hpp"
 #include "api/objects/groups.hpp"
 #include "api/objects/spanning.hpp"
 
@@ -17,7 +18,8 @@ void open(Spanning& comm, const char* name, int mode, MPI_Info info, MPI_File* r
     require(result, "fh") = MPI_FILE_NULL;
     alone.reserve(comm::private_self());
   });
-  comm::CommunicatorPtr own = comm::duplicate(comm.shared_communicator(), problem).finish(comm::Expecting::data);
+  comm::CommunicatorPtr own =
+      comm::duplicate(comm.shared_communicator(), problem).finish(running_engine(), comm::Expecting::data);
   std::unique_ptr<comm::File> file;
   comm::succeed_together(comm.communicator(),
                          [&] { file = std::make_unique<comm::File>(own, alone.get(), name, mode, info); });
@@ -31,19 +33,19 @@ void set_view(SpanningFile& file, MPI_Offset displacement, MPI_Datatype unit, MP
 
 void set_size(SpanningFile& file, MPI_Offset size) { file.file().set_size(size); }
 void preallocate(SpanningFile& file, MPI_Offset size) { file.file().preallocate(size); }
-void set_info(SpanningFile& file, MPI_Info info) { file.file().set_info(info); }
+void set_file_info(SpanningFile& file, MPI_Info info) { file.file().set_info(info); }
 void set_atomicity(SpanningFile& file, int flag) { file.file().set_atomicity(flag != 0); }
 void sync(SpanningFile& file) { file.file().sync(); }
 void seek_shared(SpanningFile& file, MPI_Offset offset, int whence) { file.file().seek_shared(offset, whence); }
 
 void seek(SpanningFile& file, MPI_Offset offset, int whence) {
   file.file().require_random_access();
-  file.file().host().seek(offset, whence);
+  file.file().native().seek(offset, whence);
 }
 
 void get_position(SpanningFile& file, MPI_Offset* offset) {
   file.file().require_random_access();
-  require(offset, "offset") = file.file().host().position();
+  require(offset, "offset") = file.file().native().position();
 }
 
 void get_position_shared(SpanningFile& file, MPI_Offset* offset) {
@@ -66,11 +68,11 @@ void call_errhandler(SpanningFile& file, int code) {
   file.handle(code, text);
 }
 
-/// A question that the host's file can answer. Only its errors need libdpm.
-int ask_host(const char* call, auto* host, MPI_File handle, auto... arguments) {
-  const int code = host(handle, arguments...);
+/// A question that the native file can answer. Only its errors need libdpm.
+int ask_native_mpi(const char* call, auto* native, MPI_File handle, auto... arguments) {
+  const int code = native(handle, arguments...);
   const SpanningFile* ours = code == MPI_SUCCESS ? nullptr : SpanningFile::find(handle);
-  return ours == nullptr ? code : ours->raise(call, comm::host_error(code, call));
+  return ours == nullptr ? code : ours->raise(call, comm::native_error(code, call));
 }
 
 }  // namespace
@@ -84,7 +86,7 @@ DPM_ENTRY(MPI_File_open, (MPI_Comm comm, const char* name, int mode, MPI_Info in
 
 DPM_ENTRY(MPI_File_close, (MPI_File * handle)) {
   SpanningFile* ours = handle == nullptr ? nullptr : SpanningFile::find(*handle);
-  if (ours == nullptr) return HOST(MPI_File_close)(handle);
+  if (ours == nullptr) return NATIVE(MPI_File_close)(handle);
   *handle = MPI_FILE_NULL;
   return guard("MPI_File_close", *ours->shared_from_this(), [&] { ours->close(); });
 }
@@ -92,7 +94,7 @@ DPM_ENTRY(MPI_File_close, (MPI_File * handle)) {
 DPM_ROUTE(MPI_File_set_view, 6, set_view)
 DPM_ROUTE(MPI_File_set_size, 2, set_size)
 DPM_ROUTE(MPI_File_preallocate, 2, preallocate)
-DPM_ROUTE(MPI_File_set_info, 2, set_info)
+DPM_ROUTE(MPI_File_set_info, 2, set_file_info)
 DPM_ROUTE(MPI_File_set_atomicity, 2, set_atomicity)
 DPM_ROUTE(MPI_File_sync, 1, sync)
 DPM_ROUTE(MPI_File_seek, 3, seek)
@@ -113,17 +115,17 @@ DPM_ROUTE(MPI_File_call_errhandler, 2, call_errhandler)
 DPM_ROUTE_HANDLER(MPI_File_set_errhandler, set_errhandler)
 DPM_ROUTE_HANDLER(MPI_File_get_errhandler, get_errhandler)
 
-#define DPM_ASK_HOST(name, count) \
-  DPM_ENTRY_AS_DECLARED(name, count) { return ask_host(#name, HOST(name), DPM_ARGUMENTS(count)); }
+#define DPM_ASK_NATIVE(name, count) \
+  DPM_ENTRY_AS_DECLARED(name, count) { return ask_native_mpi(#name, NATIVE(name), DPM_ARGUMENTS(count)); }
 
-DPM_ASK_HOST(MPI_File_get_size, 2)
-DPM_ASK_HOST(MPI_File_get_info, 2)
-DPM_ASK_HOST(MPI_File_get_view, 5)
-DPM_ASK_HOST(MPI_File_get_atomicity, 2)
-DPM_ASK_HOST(MPI_File_get_byte_offset, 3)
-DPM_ASK_HOST(MPI_File_get_type_extent, 3)
+DPM_ASK_NATIVE(MPI_File_get_size, 2)
+DPM_ASK_NATIVE(MPI_File_get_info, 2)
+DPM_ASK_NATIVE(MPI_File_get_view, 5)
+DPM_ASK_NATIVE(MPI_File_get_atomicity, 2)
+DPM_ASK_NATIVE(MPI_File_get_byte_offset, 3)
+DPM_ASK_NATIVE(MPI_File_get_type_extent, 3)
 #if MPI_VERSION >= 4
-DPM_ASK_HOST(MPI_File_get_type_extent_c, 3)
+DPM_ASK_NATIVE(MPI_File_get_type_extent_c, 3)
 #endif
 
 }  // namespace libdpm::api

@@ -3,16 +3,16 @@
 #include <vector>
 
 #include "api/entry/route.hpp"
-#include "comm/host/world.hpp"
+#include "comm/native/world.hpp"
 #include "group/algebra.hpp"
 
 namespace libdpm::api {
 
 namespace {
 
-void size(SpanningGroup& group, int* result) { require(result, "size") = group.members().size(); }
+void group_size(SpanningGroup& group, int* result) { require(result, "size") = group.members().size(); }
 
-void rank(SpanningGroup& group, int* result) {
+void group_rank(SpanningGroup& group, int* result) {
   require(result, "rank") = group.members().rank_of(comm::world().self).value_or(MPI_UNDEFINED);
 }
 
@@ -46,9 +46,9 @@ bool either_spans(MPI_Group first, MPI_Group second) {
   return SpanningGroup::find(first) != nullptr || SpanningGroup::find(second) != nullptr;
 }
 
-int combine(const char* call, auto* host, Group (*operation)(const Group&, const Group&), MPI_Group first,
+int combine(const char* call, auto* native, Group (*operation)(const Group&, const Group&), MPI_Group first,
             MPI_Group second, MPI_Group* result) {
-  if (!either_spans(first, second)) return host(first, second, result);
+  if (!either_spans(first, second)) return native(first, second, result);
   return guard(call, CommErrors(), [&] {
     require(result, "newgroup") = SpanningGroup::publish(operation(group_of(first), group_of(second)));
   });
@@ -56,33 +56,33 @@ int combine(const char* call, auto* host, Group (*operation)(const Group&, const
 
 }  // namespace
 
-DPM_ROUTE(MPI_Group_size, 2, size)
-DPM_ROUTE(MPI_Group_rank, 2, rank)
+DPM_ROUTE(MPI_Group_size, 2, group_size)
+DPM_ROUTE(MPI_Group_rank, 2, group_rank)
 DPM_ROUTE(MPI_Group_incl, 4, by_ranks<Keep::chosen>)
 DPM_ROUTE(MPI_Group_excl, 4, by_ranks<Keep::others>)
 DPM_ROUTE(MPI_Group_range_incl, 4, by_ranges<Keep::chosen>)
 DPM_ROUTE(MPI_Group_range_excl, 4, by_ranges<Keep::others>)
 
 DPM_ENTRY_AS_DECLARED(MPI_Group_union, 3) {
-  return combine("MPI_Group_union", HOST(MPI_Group_union), unite, DPM_ARGUMENTS(3));
+  return combine("MPI_Group_union", NATIVE(MPI_Group_union), unite, DPM_ARGUMENTS(3));
 }
 
 DPM_ENTRY_AS_DECLARED(MPI_Group_intersection, 3) {
-  return combine("MPI_Group_intersection", HOST(MPI_Group_intersection), intersect, DPM_ARGUMENTS(3));
+  return combine("MPI_Group_intersection", NATIVE(MPI_Group_intersection), intersect, DPM_ARGUMENTS(3));
 }
 
 DPM_ENTRY_AS_DECLARED(MPI_Group_difference, 3) {
-  return combine("MPI_Group_difference", HOST(MPI_Group_difference), subtract, DPM_ARGUMENTS(3));
+  return combine("MPI_Group_difference", NATIVE(MPI_Group_difference), subtract, DPM_ARGUMENTS(3));
 }
 
 DPM_ENTRY(MPI_Group_compare, (MPI_Group first, MPI_Group second, int* result)) {
-  if (!either_spans(first, second)) return HOST(MPI_Group_compare)(first, second, result);
+  if (!either_spans(first, second)) return NATIVE(MPI_Group_compare)(first, second, result);
   return guard("MPI_Group_compare", CommErrors(),
                [&] { require(result, "result") = compare_groups(group_of(first), group_of(second)); });
 }
 
 DPM_ENTRY(MPI_Group_translate_ranks, (MPI_Group first, int count, const int ranks[], MPI_Group second, int result[])) {
-  if (!either_spans(first, second)) return HOST(MPI_Group_translate_ranks)(first, count, ranks, second, result);
+  if (!either_spans(first, second)) return NATIVE(MPI_Group_translate_ranks)(first, count, ranks, second, result);
   return guard("MPI_Group_translate_ranks", CommErrors(), [&] {
     const Group from = group_of(first);
     const Group to = group_of(second);
@@ -98,7 +98,7 @@ DPM_ENTRY(MPI_Group_translate_ranks, (MPI_Group first, int count, const int rank
 }
 
 DPM_ENTRY(MPI_Group_free, (MPI_Group * group)) {
-  if (group == nullptr || SpanningGroup::find(*group) == nullptr) return HOST(MPI_Group_free)(group);
+  if (group == nullptr || SpanningGroup::find(*group) == nullptr) return NATIVE(MPI_Group_free)(group);
   return guard("MPI_Group_free", CommErrors(), [&] { SpanningGroup::free(*group); });
 }
 

@@ -9,23 +9,23 @@ namespace {
 
 MPI_Info copy = MPI_INFO_NULL;
 
-int read(auto* host, MPI_Info info, auto... rest) {
-  return host(info == MPI_INFO_ENV && copy != MPI_INFO_NULL ? copy : info, rest...);
+int read(auto* native, MPI_Info info, auto... rest) {
+  return native(info == MPI_INFO_ENV && copy != MPI_INFO_NULL ? copy : info, rest...);
 }
 
 }  // namespace
 
 void extend_info_env(const Info& keys) {
-  HOST_CALL(MPI_Info_dup, MPI_INFO_ENV, &copy);
-  for (const auto& [key, value] : keys) HOST_CALL(MPI_Info_set, copy, key.c_str(), value.c_str());
+  NATIVE_CALL(MPI_Info_dup, MPI_INFO_ENV, &copy);
+  for (const auto& [key, value] : keys) NATIVE_CALL(MPI_Info_set, copy, key.c_str(), value.c_str());
 }
 
 void restore_info_env() {
-  if (copy != MPI_INFO_NULL) HOST_CALL(MPI_Info_free, &copy);
+  if (copy != MPI_INFO_NULL) NATIVE_CALL(MPI_Info_free, &copy);
 }
 
 #define DPM_INFO_READER(name, count) \
-  DPM_ENTRY_AS_DECLARED(name, count) { return read(HOST(name), DPM_ARGUMENTS(count)); }
+  DPM_ENTRY_AS_DECLARED(name, count) { return read(NATIVE(name), DPM_ARGUMENTS(count)); }
 
 DPM_INFO_READER(MPI_Info_dup, 2)
 DPM_INFO_READER(MPI_Info_get, 5)

@@ -11,20 +11,22 @@
 #include "api/calls/messages.hpp"
 #include "api/calls/sessions.hpp"
 #include "api/entry/export.hpp"
+#include "api/entry/runtime.hpp"
 #include "api/objects/window.hpp"
-#include "comm/host/world.hpp"
+#include "comm/native/world.hpp"
 #include "dpm/leaving.hpp"
+#include "dpm/names.hpp"
 #include "dpm/parent.hpp"
 #include "dpm/resilient_world.hpp"
 #include "dpm/slots.hpp"
 #include "rte/base/log.hpp"
 #include "rte/base/settings.hpp"
+#include "rte/client/slot_requests.hpp"
+#include "rte/hosts/hosts.hpp"
 #include "rte/inspect/debuggee.hpp"
-#include "rte/launch/check_in.hpp"
-#include "rte/launch/crowding.hpp"
-#include "rte/launch/singleton.hpp"
-#include "rte/launch/slot_requests.hpp"
-#include "rte/placement/hosts.hpp"
+#include "rte/startup/check_in.hpp"
+#include "rte/startup/singleton.hpp"
+#include "rte/workarounds/open_mpi.hpp"
 
 namespace libdpm::api {
 namespace {
@@ -35,21 +37,21 @@ int finalize(MPI_Comm, int, void*, void*) { return guard("MPI_Finalize", CommErr
 
 void hook_into_finalize() {
   int key = MPI_KEYVAL_INVALID;
-  HOST_CALL(MPI_Comm_create_keyval, MPI_COMM_NULL_COPY_FN, finalize, &key, nullptr);
-  HOST_CALL(MPI_Comm_set_attr, MPI_COMM_SELF, key, nullptr);
-  HOST_CALL(MPI_Comm_free_keyval, &key);
+  NATIVE_CALL(MPI_Comm_create_keyval, MPI_COMM_NULL_COPY_FN, finalize, &key, nullptr);
+  NATIVE_CALL(MPI_Comm_set_attr, MPI_COMM_SELF, key, nullptr);
+  NATIVE_CALL(MPI_Comm_free_keyval, &key);
 }
 
 void read_tag_upper_bound() {
   int* bound = nullptr;
   int is_set = 0;
-  HOST_CALL(MPI_Comm_get_attr, comm::world().comm, MPI_TAG_UB, static_cast<void*>(&bound), &is_set);
+  NATIVE_CALL(MPI_Comm_get_attr, comm::world().comm, MPI_TAG_UB, static_cast<void*>(&bound), &is_set);
   if (is_set) tag_upper_bound = *bound;
 }
 
 void read_thread_level() {
   int level = MPI_THREAD_MULTIPLE;
-  HOST_CALL(MPI_Query_thread, &level);
+  NATIVE_CALL(MPI_Query_thread, &level);
   Request::has_concurrent_callers = level == MPI_THREAD_MULTIPLE || has_sessions();
 }
 
@@ -58,36 +60,36 @@ void set_initial_errhandler(const std::string& name) {
 #ifdef MPI_ERRORS_ABORT
   if (name == "mpi_errors_abort") handler = MPI_ERRORS_ABORT;
 #endif
-  for (const MPI_Comm comm : {MPI_COMM_WORLD, MPI_COMM_SELF}) HOST_CALL(MPI_Comm_set_errhandler, comm, handler);
+  for (const MPI_Comm comm : {MPI_COMM_WORLD, MPI_COMM_SELF}) NATIVE_CALL(MPI_Comm_set_errhandler, comm, handler);
 }
 
-void describe_birth(const rte::Birth& birth) {
-  Info keys = birth.request;
+void describe_launch_environment(const rte::LaunchEnvironment& launch) {
+  Info keys = launch.request;
   keys["host"] = rte::this_host_name();
   extend_info_env(keys);
 }
 
-int initialize(const char* call, auto&& start_host) {
-  // One of a host's two initializers may call the other.
+int initialize(const char* call, auto&& start_native_mpi) {
+  // One of an MPI's two initializers may call the other.
   static std::atomic<bool> has_begun{false};
-  if (has_begun.exchange(true)) return start_host();
+  if (has_begun.exchange(true)) return start_native_mpi();
   rte::current_call = call;
   try {
     prepare_process();
     rte::stretch_sleeps();
-    const int code = start_host();
+    const int code = start_native_mpi();
     rte::restore_sleeps();
     rte::finish_singleton_start();
     if (code != MPI_SUCCESS) return code;
-    const std::optional<rte::Birth>& birth = rte::own_birth();
+    const std::optional<rte::LaunchEnvironment>& launch = rte::own_launch_environment();
     const bool has_begun_in_a_session = adopt_service();
-    if (birth) describe_birth(*birth);
+    if (launch) describe_launch_environment(*launch);
     if (!has_begun_in_a_session) {
-      begin_service(birth, MPI_COMM_WORLD, MPI_COMM_SELF);
+      begin_service(launch, MPI_COMM_WORLD, MPI_COMM_SELF);
       hook_into_finalize();
     }
-    if (rte::is_resilient_rank()) Spanning::publish_world(dpm::resilient_world());
-    if (birth && !birth->initial_errhandler.empty()) set_initial_errhandler(birth->initial_errhandler);
+    if (rte::is_resilient_rank()) Spanning::publish_world(runtime().resilient_world);
+    if (launch && !launch->initial_errhandler.empty()) set_initial_errhandler(launch->initial_errhandler);
     if (has_begun_in_a_session) return MPI_SUCCESS;
     read_thread_level();
     meet_parents();
@@ -97,20 +99,12 @@ int initialize(const char* call, auto&& start_host) {
   }
 }
 
-/// MPICH returns once it has told its launcher, and the program would run on until that kills it.
-int abort_host(MPI_Comm comm, int code) {
-  if (const int refusal = HOST(MPI_Abort)(comm, code); refusal != MPI_SUCCESS) return refusal;
-  constexpr unsigned launcher_patience_seconds = 2;
-  sleep(launcher_patience_seconds);
-  _exit(code);
-}
-
 }  // namespace
 
 void prepare_process() {
   static std::once_flag once;
   std::call_once(once, [] {
-    rte::take_birth();
+    rte::take_launch_environment();
 #if OMPI_MAJOR_VERSION == 4
     rte::prepare_singleton_start();
 #endif
@@ -118,28 +112,29 @@ void prepare_process() {
   });
 }
 
-void begin_service(const std::optional<rte::Birth>& birth, MPI_Comm world, MPI_Comm self) {
-  comm::open_world(birth, world, self);
+void begin_service(const std::optional<rte::LaunchEnvironment>& launch, MPI_Comm world, MPI_Comm self) {
+  comm::open_world(launch, world, self);
   rte::start_log(to_string(comm::world().self));
   rte::settings::check_all();
   dpm::share_launcher_options();
   read_tag_upper_bound();
-  if (is_resilient(comm::world().self.job)) dpm::open_resilient_world();
+  if (is_resilient(comm::world().self.job)) dpm::open_resilient_world(runtime(), comm::world().size);
 }
 
 void meet_parents() {
-  const std::optional<rte::Birth>& birth = rte::own_birth();
-  if (!birth || !birth->has_parent) return;
+  const std::optional<rte::LaunchEnvironment>& launch = rte::own_launch_environment();
+  if (!launch || !launch->has_parent) return;
   StandIn stand_in;
   stand_in.reserve(comm::world().comm);
-  HOST_CALL(MPI_Comm_set_name, stand_in.get(), "MPI_COMM_PARENT");
-  parent_handle = Spanning::publish(std::move(stand_in), dpm::connect_to_parent(*birth));
+  NATIVE_CALL(MPI_Comm_set_name, stand_in.get(), "MPI_COMM_PARENT");
+  parent_handle = Spanning::publish(std::move(stand_in), dpm::connect_to_parent(runtime(), *launch));
   rte::prepare_for_debugging(comm::world().self.rank);
 }
 
 void end_service() {
   SpanningWindow::release_all_locks();
-  dpm::finalize();
+  dpm::release_names();
+  dpm::finalize(running_runtime(), comm::world());
   rte::outlast_children_in_slurm_step(comm::world().self.job);
   Request::sweep_orphans();
   comm::free_postponed();
@@ -152,24 +147,24 @@ void end_service() {
 }
 
 DPM_ENTRY(MPI_Init, (int* argc, char*** argv)) {
-  return initialize("MPI_Init", [&] { return HOST(MPI_Init)(argc, argv); });
+  return initialize("MPI_Init", [&] { return NATIVE(MPI_Init)(argc, argv); });
 }
 
 DPM_ENTRY(MPI_Init_thread, (int* argc, char*** argv, int required, int* provided)) {
-  return initialize("MPI_Init_thread", [&] { return HOST(MPI_Init_thread)(argc, argv, required, provided); });
+  return initialize("MPI_Init_thread", [&] { return NATIVE(MPI_Init_thread)(argc, argv, required, provided); });
 }
 
 DPM_ENTRY(MPI_Abort, (MPI_Comm comm, int code)) {
   const Spanning* ours = Spanning::find(comm);
   if (ours == nullptr) {
     // In a larger resilient job such a communicator holds this rank alone, whose end is a death like any other.
-    if (const auto& birth = rte::own_birth(); birth && birth->size == 1) rte::abort_if_singleton(code);
-    return abort_host(comm, code);
+    if (const auto& launch = rte::own_launch_environment(); launch && launch->size == 1) rte::abort_if_singleton(code);
+    return abort_native_mpi(comm, code);
   }
-  if (!comm::is_world_open()) return abort_host(MPI_COMM_WORLD, code);
-  dpm::abort_jobs(ours->communicator().local_group(), code);
+  if (!comm::is_world_open()) return abort_native_mpi(MPI_COMM_WORLD, code);
+  dpm::abort_jobs(engine(), ours->communicator().local_group(), code);
   rte::abort_if_singleton(code);
-  return abort_host(comm::world().comm, code);
+  return abort_native_mpi(comm::world().comm, code);
 }
 
 }  // namespace libdpm::api

@@ -6,7 +6,7 @@
 
 #include <optional>
 
-#include "rte/launch/birth.hpp"
+#include "rte/job/launch_environment.hpp"
 
 namespace libdpm::api {
 
@@ -14,7 +14,7 @@ namespace libdpm::api {
 void prepare_process();
 
 /// Collective over `world`, which is to be libdpm's job. `self` holds this process alone. Both outlive end_service().
-void begin_service(const std::optional<rte::Birth>& birth, MPI_Comm world, MPI_Comm self);
+void begin_service(const std::optional<rte::LaunchEnvironment>& launch, MPI_Comm world, MPI_Comm self);
 /// Connects a spawned job to its parents. Does nothing in any other.
 void meet_parents();
 void end_service();

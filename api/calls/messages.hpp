@@ -2,13 +2,14 @@
 
 // The checked arguments of point-to-point calls, for every file that has such calls.
 
+#include "api/entry/runtime.hpp"
 #include "api/objects/requests.hpp"
 #include "api/objects/spanning.hpp"
 #include "comm/data/layout.hpp"
 
 namespace libdpm::api {
 
-/// MPI_TAG_UB, which is the host's.
+/// MPI_TAG_UB, which is the native MPI's.
 inline int tag_upper_bound = 32767;
 
 [[noreturn]] void refuse_rank(int rank, const comm::Communicator& communicator);
@@ -32,27 +33,28 @@ using Address = std::optional<comm::Envelope>;
 inline Address destination(int rank, int tag, const Spanning& comm) {
   check_tag(tag);
   if (rank == MPI_PROC_NULL) return {};
-  return comm::Envelope{comm::Lane::user, member_for(rank, comm.communicator()), tag};
+  return comm::Envelope{comm::TrafficClass::user, member_for(rank, comm.communicator()), tag};
 }
 
 inline Address source(int rank, int tag, const Spanning& comm) {
   if (tag != MPI_ANY_TAG) check_tag(tag);
   if (rank == MPI_PROC_NULL) return {};
-  return comm::Envelope{comm::Lane::user, rank == MPI_ANY_SOURCE ? comm::any : member_for(rank, comm.communicator()),
+  return comm::Envelope{comm::TrafficClass::user,
+                        rank == MPI_ANY_SOURCE ? comm::any : member_for(rank, comm.communicator()),
                         tag == MPI_ANY_TAG ? comm::any : tag};
 }
 
 /// One message, sent or received, from its checked arguments to its status.
-class Leg {
+class PointToPoint {
  public:
-  Leg(comm::Buffer buffer, const Address& address, const comm::Communicator& communicator)
+  PointToPoint(comm::Buffer buffer, const Address& address, const comm::Communicator& communicator)
       : context_(communicator.context()), address_(address) {
     operation_.buffer = std::move(buffer);
   }
 
   // These need the lock.
   void send(comm::PacketKind kind) {
-    if (address_) context_.send(operation_, address_->lane, address_->source, address_->tag, kind);
+    if (address_) context_.send(operation_, address_->traffic_class, address_->source, address_->tag, kind);
   }
   void receive() {
     if (address_) context_.receive(operation_, *address_);
@@ -60,7 +62,7 @@ class Leg {
   void receive(std::unique_ptr<comm::Message> message) { context_.receive(operation_, std::move(message)); }
 
   void cancel() {
-    const comm::Locked locked(comm::engine().monitor());
+    const comm::Locked locked(engine().progress_lock());
     // Once the operation is done, its context may be gone.
     if (!operation_.is_done()) context_.cancel(operation_);
   }
@@ -93,23 +95,24 @@ class Leg {
 };
 
 /// A request for one message. A persistent one keeps its communicator in use.
-class LegRequest : public Pending {
+class PointToPointRequest : public Pending {
  public:
-  LegRequest(comm::Buffer buffer, const Address& address, const Spanning& comm, Persistence persistence)
-      : LegRequest(std::move(buffer), address, comm, comm.communicator()) {
+  PointToPointRequest(comm::Buffer buffer, const Address& address, const Spanning& comm, Persistence persistence)
+      : PointToPointRequest(std::move(buffer), address, comm, comm.communicator()) {
     if (persistence == Persistence::persistent) communicator_ = comm.shared_communicator();
   }
 
   /// For a request that may begin after the program has freed the handle.
-  LegRequest(comm::Buffer buffer, const Address& address, const Spanning& comm, const comm::Communicator& communicator)
-      : Pending(comm.shared_from_this()), leg_(std::move(buffer), address, communicator) {}
+  PointToPointRequest(comm::Buffer buffer, const Address& address, const Spanning& comm,
+                      const comm::Communicator& communicator)
+      : Pending(comm.shared_from_this()), transfer_(std::move(buffer), address, communicator) {}
 
-  bool is_complete() override { return leg_.is_done(); }
-  void collect(MPI_Status* status) override { leg_.collect(status); }
-  void cancel() override { leg_.cancel(); }
+  bool is_complete() override { return transfer_.is_done(); }
+  void collect(MPI_Status* status) override { transfer_.collect(status); }
+  void cancel() override { transfer_.cancel(); }
 
  protected:
-  Leg leg_;
+  PointToPoint transfer_;
 
  private:
   comm::CommunicatorPtr communicator_;
@@ -129,7 +132,7 @@ class Packed {
   std::size_t size_;
 };
 
-/// Gives the unused stand-ins for matched messages back to the host.
+/// Gives the unused stand-ins for matched messages back to the native MPI.
 void drain_message_pool();
 
 }  // namespace libdpm::api

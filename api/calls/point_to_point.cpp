@@ -1,6 +1,6 @@
 #include "api/calls/messages.hpp"
 #include "api/entry/route.hpp"
-#include "dpm/polling.hpp"
+#include "api/entry/runtime.hpp"
 
 namespace libdpm::api {
 
@@ -11,9 +11,9 @@ void refuse_rank(int rank, const comm::Communicator& communicator) {
 
 void refuse_tag(int tag) { fail(Failure::tag, "tag {} is not between 0 and {}", tag, tag_upper_bound); }
 
-std::optional<Error> Leg::interruption() const {
-  if (!operation_.outlasts_failures || comm::engine().failures() == 0) return {};
-  const comm::Locked locked(comm::engine().monitor());
+std::optional<Error> PointToPoint::interruption() const {
+  if (!operation_.outlasts_failures || engine().failures() == 0) return {};
+  const comm::Locked locked(engine().progress_lock());
   // Once the operation is matched, its context may be gone.
   const std::optional<Error> failure = operation_.is_unmatched() ? context_.unacknowledged_failure() : std::nullopt;
   if (!failure) return {};
@@ -23,7 +23,6 @@ std::optional<Error> Leg::interruption() const {
 namespace {
 
 using comm::buffer_of;
-using comm::engine;
 using comm::Locked;
 using comm::PacketKind;
 
@@ -36,8 +35,8 @@ using enum Persistence;
 template <PacketKind Mode>
 [[gnu::always_inline]] inline bool send_at_once(const comm::Buffer& buffer, const Address& to, const Spanning& comm) {
   if (Mode != standard || !to || !comm::Context::is_tiny(buffer)) return false;
-  const Locked locked(engine().monitor());
-  return comm.communicator().context().send_at_once(buffer, to->lane, to->source, to->tag);
+  const Locked locked(engine().progress_lock());
+  return comm.communicator().context().send_at_once(buffer, to->traffic_class, to->source, to->tag);
 }
 
 template <PacketKind Mode>
@@ -45,58 +44,60 @@ void send(const void* data, MPI_Count count, MPI_Datatype type, int rank, int ta
   const Address to = destination(rank, tag, comm);
   comm::Buffer buffer = buffer_of(data, count, type);
   if (send_at_once<Mode>(buffer, to, comm)) return;
-  Leg leg(std::move(buffer), to, comm.communicator());
+  PointToPoint leg(std::move(buffer), to, comm.communicator());
   {
-    const Locked locked(engine().monitor());
+    const Locked locked(engine().progress_lock());
     leg.send(Mode);
   }
-  comm::wait_until([&] { return leg.is_done(); }, comm::Expecting::message);
+  comm::wait_until(
+      running_engine(), [&] { return leg.is_done(); }, comm::Expecting::message);
   leg.collect(MPI_STATUS_IGNORE);
 }
 
 void receive(void* data, MPI_Count count, MPI_Datatype type, int rank, int tag, Spanning& comm, MPI_Status* status) {
-  Leg leg(buffer_of(data, count, type), source(rank, tag, comm), comm.communicator());
+  PointToPoint leg(buffer_of(data, count, type), source(rank, tag, comm), comm.communicator());
   {
-    const Locked locked(engine().monitor());
+    const Locked locked(engine().progress_lock());
     leg.receive();
   }
-  comm::wait_until([&] { return leg.is_done(); }, comm::Expecting::message);
+  comm::wait_until(
+      running_engine(), [&] { return leg.is_done(); }, comm::Expecting::message);
   leg.collect(status);
 }
 
 template <PacketKind Mode>
-class SendRequest final : public LegRequest {
+class SendRequest final : public PointToPointRequest {
  public:
-  using LegRequest::LegRequest;
+  using PointToPointRequest::PointToPointRequest;
   void start() override {
-    const Locked locked(engine().monitor());
-    leg_.send(Mode);
+    const Locked locked(engine().progress_lock());
+    transfer_.send(Mode);
   }
 };
 
-class ReceiveRequest final : public LegRequest {
+class ReceiveRequest final : public PointToPointRequest {
  public:
-  using LegRequest::LegRequest;
+  using PointToPointRequest::PointToPointRequest;
   void start() override {
-    if (leg_.address() && leg_.address()->source == comm::any && follows_ulfm()) leg_.outlast_failures();
-    const Locked locked(engine().monitor());
-    leg_.receive();
+    if (transfer_.address() && transfer_.address()->source == comm::any && follows_ulfm()) transfer_.outlast_failures();
+    const Locked locked(engine().progress_lock());
+    transfer_.receive();
   }
 
-  bool is_complete() override { return leg_.is_done() && (!leg_.is_forsaken() || is_polled_in_vain()); }
-  bool is_stuck() const override { return leg_.is_forsaken(); }
-  std::optional<Error> interruption() const override { return leg_.interruption(); }
+  bool is_complete() override { return transfer_.is_done() && (!transfer_.is_forsaken() || is_polled_in_vain()); }
+  bool is_stuck() const override { return transfer_.is_forsaken(); }
+  std::optional<Error> interruption() const override { return transfer_.interruption(); }
 
   void cancel() override {
-    leg_.cancel();
-    if (leg_.is_forsaken()) leg_.set_cancelled();
+    transfer_.cancel();
+    if (transfer_.is_forsaken()) transfer_.set_cancelled();
   }
 
  private:
   bool is_polled_in_vain() const {
     const comm::CommunicatorPtr& communicator = static_cast<const Spanning&>(*errors).shared_communicator();
-    const Address& from = leg_.address();
-    return communicator && from && dpm::polls_parents_in_vain(*communicator, from->source);
+    const Address& from = transfer_.address();
+    return communicator && from && running_runtime()->parent_polling.is_in_vain(*communicator, from->source);
   }
 };
 
@@ -130,7 +131,7 @@ class Swap final : public Pending {
   }
 
   void start() override {
-    const Locked locked(engine().monitor());
+    const Locked locked(engine().progress_lock());
     // A receive may copy a long message at once, and the peer could have been copying ours meanwhile.
     out_.send(standard);
     in_.receive();
@@ -149,14 +150,15 @@ class Swap final : public Pending {
 
  private:
   std::optional<Packed> copy_;
-  Leg out_;
-  Leg in_;
+  PointToPoint out_;
+  PointToPoint in_;
 };
 
 void complete_swap(MPI_Status* status, auto&&... arguments) {
   Swap swap(arguments...);
   swap.start();
-  comm::wait_until([&] { return swap.is_complete(); }, comm::Expecting::message);
+  comm::wait_until(
+      running_engine(), [&] { return swap.is_complete(); }, comm::Expecting::message);
   swap.collect(status);
 }
 

@@ -4,15 +4,14 @@
 
 #include "api/calls/messages.hpp"
 #include "api/entry/route.hpp"
-#include "dpm/polling.hpp"
+#include "api/entry/runtime.hpp"
 
 namespace libdpm::api {
 namespace {
 
-using comm::engine;
 using comm::Locked;
 
-/// A message that a matched probe has set aside. Its stand-in is a real message of the host's, from this process to
+/// A message that a matched probe has set aside. Its stand-in is a real native message, from this process to
 /// itself, which stays unreceived and serves again.
 class Matched {
  public:
@@ -22,8 +21,8 @@ class Matched {
     const std::lock_guard lock(pool_mutex);
     if (first_unused != nullptr) return *std::exchange(first_unused, first_unused->next_unused_);
     auto made = std::make_unique<Matched>();
-    HOST_CALL(MPI_Isend, nullptr, 0, MPI_BYTE, 0, tag, comm::private_self(), &made->send_);
-    HOST_CALL(MPI_Mprobe, 0, tag, comm::private_self(), &made->handle, MPI_STATUS_IGNORE);
+    NATIVE_CALL(MPI_Isend, nullptr, 0, MPI_BYTE, 0, tag, comm::private_self(), &made->send_);
+    NATIVE_CALL(MPI_Mprobe, 0, tag, comm::private_self(), &made->handle, MPI_STATUS_IGNORE);
     table.insert(made->handle, made.get());
     return *made.release();
   }
@@ -39,8 +38,8 @@ class Matched {
     while (first_unused != nullptr) {
       const std::unique_ptr<Matched> unused(std::exchange(first_unused, first_unused->next_unused_));
       table.erase(unused->handle, unused.get());
-      HOST_CALL(MPI_Mrecv, nullptr, 0, MPI_BYTE, &unused->handle, MPI_STATUS_IGNORE);
-      HOST_CALL(MPI_Wait, &unused->send_, MPI_STATUS_IGNORE);
+      NATIVE_CALL(MPI_Mrecv, nullptr, 0, MPI_BYTE, &unused->handle, MPI_STATUS_IGNORE);
+      NATIVE_CALL(MPI_Wait, &unused->send_, MPI_STATUS_IGNORE);
     }
   }
 
@@ -70,7 +69,7 @@ bool look(const Address& from, Spanning& comm, MPI_Message* handle, MPI_Status* 
   // Taken first, so that a failure to get one loses no message.
   const auto give_back = [](Matched* unused) { unused->return_to_pool(); };
   std::unique_ptr<Matched, decltype(give_back)> spare(handle == nullptr ? nullptr : &Matched::take_from_pool());
-  std::unique_lock lock(engine().monitor());
+  std::unique_lock lock(engine().progress_lock());
   comm::Message* message = context.probe(*from);
   if (message == nullptr) return false;
   const comm::Envelope envelope = message->envelope;
@@ -90,17 +89,19 @@ bool look(const Address& from, Spanning& comm, MPI_Message* handle, MPI_Status* 
 
 void await_message(int rank, int tag, Spanning& comm, MPI_Message* handle, MPI_Status* status) {
   const Address from = source(rank, tag, comm);
-  comm::wait_until([&] { return look(from, comm, handle, status); }, comm::Expecting::message);
+  comm::wait_until(
+      running_engine(), [&] { return look(from, comm, handle, status); }, comm::Expecting::message);
 }
 
 void check_for_message(int rank, int tag, Spanning& comm, int* flag, MPI_Message* handle, MPI_Status* status) {
   const Address from = source(rank, tag, comm);
   require(flag, "flag") = 0;
-  comm::make_progress();
+  comm::make_progress(running_engine());
   const comm::Problem problem = problem_of([&] { *flag = look(from, comm, handle, status); });
   if (!problem) return;
   const bool has_finalized = problem->failure() == Failure::other;
-  if (!has_finalized || (from && dpm::polls_parents_in_vain(comm.communicator(), from->source))) throw Error(*problem);
+  if (!has_finalized || (from && running_runtime()->parent_polling.is_in_vain(comm.communicator(), from->source)))
+    throw Error(*problem);
 }
 
 void probe(int rank, int tag, Spanning& comm, MPI_Status* status) { await_message(rank, tag, comm, nullptr, status); }
@@ -117,15 +118,16 @@ void improbe(int rank, int tag, Spanning& comm, int* flag, MPI_Message* handle, 
   check_for_message(rank, tag, comm, flag, &require(handle, "message"), status);
 }
 
-class MatchedReceive final : public LegRequest {
+class MatchedReceive final : public PointToPointRequest {
  public:
   MatchedReceive(comm::Buffer buffer, Matched& matched)
-      : LegRequest(std::move(buffer), comm::Envelope(), *matched.comm, *matched.communicator), matched_(matched) {}
+      : PointToPointRequest(std::move(buffer), comm::Envelope(), *matched.comm, *matched.communicator),
+        matched_(matched) {}
 
   void start() override {
     {
-      const Locked locked(engine().monitor());
-      leg_.receive(std::move(matched_.message));
+      const Locked locked(engine().progress_lock());
+      transfer_.receive(std::move(matched_.message));
     }
     matched_.return_to_pool();
   }
@@ -138,7 +140,7 @@ void take(const comm::Buffer& buffer, Matched& matched, MPI_Message& handle, MPI
   MatchedReceive receive(buffer, matched);
   receive.start();
   handle = MPI_MESSAGE_NULL;
-  comm::wait_until([&] { return receive.is_complete(); });
+  comm::wait_until(running_engine(), [&] { return receive.is_complete(); });
   receive.collect(status);
 }
 
@@ -147,10 +149,10 @@ void take(const comm::Buffer& buffer, Matched& matched, MPI_Message& handle, MPI
   handle = MPI_MESSAGE_NULL;
 }
 
-int receive(const char* call, auto* host, void* data, auto count, MPI_Datatype type, MPI_Message* handle,
+int receive(const char* call, auto* native, void* data, auto count, MPI_Datatype type, MPI_Message* handle,
             auto* result) {
   Matched* matched = Matched::find(handle);
-  if (matched == nullptr) return host(data, count, type, handle, result);
+  if (matched == nullptr) return native(data, count, type, handle, result);
   if (!matched->message) return CommErrors().raise(call, {Failure::argument, "the message has been received already"});
   const std::shared_ptr<const Spanning> comm = matched->comm;
   return guard(call, *comm, [&] { take(comm::buffer_of(data, count, type), *matched, *handle, result); });
@@ -165,11 +167,11 @@ DPM_ROUTE(MPI_Iprobe, 5, iprobe)
 DPM_ROUTE(MPI_Mprobe, 5, mprobe)
 DPM_ROUTE(MPI_Improbe, 6, improbe)
 
-DPM_ENTRY_AS_DECLARED(MPI_Mrecv, 5) { return receive("MPI_Mrecv", HOST(MPI_Mrecv), DPM_ARGUMENTS(5)); }
-DPM_ENTRY_AS_DECLARED(MPI_Imrecv, 5) { return receive("MPI_Imrecv", HOST(MPI_Imrecv), DPM_ARGUMENTS(5)); }
+DPM_ENTRY_AS_DECLARED(MPI_Mrecv, 5) { return receive("MPI_Mrecv", NATIVE(MPI_Mrecv), DPM_ARGUMENTS(5)); }
+DPM_ENTRY_AS_DECLARED(MPI_Imrecv, 5) { return receive("MPI_Imrecv", NATIVE(MPI_Imrecv), DPM_ARGUMENTS(5)); }
 #if MPI_VERSION >= 4
-DPM_ENTRY_AS_DECLARED(MPI_Mrecv_c, 5) { return receive("MPI_Mrecv_c", HOST(MPI_Mrecv_c), DPM_ARGUMENTS(5)); }
-DPM_ENTRY_AS_DECLARED(MPI_Imrecv_c, 5) { return receive("MPI_Imrecv_c", HOST(MPI_Imrecv_c), DPM_ARGUMENTS(5)); }
+DPM_ENTRY_AS_DECLARED(MPI_Mrecv_c, 5) { return receive("MPI_Mrecv_c", NATIVE(MPI_Mrecv_c), DPM_ARGUMENTS(5)); }
+DPM_ENTRY_AS_DECLARED(MPI_Imrecv_c, 5) { return receive("MPI_Imrecv_c", NATIVE(MPI_Imrecv_c), DPM_ARGUMENTS(5)); }
 #endif
 
 }  // namespace libdpm::api

@@ -9,9 +9,9 @@
 #include "api/objects/groups.hpp"
 #include "api/objects/info.hpp"
 #include "api/objects/spanning.hpp"
-#include "comm/host/world.hpp"
-#include "rte/launch/birth.hpp"
-#include "rte/placement/universe.hpp"
+#include "comm/native/world.hpp"
+#include "rte/allocation/universe.hpp"
+#include "rte/job/launch_environment.hpp"
 
 namespace libdpm::api {
 namespace {
@@ -50,12 +50,12 @@ std::pair<Group, Group> groups_of(MPI_Comm comm) {
   if (comm == MPI_COMM_NULL) fail(Failure::comm, "the communicator is MPI_COMM_NULL");
   std::pair<Group, Group> groups{comm::members_of_communicator(comm), Group()};
   int is_inter = 0;
-  HOST_CALL(MPI_Comm_test_inter, comm, &is_inter);
+  NATIVE_CALL(MPI_Comm_test_inter, comm, &is_inter);
   if (!is_inter) return groups;
   MPI_Group remote = MPI_GROUP_NULL;
-  HOST_CALL(MPI_Comm_remote_group, comm, &remote);
+  NATIVE_CALL(MPI_Comm_remote_group, comm, &remote);
   groups.second = comm::members_of(remote);
-  HOST_CALL(MPI_Group_free, &remote);
+  NATIVE_CALL(MPI_Group_free, &remote);
   return groups;
 }
 
@@ -74,12 +74,12 @@ int launchers_universe_size() {
   int* size = nullptr;
   int is_set = 0;
   if (std::getenv("PMI_RANK") != nullptr) {
-    HOST(MPI_Comm_get_attr)(comm::world().comm, MPI_UNIVERSE_SIZE, static_cast<void*>(&size), &is_set);
+    NATIVE(MPI_Comm_get_attr)(comm::world().comm, MPI_UNIVERSE_SIZE, static_cast<void*>(&size), &is_set);
   }
   return is_set ? *size : 0;
 }
 
-/// Null unless libdpm knows that attribute of the world better than the host does.
+/// Null unless libdpm knows that attribute of the world better than the native MPI does.
 const int* own_attribute(int key) {
   if (key == MPI_UNIVERSE_SIZE) {
     static const int size = std::max(rte::universe_size(launchers_universe_size()), comm::world().size);
@@ -89,18 +89,18 @@ const int* own_attribute(int key) {
   static constexpr int tolerates_faults = 1;
   if (key == MPI_FT && is_resilient(comm::world().self.job)) return &tolerates_faults;
 #endif
-  const std::optional<rte::Birth>& birth = rte::own_birth();
-  return key == MPI_APPNUM && birth ? &birth->program : nullptr;
+  const std::optional<rte::LaunchEnvironment>& launch = rte::own_launch_environment();
+  return key == MPI_APPNUM && launch ? &launch->program : nullptr;
 }
 
 /// A program that uses a merged communicator as its world asks that for the world's attributes.
-int get_attribute(auto* host, MPI_Comm comm, int key, void* value, int* flag) {
-  if (!comm::is_world_open()) return host(comm, key, value, flag);
+int get_attribute(auto* native, MPI_Comm comm, int key, void* value, int* flag) {
+  if (!comm::is_world_open()) return native(comm, key, value, flag);
   const bool spans = is_predefined_key(key) && Spanning::find(comm) != nullptr;
   if (spans) comm = comm::world().comm;
   const bool may_be_ours = (spans || comm == MPI_COMM_WORLD) && value != nullptr && flag != nullptr;
   const int* answer = may_be_ours ? own_attribute(key) : nullptr;
-  if (answer == nullptr) return host(comm, key, value, flag);
+  if (answer == nullptr) return native(comm, key, value, flag);
   *static_cast<const int**>(value) = answer;
   *flag = 1;
   return MPI_SUCCESS;
@@ -120,11 +120,11 @@ DPM_ROUTE(MPI_Comm_set_info, 2, set_info)
 DPM_ENTRY(MPI_Comm_compare, (MPI_Comm first, MPI_Comm second, int* result)) {
   const Spanning* ours = Spanning::find(first);
   if (ours == nullptr) ours = Spanning::find(second);
-  if (ours == nullptr) return HOST(MPI_Comm_compare)(first, second, result);
+  if (ours == nullptr) return NATIVE(MPI_Comm_compare)(first, second, result);
   return guard("MPI_Comm_compare", *ours, [&] { require(result, "result") = compare(first, second); });
 }
 
-DPM_ENTRY_AS_DECLARED(MPI_Comm_get_attr, 4) { return get_attribute(HOST(MPI_Comm_get_attr), DPM_ARGUMENTS(4)); }
-DPM_ENTRY_AS_DECLARED(MPI_Attr_get, 4) { return get_attribute(HOST(MPI_Attr_get), DPM_ARGUMENTS(4)); }
+DPM_ENTRY_AS_DECLARED(MPI_Comm_get_attr, 4) { return get_attribute(NATIVE(MPI_Comm_get_attr), DPM_ARGUMENTS(4)); }
+DPM_ENTRY_AS_DECLARED(MPI_Attr_get, 4) { return get_attribute(NATIVE(MPI_Attr_get), DPM_ARGUMENTS(4)); }
 
 }  // namespace libdpm::api

@@ -1,4 +1,4 @@
-// Calls that would succeed on a stand-in with a wrong answer, and that libdpm does not support: the hosts' own.
+// Calls that would succeed on a stand-in with a wrong answer, and that libdpm does not support: the MPIs' own.
 
 #include "api/entry/route.hpp"
 #include "api/objects/requests.hpp"
@@ -36,7 +36,7 @@ DPM_ENTRY(MPIX_Waitall_enqueue, (int count, MPI_Request handles[], MPI_Status* s
   for (int index = 0; handles != nullptr && index < count; ++index) {
     if (const Request* ours = Request::find(handles[index])) return ours->refuse("MPIX_Waitall_enqueue");
   }
-  return HOST(MPIX_Waitall_enqueue)(count, handles, statuses);
+  return NATIVE(MPIX_Waitall_enqueue)(count, handles, statuses);
 }
 #endif
 

@@ -1,6 +1,6 @@
 #include "api/calls/sessions.hpp"
 
-#include "comm/host/world.hpp"
+#include "comm/native/world.hpp"
 
 #if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
 
@@ -11,11 +11,12 @@
 #include "api/calls/lifecycle.hpp"
 #include "api/entry/errors.hpp"
 #include "api/entry/export.hpp"
+#include "api/entry/runtime.hpp"
 #include "api/objects/groups.hpp"
 #include "api/objects/requests.hpp"
-#include "comm/engine/engine.hpp"
-#include "rte/launch/birth.hpp"
-#include "rte/launch/check_in.hpp"
+#include "comm/engine/progress_engine.hpp"
+#include "rte/job/launch_environment.hpp"
+#include "rte/startup/check_in.hpp"
 
 namespace libdpm::api {
 namespace {
@@ -27,15 +28,15 @@ constexpr const char* this_rank = "mpi://SELF";
 MPI_Comm communicator_of(MPI_Session session, const char* set, const char* tag) {
   MPI_Group group = MPI_GROUP_NULL;
   MPI_Comm comm = MPI_COMM_NULL;
-  HOST_CALL(MPI_Group_from_session_pset, session, set, &group);
-  HOST_CALL(MPI_Comm_create_from_group, group, tag, MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
-  HOST_CALL(MPI_Group_free, &group);
+  NATIVE_CALL(MPI_Group_from_session_pset, session, set, &group);
+  NATIVE_CALL(MPI_Comm_create_from_group, group, tag, MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
+  NATIVE_CALL(MPI_Group_free, &group);
   return comm;
 }
 
 int size_of(MPI_Group group) {
   int size = 0;
-  HOST_CALL(MPI_Group_size, group, &size);
+  NATIVE_CALL(MPI_Group_size, group, &size);
   return size;
 }
 
@@ -49,9 +50,9 @@ class Sessions {
     Request::has_concurrent_callers = true;  // each session has a thread level of its own
     if (count_++ > 0) return;
     MPI_Group all = MPI_GROUP_NULL;
-    HOST_CALL(MPI_Group_from_session_pset, session, all_ranks, &all);
+    NATIVE_CALL(MPI_Group_from_session_pset, session, all_ranks, &all);
     ranks_ = size_of(all);
-    HOST_CALL(MPI_Group_free, &all);
+    NATIVE_CALL(MPI_Group_free, &all);
   }
 
   void remove() {
@@ -69,7 +70,7 @@ class Sessions {
     if (ranks_ == 1 || is_spawned()) begin_together();
     const std::lock_guard lock(mutex_);
     if (comm::is_world_open()) return;
-    if (comm::Engine::running() != nullptr) {
+    if (running_engine() != nullptr) {
       fail(Failure::other, "libdpm has ended with the last session or MPI_Finalize, and cannot begin again");
     }
     begin(std::nullopt, communicator_of(own_session(), this_rank, "libdpm.job"));
@@ -94,10 +95,10 @@ class Sessions {
   }
 
  private:
-  static bool is_spawned() { return rte::own_birth() && rte::own_birth()->has_parent; }
+  static bool is_spawned() { return rte::own_launch_environment() && rte::own_launch_environment()->has_parent; }
 
   MPI_Session own_session() {
-    if (own_ == MPI_SESSION_NULL) HOST_CALL(MPI_Session_init, MPI_INFO_NULL, MPI_ERRORS_RETURN, &own_);
+    if (own_ == MPI_SESSION_NULL) NATIVE_CALL(MPI_Session_init, MPI_INFO_NULL, MPI_ERRORS_RETURN, &own_);
     return own_;
   }
 
@@ -109,17 +110,17 @@ class Sessions {
     if (serves_the_world_model || std::exchange(have_met_, true)) return;
     MPI_Comm all = communicator_of(own_session(), all_ranks, "libdpm.world");
     // A process can be in one job only, and only once.
-    int is_taken = is_serving_ || comm::Engine::running() != nullptr;
-    HOST_CALL(MPI_Allreduce, MPI_IN_PLACE, &is_taken, 1, MPI_INT, MPI_LOR, all);
-    if (is_taken) return HOST_CALL(MPI_Comm_free, &all);
-    begin(rte::own_birth(), all);
+    int is_taken = is_serving_ || running_engine() != nullptr;
+    NATIVE_CALL(MPI_Allreduce, MPI_IN_PLACE, &is_taken, 1, MPI_INT, MPI_LOR, all);
+    if (is_taken) return NATIVE_CALL(MPI_Comm_free, &all);
+    begin(rte::own_launch_environment(), all);
     meet_parents();
   }
 
-  void begin(const std::optional<rte::Birth>& birth, MPI_Comm members) {
+  void begin(const std::optional<rte::LaunchEnvironment>& launch, MPI_Comm members) {
     members_ = members;
     self_ = communicator_of(own_session(), this_rank, "libdpm.self");
-    begin_service(birth, members_, self_);
+    begin_service(launch, members_, self_);
     is_serving_ = true;
   }
 
@@ -128,10 +129,10 @@ class Sessions {
     have_met_ = false;
     if (std::exchange(is_serving_, false)) {
       end_service();
-      HOST_CALL(MPI_Comm_free, &members_);
-      HOST_CALL(MPI_Comm_free, &self_);
+      NATIVE_CALL(MPI_Comm_free, &members_);
+      NATIVE_CALL(MPI_Comm_free, &self_);
     }
-    if (own_ != MPI_SESSION_NULL) HOST_CALL(MPI_Session_finalize, &own_);
+    if (own_ != MPI_SESSION_NULL) NATIVE_CALL(MPI_Session_finalize, &own_);
     rte::check_out();
   }
 
@@ -171,33 +172,33 @@ bool has_sessions() { return sessions.are_open(); }
 
 DPM_ENTRY(MPI_Session_init, (MPI_Info info, MPI_Errhandler handler, MPI_Session* session)) {
   int code = guard("MPI_Session_init", CommErrors(), prepare_process);
-  if (code == MPI_SUCCESS) code = HOST(MPI_Session_init)(info, handler, session);
+  if (code == MPI_SUCCESS) code = NATIVE(MPI_Session_init)(info, handler, session);
   return code != MPI_SUCCESS ? code : guard("MPI_Session_init", CommErrors(), [&] { sessions.add(*session); });
 }
 
 DPM_ENTRY(MPI_Session_finalize, (MPI_Session * session)) {
-  const int code = HOST(MPI_Session_finalize)(session);
+  const int code = NATIVE(MPI_Session_finalize)(session);
   return code != MPI_SUCCESS ? code : guard("MPI_Session_finalize", CommErrors(), [] { sessions.remove(); });
 }
 
 DPM_ENTRY(MPI_Group_from_session_pset, (MPI_Session session, const char* set, MPI_Group* group)) {
-  const int code = HOST(MPI_Group_from_session_pset)(session, set, group);
+  const int code = NATIVE(MPI_Group_from_session_pset)(session, set, group);
   if (code != MPI_SUCCESS || !is_resilient_world(set)) return code;
   return guard("MPI_Group_from_session_pset", CommErrors(), [&] {
-    HOST_CALL(MPI_Group_free, group);
+    NATIVE_CALL(MPI_Group_free, group);
     require_service();
     *group = SpanningGroup::publish(Group(Run{comm::world().self.job, 0, comm::world().size}));
   });
 }
 
 DPM_ENTRY(MPI_Session_get_pset_info, (MPI_Session session, const char* set, MPI_Info* info)) {
-  const int code = HOST(MPI_Session_get_pset_info)(session, set, info);
+  const int code = NATIVE(MPI_Session_get_pset_info)(session, set, info);
   if (code != MPI_SUCCESS || !is_resilient_world(set)) return code;
-  return HOST(MPI_Info_set)(*info, "mpi_size", std::to_string(rte::own_birth()->size).c_str());
+  return NATIVE(MPI_Info_set)(*info, "mpi_size", std::to_string(rte::own_launch_environment()->size).c_str());
 }
 
 DPM_ENTRY(MPI_Finalize, ()) {
-  const int code = HOST(MPI_Finalize)();
+  const int code = NATIVE(MPI_Finalize)();
   return code != MPI_SUCCESS ? code : guard("MPI_Finalize", CommErrors(), [] { sessions.note_finalize(); });
 }
 

@@ -3,7 +3,7 @@
 #include "api/calls/constructors.hpp"
 #include "api/entry/route.hpp"
 #include "api/objects/info.hpp"
-#include "comm/host/world.hpp"
+#include "comm/native/world.hpp"
 #include "comm/run/steps.hpp"
 #include "rte/net/address.hpp"
 #include "rte/placement/locality.hpp"
@@ -104,7 +104,7 @@ void split_unguided(Spanning& comm, int key, MPI_Info info, MPI_Comm* result) {
   Spanning* made = Spanning::find(*result);
   if (made == nullptr) return;
   made->hints[resource_key] = type;
-  if (info != MPI_INFO_NULL) HOST_CALL(MPI_Info_set, info, resource_key, type.c_str());
+  if (info != MPI_INFO_NULL) NATIVE_CALL(MPI_Info_set, info, resource_key, type.c_str());
 }
 #endif
 

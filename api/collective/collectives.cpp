@@ -24,7 +24,7 @@ class CollectiveRequest final : public Pending {
   CollectiveRequest(auto&& plan, const comm::Scope& scope, const Spanning& comm, Persistence persistence)
       : Pending(comm.shared_from_this()), collective_(plan), scope_(scope) {
     if (persistence == Persistence::persistent) communicator_ = comm.shared_communicator();
-    if (collective_.schedule().sequel() != nullptr) tuning_ = comm.communicator().tuning;
+    if (collective_.schedule().continuation() != nullptr) tuning_ = comm.communicator().tuning;
   }
 
   void start() override { collective_.start(scope_); }
@@ -39,7 +39,7 @@ class CollectiveRequest final : public Pending {
   comm::Collective collective_;
   comm::Scope scope_;
   comm::CommunicatorPtr communicator_;
-  /// The program may free the communicator before the sequel is planned.
+  /// The program may free the communicator before the continuation is planned.
   std::shared_ptr<const comm::Tuning> tuning_;
 };
 
@@ -48,14 +48,14 @@ plan::Setting setting_of(const comm::Communicator& communicator, Attendance atte
 }
 
 /// What `prepare` gives. If it throws, this rank will not take part, and the others hear why.
-auto or_call_off(comm::Communicator& communicator, const comm::Scope& scope, auto&& prepare) {
+auto or_fail_collective(comm::Communicator& communicator, const comm::Scope& scope, auto&& prepare) {
   try {
     return prepare();
   } catch (const Error& error) {
-    communicator.call_off(scope, error);
+    communicator.fail_collective(scope, error);
     throw;
   } catch (const std::bad_alloc&) {
-    communicator.call_off(scope, out_of_memory());
+    communicator.fail_collective(scope, out_of_memory());
     throw;
   }
 }
@@ -89,7 +89,7 @@ struct Forms<Plan> {
     if (known != nullptr) return repeat(*known, comm.communicator());
     const comm::Scope scope = comm.communicator().next_scope();
     RecentPlans::Call call(kind(), arguments...);
-    auto collective = or_call_off(comm.communicator(), scope, [&] {
+    auto collective = or_fail_collective(comm.communicator(), scope, [&] {
       if (!comm.recent_plans) comm.recent_plans = std::make_shared<RecentPlans>();
       auto planned = std::make_unique<comm::Collective>(
           [&] { return schedule_for(comm.communicator(), Attendance::throughout, arguments...); });
@@ -113,7 +113,7 @@ struct Forms<Plan> {
   static void publish(Arguments... arguments, Spanning& comm, Persistence persistence, MPI_Request* request) {
     const comm::Scope scope = comm.communicator().next_scope();
     const auto plan = [&] { return schedule_for(comm.communicator(), Attendance::at_completion, arguments...); };
-    or_call_off(comm.communicator(), scope, [&] {
+    or_fail_collective(comm.communicator(), scope, [&] {
       require(request, "request");
       Request::publish(std::make_unique<CollectiveRequest>(plan, scope, comm, persistence), persistence, request);
     });

@@ -1,7 +1,7 @@
 #include "api/collective/plans.hpp"
 
 #include "comm/data/layout.hpp"
-#include "comm/host/host.hpp"
+#include "comm/native/native_mpi.hpp"
 #include "rte/base/error.hpp"
 
 namespace libdpm::api::plan {
@@ -154,7 +154,7 @@ comm::Operands operands_of(const Setting& setting, const Combined& data, MPI_Cou
                           comm::Reduction(data.op, data.type), setting.attendance};
   if (operands.reduction.is_users()) {
     int commutes = 0;
-    HOST_CALL(MPI_Op_commutative, data.op, &commutes);
+    NATIVE_CALL(MPI_Op_commutative, data.op, &commutes);
     operands.commutes = commutes != 0;
   }
   return operands;

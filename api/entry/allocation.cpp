@@ -4,16 +4,16 @@
 #include <mutex>
 #include <new>
 
-#include "comm/engine/engine.hpp"
+#include "api/entry/runtime.hpp"
 #include "rte/base/memory_reserve.hpp"
 
 namespace {
 
 /// Whether this may be the helper, or a thread that holds the lock. Any other has a call that can fail.
 bool may_be_making_progress() {
-  libdpm::comm::Engine* const engine = libdpm::comm::Engine::running();
+  libdpm::comm::ProgressEngine* const engine = libdpm::api::running_engine();
   if (engine == nullptr) return false;
-  return libdpm::rte::has_claim_on_memory_reserve() || !std::unique_lock(engine->monitor(), std::try_to_lock);
+  return libdpm::rte::has_claim_on_memory_reserve() || !std::unique_lock(engine->progress_lock(), std::try_to_lock);
 }
 
 void* allocate_or_draw_on_reserve(void* (*allocate)(std::size_t), std::size_t size) {

@@ -8,14 +8,13 @@
 #include <mutex>
 
 #include "api/entry/export.hpp"
-#include "api/entry/handler.hpp"
-#include "api/extensions/public.hpp"
-#include "api/objects/spanning.hpp"
-#include "comm/host/world.hpp"
-#include "dpm/leaving.hpp"
+#include "api/entry/public.hpp"
+#include "comm/native/native_mpi.hpp"
+#include "comm/native/world.hpp"
 #include "rte/base/log.hpp"
 #include "rte/base/settings.hpp"
-#include "rte/launch/singleton.hpp"
+#include "rte/startup/singleton.hpp"
+#include "rte/workarounds/mpich.hpp"
 
 namespace libdpm::api {
 namespace {
@@ -24,16 +23,14 @@ bool is_ulfm_class(int code) {
   return code == MPIX_ERR_PROC_FAILED || code == MPIX_ERR_PROC_FAILED_PENDING || code == MPIX_ERR_REVOKED;
 }
 
-int class_of(int code) { return is_ulfm_class(code) ? code : comm::class_of(code); }
-
 int class_for(Failure failure) {
   if (failure == Failure::revoked) return MPIX_ERR_REVOKED;
   if (failure == Failure::process_failed_pending) return MPIX_ERR_PROC_FAILED_PENDING;
   if (failure == Failure::process_aborted && follows_ulfm()) return MPIX_ERR_PROC_FAILED;
-  return comm::host_error_class(failure);
+  return comm::native_error_class(failure);
 }
 
-/// Error codes with our own words. The host numbers them, so that MPI_Error_class works and nothing clashes. The
+/// Error codes with our own words. The native MPI numbers them, so that MPI_Error_class works and nothing clashes. The
 /// words stay here, since MPICH does not keep those of a code in one of its own classes.
 class Codes {
  public:
@@ -48,7 +45,7 @@ class Codes {
     if (recent.size() == codes_per_class) {
       code = recent.front();
       recent.pop_front();
-    } else if (!comm::is_world_open() || HOST(MPI_Add_error_code)(error_class, &code) != MPI_SUCCESS) {
+    } else if (!comm::is_world_open() || NATIVE(MPI_Add_error_code)(error_class, &code) != MPI_SUCCESS) {
       return error_class;
     }
     recent.push_back(code);
@@ -80,16 +77,11 @@ Codes& codes() {
   return *instance;
 }
 
-/// MPI 4 moved errors without a communicator to MPI_COMM_SELF. MPICH still honours a handler set on the world alone.
-MPI_Comm default_communicator() {
-  const comm::World& world = comm::world();
-  const bool is_self = MPI_VERSION >= 4 && Handler::of_comm(world.self_comm).get() != MPI_ERRORS_ARE_FATAL;
-  return is_self ? world.self_comm : world.comm;
-}
-
 std::string describe(const char* call, const Error& error) { return fmt::format("{}: {}", call, error.what()); }
 
 }  // namespace
+
+int class_of(int code) { return is_ulfm_class(code) ? code : comm::class_of(code); }
 
 int error_code(int error_class, const std::string& text) { return codes().code_for(error_class, text); }
 
@@ -110,10 +102,15 @@ bool is_fatal(MPI_Errhandler handler) {
   return handler == MPI_ERRORS_ARE_FATAL;
 }
 
+int abort_native_mpi(MPI_Comm comm, int code) {
+  if (const int refusal = NATIVE(MPI_Abort)(comm, code); refusal != MPI_SUCCESS) return refusal;
+  rte::finish_abort(code);
+}
+
 void die(int code, const std::string& text) {
   rte::report(text);
   rte::abort_if_singleton(comm::is_world_open() ? class_of(code) : EXIT_FAILURE);
-  if (comm::is_world_open()) HOST(MPI_Abort)(comm::world().comm, class_of(code));
+  if (comm::is_world_open()) abort_native_mpi(comm::world().comm, class_of(code));
   std::_Exit(EXIT_FAILURE);
 }
 
@@ -155,29 +152,17 @@ int ErrorTarget::refuse(const char* call) const {
   return raise(call, {Failure::unsupported_operation, "libdpm does not support this call on objects that span jobs"});
 }
 
-void CommErrors::handle(int code, const std::string& text) const {
-  if (!comm::is_world_open()) die(code, text);
-  const MPI_Comm comm = comm_ == MPI_COMM_NULL ? default_communicator() : comm_;
-  // Only compared: a handler of the program's may finalize, and then no reference can be freed.
-  const MPI_Errhandler handler = Handler::of_comm(comm).get();
-  if (!is_fatal(handler)) return static_cast<void>(HOST(MPI_Comm_call_errhandler)(comm, code));
-  if (const Spanning* ours = Spanning::find(comm); ours != nullptr && handler != MPI_ERRORS_ARE_FATAL) {
-    dpm::abort_jobs(ours->communicator().local_group(), class_of(code));
-  }
-  die(code, text);
-}
-
 }  // namespace libdpm::api
 
 DPM_ENTRY(MPI_Error_class, (int code, int* error_class)) {
-  if (!libdpm::api::is_ulfm_class(code) || error_class == nullptr) return HOST(MPI_Error_class)(code, error_class);
+  if (!libdpm::api::is_ulfm_class(code) || error_class == nullptr) return NATIVE(MPI_Error_class)(code, error_class);
   *error_class = code;
   return MPI_SUCCESS;
 }
 
 DPM_ENTRY(MPI_Error_string, (int code, char* text, int* length)) {
   const std::optional<std::string> ours = libdpm::api::codes().text_of(code);
-  if (!ours || text == nullptr || length == nullptr) return HOST(MPI_Error_string)(code, text, length);
+  if (!ours || text == nullptr || length == nullptr) return NATIVE(MPI_Error_string)(code, text, length);
   *length = static_cast<int>(ours->copy(text, MPI_MAX_ERROR_STRING - 1));
   text[*length] = '\0';
   return MPI_SUCCESS;

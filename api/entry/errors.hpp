@@ -29,17 +29,6 @@ class ErrorTarget {
   ~ErrorTarget() = default;
 };
 
-/// A communicator's handler, whoever owns the communicator.
-class CommErrors final : public ErrorTarget {
- public:
-  /// With no valid communicator, it is the one that the host uses for such errors.
-  explicit CommErrors(MPI_Comm comm = MPI_COMM_NULL) : comm_(comm) {}
-  void handle(int code, const std::string& text) const override;
-
- private:
-  MPI_Comm comm_;
-};
-
 /// Runs a call's work, and returns its error code.
 [[gnu::always_inline]] inline int guard(const char* call, const ErrorTarget& target, auto&& work) {
   rte::current_call = call;
@@ -62,6 +51,12 @@ bool follows_ulfm();
 
 /// Whether this handler ends the job.
 bool is_fatal(MPI_Errhandler handler);
+
+/// The class of an error code, ULFM's included.
+int class_of(int code);
+
+/// The native MPI_Abort. It returns only if the native MPI refuses the call.
+int abort_native_mpi(MPI_Comm comm, int code);
 
 /// Says why, and ends this job.
 [[noreturn]] void die(int code, const std::string& text);

@@ -8,7 +8,7 @@
 
 #include <tuple>
 
-#include "comm/host/host.hpp"
+#include "comm/native/native_mpi.hpp"
 
 /// Begins a definition: DPM_ENTRY(MPI_Wait, (MPI_Request* request, MPI_Status* status)) { ... }
 #define DPM_ENTRY(name, parameters)                                                              \

@@ -2,8 +2,8 @@
 
 #include <string_view>
 
-#include "comm/host/host.hpp"
-#include "comm/host/native_activity.hpp"
+#include "comm/native/native_activity.hpp"
+#include "comm/native/native_mpi.hpp"
 
 /// Passes a call of the program's on to the native MPI: return PASS_ON(MPI_Wait, request, status).
 #define PASS_ON(function, ...) ::libdpm::api::pass_on<decltype(function), #function>(__VA_ARGS__)
@@ -20,7 +20,7 @@ consteval bool starts_background_work(std::string_view call) {
 template <class Function, comm::SymbolName Name, class... Arguments>
 [[gnu::noinline]] int pass_on_marked(Arguments... arguments) {
   const comm::NativeCall mark;
-  return comm::host_entry<Function, Name>()(arguments...);
+  return comm::native_entry<Function, Name>()(arguments...);
 }
 
 template <class Function, comm::SymbolName Name, class... Arguments>
@@ -29,7 +29,7 @@ template <class Function, comm::SymbolName Name, class... Arguments>
   constexpr bool never_blocks =
       starts_background_work(Name.text) && !std::string_view(Name.text).starts_with("MPI_Win_");
   if (!never_blocks && comm::NativeCall::are_of_interest()) return pass_on_marked<Function, Name>(arguments...);
-  return comm::host_entry<Function, Name>()(arguments...);
+  return comm::native_entry<Function, Name>()(arguments...);
 }
 
 }  // namespace libdpm::api

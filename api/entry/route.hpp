@@ -1,6 +1,6 @@
 #pragma once
 
-// Sends each call to the host or to libdpm, by who owns the handle that it is made on.
+// Sends each call to the native MPI or to libdpm, by who owns the handle that it is made on.
 //
 // A call's body is a function with MPI's parameters in MPI's order, except that it takes our object, such as a
 // Spanning&, in place of that handle. It returns nothing and throws Errors. Its other parameters may be any types
@@ -20,7 +20,7 @@
     return ::libdpm::api::route<decltype(name), #name, (__VA_ARGS__)>(DPM_ARGUMENTS(count)); \
   }
 
-/// Only where the host has MPI 4.
+/// Only where the native MPI has MPI 4.
 #if MPI_VERSION >= 4
 #define DPM_ROUTE_MPI4 DPM_ROUTE
 #else
@@ -35,12 +35,12 @@
 #define DPM_REFUSE(name, count, Object, position)                                        \
   DPM_ENTRY_AS_DECLARED(name, count) {                                                   \
     if (const auto* ours = Object::find(argument##position)) return ours->refuse(#name); \
-    return HOST(name)(DPM_ARGUMENTS(count));                                             \
+    return NATIVE(name)(DPM_ARGUMENTS(count));                                           \
   }
 
 namespace libdpm::api {
 
-/// Objects of ours have `static Object* find(Handle)`, which gives null for a handle of the host's.
+/// Objects of ours have `static Object* find(Handle)`, which gives null for a native handle.
 template <class Parameter>
 concept IsOurs = std::is_reference_v<Parameter> && std::is_base_of_v<ErrorTarget, std::remove_cvref_t<Parameter>>;
 

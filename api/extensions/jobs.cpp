@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <csignal>
 
-#include "api/extensions/public.hpp"
+#include "api/entry/public.hpp"
+#include "api/entry/runtime.hpp"
 #include "api/objects/spanning.hpp"
 #include "api/objects/task_request.hpp"
 
@@ -46,6 +47,7 @@ std::pair<int, int> state_of(const rte::JobStatus& status, int rank) {
 /// The children may connect before the process manager has told their process ids.
 void await_process_ids(const rte::LaunchedJob& job) {
   comm::wait_until(
+      running_engine(),
       [&] {
         const auto status = job.status();
         return status->ended || std::ranges::all_of(status->ranks, &rte::RankStatus::arrived);
@@ -113,8 +115,9 @@ int DPM_Job_signal(DPM_Job job, int number) {
 }
 
 int DPM_Job_wait(DPM_Job job, int* exit_code) {
-  return guard(__func__, CommErrors(),
-               [&] { await_end(launched(job), exit_code, [] { return false; }).finish(comm::Expecting::processes); });
+  return guard(__func__, CommErrors(), [&] {
+    await_end(launched(job), exit_code, [] { return false; }).finish(running_engine(), comm::Expecting::processes);
+  });
 }
 
 int DPM_Job_iwait(DPM_Job job, int* exit_code, MPI_Request* request) {

@@ -3,33 +3,33 @@
 #include <mutex>
 
 #include "api/objects/spanning.hpp"
-#include "comm/host/host.hpp"
+#include "comm/native/native_mpi.hpp"
 
 namespace libdpm::api {
 namespace {
 
-/// The handler of one of the host's communicators, which the program may free while a request is pending.
-class HostErrors final : public ErrorTarget {
+/// The handler of one of the native communicators, which the program may free while a request is pending.
+class NativeErrors final : public ErrorTarget {
  public:
-  explicit HostErrors(MPI_Comm comm) : comm_(comm) {}
+  explicit NativeErrors(MPI_Comm comm) : comm_(comm) {}
 
   /// It is kept in an attribute, whose deletion tells that the handle is gone.
   static std::shared_ptr<const ErrorTarget> of(MPI_Comm comm) {
     static std::mutex mutex;
     static int key = MPI_KEYVAL_INVALID;
     const std::lock_guard lock(mutex);
-    if (key == MPI_KEYVAL_INVALID) HOST_CALL(MPI_Comm_create_keyval, MPI_COMM_NULL_COPY_FN, forget, &key, nullptr);
+    if (key == MPI_KEYVAL_INVALID) NATIVE_CALL(MPI_Comm_create_keyval, MPI_COMM_NULL_COPY_FN, forget, &key, nullptr);
     Kept* kept = nullptr;
     int is_set = 0;
-    HOST_CALL(MPI_Comm_get_attr, comm, key, static_cast<void*>(&kept), &is_set);
-    if (!is_set) HOST_CALL(MPI_Comm_set_attr, comm, key, kept = new Kept(std::make_shared<HostErrors>(comm)));
+    NATIVE_CALL(MPI_Comm_get_attr, comm, key, static_cast<void*>(&kept), &is_set);
+    if (!is_set) NATIVE_CALL(MPI_Comm_set_attr, comm, key, kept = new Kept(std::make_shared<NativeErrors>(comm)));
     return *kept;
   }
 
   void handle(int code, const std::string& text) const override { CommErrors(comm_).handle(code, text); }
 
  private:
-  using Kept = std::shared_ptr<HostErrors>;
+  using Kept = std::shared_ptr<NativeErrors>;
 
   static int forget(MPI_Comm, int, void* value, void*) {
     const std::unique_ptr<Kept> kept(static_cast<Kept*>(value));
@@ -44,7 +44,7 @@ class HostErrors final : public ErrorTarget {
 
 std::shared_ptr<const ErrorTarget> lasting_errors_of(MPI_Comm comm) {
   Spanning* ours = Spanning::find(comm);
-  return ours != nullptr ? ours->shared_from_this() : HostErrors::of(comm);
+  return ours != nullptr ? ours->shared_from_this() : NativeErrors::of(comm);
 }
 
 }  // namespace libdpm::api

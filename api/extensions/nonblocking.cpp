@@ -3,10 +3,10 @@
 #include "api/extensions/nonblocking.hpp"
 
 #include "api/calls/dynamic.hpp"
+#include "api/entry/public.hpp"
 #include "api/extensions/lasting_errors.hpp"
-#include "api/extensions/public.hpp"
 #include "api/objects/task_request.hpp"
-#include "comm/host/host.hpp"
+#include "comm/native/native_mpi.hpp"
 #include "comm/run/steps.hpp"
 
 namespace libdpm::api {
@@ -34,9 +34,9 @@ int start_meeting(const char* call, dpm::Role role, const char* port, MPI_Info i
 
 comm::Task<bool> disconnect_within_job(MPI_Comm comm) {
   MPI_Request barrier = MPI_REQUEST_NULL;
-  HOST_CALL(MPI_Ibarrier, comm, &barrier);
-  co_await comm::host_request(barrier);
-  HOST_CALL(MPI_Comm_free, &comm);
+  NATIVE_CALL(MPI_Ibarrier, comm, &barrier);
+  co_await comm::native_request(barrier);
+  NATIVE_CALL(MPI_Comm_free, &comm);
   co_return false;
 }
 

@@ -8,8 +8,9 @@
 #include <climits>
 
 #include "api/entry/export.hpp"
+#include "api/entry/public.hpp"
+#include "api/entry/runtime.hpp"
 #include "api/extensions/lasting_errors.hpp"
-#include "api/extensions/public.hpp"
 #include "api/objects/groups.hpp"
 #include "api/objects/spanning.hpp"
 #include "api/objects/task_request.hpp"
@@ -51,7 +52,7 @@ int serve(const char* call, MPI_Comm comm, auto&& work) {
   });
 }
 
-void start(MPI_Comm comm, MPI_Request* request, auto&& begin) {
+void start_request(MPI_Comm comm, MPI_Request* request, auto&& begin) {
   require(request, "request") = MPI_REQUEST_NULL;
   const std::shared_ptr<const ErrorTarget> errors = lasting_errors_of(comm);
   Request::publish(std::make_unique<TaskRequest>(errors, begin()), Persistence::once, request);
@@ -60,8 +61,8 @@ void start(MPI_Comm comm, MPI_Request* request, auto&& begin) {
 Task<bool> agree_natively(MPI_Comm comm, int* flag) {
   const int own = require(flag, "flag");
   MPI_Request request = MPI_REQUEST_NULL;
-  HOST_CALL(MPI_Iallreduce, &own, flag, 1, MPI_INT, MPI_BAND, comm, &request);
-  co_await comm::host_request(request);
+  NATIVE_CALL(MPI_Iallreduce, &own, flag, 1, MPI_INT, MPI_BAND, comm, &request);
+  co_await comm::native_request(request);
   co_return false;
 }
 
@@ -104,21 +105,21 @@ Task<bool> duplicate_natively(MPI_Comm comm, Store store) {
   require_store(store);
   MPI_Comm copy = MPI_COMM_NULL;
   MPI_Request request = MPI_REQUEST_NULL;
-  HOST_CALL(MPI_Comm_idup, comm, &copy, &request);
-  co_await comm::host_request(request);
+  NATIVE_CALL(MPI_Comm_idup, comm, &copy, &request);
+  co_await comm::native_request(request);
   store(copy);
   co_return false;
 }
 
 void begin_shrink(MPI_Comm comm, const Spanning* ours, const Store& store, MPI_Request* request) {
-  start(comm, request,
-        [&] { return ours != nullptr ? shrink_to_survivors(*ours, store) : duplicate_natively(comm, store); });
+  start_request(comm, request,
+                [&] { return ours != nullptr ? shrink_to_survivors(*ours, store) : duplicate_natively(comm, store); });
 }
 
 void shrink(MPI_Comm comm, const Spanning* ours, MPI_Comm* result) {
   // Unlike a duplicate, a split leaves attributes and topology behind.
-  if (ours == nullptr) return HOST_CALL(MPI_Comm_split, comm, 0, 0, &require(result, "newcomm"));
-  shrink_to_survivors(*ours, store_in(result)).finish(Expecting::message);
+  if (ours == nullptr) return NATIVE_CALL(MPI_Comm_split, comm, 0, 0, &require(result, "newcomm"));
+  shrink_to_survivors(*ours, store_in(result)).finish(running_engine(), Expecting::message);
 }
 
 void revoke(const Spanning* ours) {
@@ -153,13 +154,13 @@ using namespace libdpm;
 using namespace libdpm::api;
 
 DPM_ULFM_ENTRY(MPIX_Comm_revoke, (MPI_Comm comm), (comm), api::revoke(ours))
-DPM_ULFM_ENTRY(MPIX_Comm_is_revoked, (MPI_Comm comm, int* flag), (comm, flag), comm::make_progress();
+DPM_ULFM_ENTRY(MPIX_Comm_is_revoked, (MPI_Comm comm, int* flag), (comm, flag), comm::make_progress(running_engine());
                require(flag, "flag") = ours != nullptr && ours->communicator().context().is_revoked())
 
 DPM_ULFM_ENTRY(MPIX_Comm_agree, (MPI_Comm comm, int* flag), (comm, flag),
-               agree(comm, ours, flag).finish(ours != nullptr ? Expecting::message : Expecting::data))
+               agree(comm, ours, flag).finish(running_engine(), ours != nullptr ? Expecting::message : Expecting::data))
 DPM_ULFM_ENTRY(MPIX_Comm_iagree, (MPI_Comm comm, int* flag, MPI_Request* request), (comm, flag, request),
-               start(comm, request, [&] { return agree(comm, ours, flag); }))
+               start_request(comm, request, [&] { return agree(comm, ours, flag); }))
 
 DPM_ULFM_ENTRY(MPIX_Comm_shrink, (MPI_Comm comm, MPI_Comm* result), (comm, result), shrink(comm, ours, result))
 DPM_ULFM_ENTRY(MPIX_Comm_ishrink, (MPI_Comm comm, MPI_Comm* result, MPI_Request* request), (comm, result, request),
@@ -187,6 +188,6 @@ int DPM_Comm_get_failed(MPI_Comm comm, MPI_Group* failed) {
 }
 
 int DPM_Comm_shrink(MPI_Comm comm, MPI_Comm* result) {
-  if (Spanning::find(comm) == nullptr) return HOST(MPI_Comm_split)(comm, 0, 0, result);
+  if (Spanning::find(comm) == nullptr) return NATIVE(MPI_Comm_split)(comm, 0, 0, result);
   return serve(__func__, comm, [&](const Spanning* ours) { shrink(comm, ours, result); });
 }

@@ -53,13 +53,13 @@ void finish(auto&& call, const MPI_Fint* info, MPI_Fint* request, MPI_Fint* code
 
 /// Offsets are MPI_Fint or MPI_Aint.
 template <auto Function, Partners Kind, class Offset>
-void exchange(auto* host, void* send, MPI_Fint* send_counts, Offset* send_offsets, MPI_Fint* send_types, void* receive,
-              MPI_Fint* receive_counts, Offset* receive_offsets, MPI_Fint* receive_types, MPI_Fint* comm,
+void exchange(auto* native, void* send, MPI_Fint* send_counts, Offset* send_offsets, MPI_Fint* send_types,
+              void* receive, MPI_Fint* receive_counts, Offset* receive_offsets, MPI_Fint* receive_types, MPI_Fint* comm,
               auto*... rest) {
   const Spanning* ours = Spanning::find(PMPI_Comm_f2c(*comm));
   if (ours == nullptr) {
-    return host(send, send_counts, send_offsets, send_types, receive, receive_counts, receive_offsets, receive_types,
-                comm, rest...);
+    return native(send, send_counts, send_offsets, send_types, receive, receive_counts, receive_offsets, receive_types,
+                  comm, rest...);
   }
   const auto [outgoing, incoming] = count_partners(Kind, ours->communicator());
   const auto sent = types_from_fortran(send_types, buffer_from_fortran(send) == MPI_IN_PLACE ? 0 : outgoing);
@@ -78,7 +78,7 @@ void exchange(auto* host, void* send, MPI_Fint* send_counts, Offset* send_offset
   DPM_FORTRAN_ENTRY name(void* send, MPI_Fint* send_counts, Offset* send_offsets, MPI_Fint* send_types, void* receive, \
                          MPI_Fint* receive_counts, Offset* receive_offsets, MPI_Fint* receive_types, MPI_Fint* comm,   \
                          DPM_UNWRAP parameters) {                                                                      \
-    exchange<function, Partners::kind>(DPM_FORTRAN_HOST(name), send, send_counts, send_offsets, send_types, receive,   \
+    exchange<function, Partners::kind>(DPM_FORTRAN_NATIVE(name), send, send_counts, send_offsets, send_types, receive, \
                                        receive_counts, receive_offsets, receive_types, comm, DPM_UNWRAP arguments);    \
   }
 

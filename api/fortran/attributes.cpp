@@ -1,5 +1,5 @@
-// Both hosts' bindings read attributes without any C call of MPI's, so they would miss the predefined ones that libdpm
-// keeps. The error code is optional in the mpi_f08 module.
+// The bindings of both MPIs read attributes without any C call of MPI's, so they would miss the predefined ones that
+// libdpm keeps. The error code is optional in the mpi_f08 module.
 
 #include "api/calls/queries.hpp"
 #include "api/fortran/binding.hpp"
@@ -35,7 +35,7 @@ bool of_window(MPI_Fint handle, int key, MPI_Aint* value, MPI_Fint* flag) {
   DPM_FORTRAN_ENTRY name(MPI_Fint* handle, MPI_Fint* key, std::add_pointer_t<Value> value, MPI_Fint* flag, \
                          MPI_Fint* code) {                                                                 \
     if (!answer(*handle, key_from_fortran(*key), value, flag))                                             \
-      return DPM_FORTRAN_HOST(name)(handle, key, value, flag, code);                                       \
+      return DPM_FORTRAN_NATIVE(name)(handle, key, value, flag, code);                                     \
     if (code != nullptr) *code = MPI_SUCCESS;                                                              \
   }
 

@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 
 #include "api/entry/errors.hpp"
-#include "comm/host/host.hpp"
+#include "comm/native/native_mpi.hpp"
 
 namespace libdpm::api {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// The hosts' Fortran bindings reach libdpm through the C functions, except for the few that look inside a handle, and
+// The native Fortran bindings reach libdpm through the C functions, except for the few that look inside a handle, and
 // so would see its stand-in. libdpm defines those itself, under the names that gfortran, flang and ifx give them.
 
 #include <mpi.h>
@@ -8,8 +8,8 @@
 /// Begins the definition of one.
 #define DPM_FORTRAN_ENTRY extern "C" __attribute__((visibility("default"))) void
 
-/// In such a definition: the host's binding of the same name.
-#define DPM_FORTRAN_HOST(name)                                                                                    \
+/// In such a definition: the native binding of the same name.
+#define DPM_FORTRAN_NATIVE(name)                                                                                  \
   [](const void* caller) {                                                                                        \
     static auto* const binding = reinterpret_cast<decltype(&(name))>(::libdpm::api::find_binding(#name, caller)); \
     return binding;                                                                                               \

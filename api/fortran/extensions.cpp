@@ -3,8 +3,8 @@
 #include <deque>
 
 #include "api/calls/dynamic.hpp"
+#include "api/entry/public.hpp"
 #include "api/extensions/nonblocking.hpp"
-#include "api/extensions/public.hpp"
 #include "rte/base/text.hpp"
 
 #define DPM_FORTRAN_HALF extern "C" __attribute__((visibility("default"))) int

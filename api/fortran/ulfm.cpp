@@ -2,7 +2,7 @@
 
 #include "api/extensions/ulfm.hpp"
 
-#include "api/extensions/public.hpp"
+#include "api/entry/public.hpp"
 #include "api/fortran/binding.hpp"
 
 namespace {
@@ -17,9 +17,9 @@ int give(MPI_Fint* result, auto&& to_fortran, auto&& call) {
 }
 
 // In MPICH these are macros.
-MPI_Fint of_comm(MPI_Comm comm) { return PMPI_Comm_c2f(comm); }
-MPI_Fint of_group(MPI_Group group) { return PMPI_Group_c2f(group); }
-MPI_Fint of_request(MPI_Request request) { return PMPI_Request_c2f(request); }
+MPI_Fint comm_to_fortran(MPI_Comm comm) { return PMPI_Comm_c2f(comm); }
+MPI_Fint group_to_fortran(MPI_Group group) { return PMPI_Group_c2f(group); }
+MPI_Fint request_to_fortran(MPI_Request request) { return PMPI_Request_c2f(request); }
 
 }  // namespace
 
@@ -36,23 +36,25 @@ DPM_FORTRAN_ENTRY mpix_comm_agree_(const MPI_Fint* comm, MPI_Fint* flag, MPI_Fin
 }
 
 DPM_FORTRAN_ENTRY mpix_comm_iagree_(const MPI_Fint* comm, MPI_Fint* flag, MPI_Fint* request, MPI_Fint* code) {
-  *code = give<MPI_Request>(
-      request, of_request, [&](MPI_Request* started) { return MPIX_Comm_iagree(PMPI_Comm_f2c(*comm), flag, started); });
+  *code = give<MPI_Request>(request, request_to_fortran, [&](MPI_Request* started) {
+    return MPIX_Comm_iagree(PMPI_Comm_f2c(*comm), flag, started);
+  });
 }
 
 DPM_FORTRAN_ENTRY mpix_comm_shrink_(const MPI_Fint* comm, MPI_Fint* result, MPI_Fint* code) {
-  *code = give<MPI_Comm>(result, of_comm, [&](MPI_Comm* made) { return MPIX_Comm_shrink(PMPI_Comm_f2c(*comm), made); });
+  *code = give<MPI_Comm>(result, comm_to_fortran,
+                         [&](MPI_Comm* made) { return MPIX_Comm_shrink(PMPI_Comm_f2c(*comm), made); });
 }
 
 DPM_FORTRAN_ENTRY mpix_comm_ishrink_(const MPI_Fint* comm, MPI_Fint* result, MPI_Fint* request, MPI_Fint* code) {
-  const auto store = [result](MPI_Comm made) { *result = of_comm(made); };
-  *code = give<MPI_Request>(request, of_request, [&](MPI_Request* started) {
+  const auto store = [result](MPI_Comm made) { *result = comm_to_fortran(made); };
+  *code = give<MPI_Request>(request, request_to_fortran, [&](MPI_Request* started) {
     return libdpm::api::start_shrink(PMPI_Comm_f2c(*comm), store, started);
   });
 }
 
 DPM_FORTRAN_ENTRY mpix_comm_get_failed_(const MPI_Fint* comm, MPI_Fint* failed, MPI_Fint* code) {
-  *code = give<MPI_Group>(failed, of_group,
+  *code = give<MPI_Group>(failed, group_to_fortran,
                           [&](MPI_Group* group) { return MPIX_Comm_get_failed(PMPI_Comm_f2c(*comm), group); });
 }
 
@@ -66,6 +68,6 @@ DPM_FORTRAN_ENTRY mpix_comm_failure_ack_(const MPI_Fint* comm, MPI_Fint* code) {
 }
 
 DPM_FORTRAN_ENTRY mpix_comm_failure_get_acked_(const MPI_Fint* comm, MPI_Fint* failed, MPI_Fint* code) {
-  *code = give<MPI_Group>(failed, of_group,
+  *code = give<MPI_Group>(failed, group_to_fortran,
                           [&](MPI_Group* group) { return MPIX_Comm_failure_get_acked(PMPI_Comm_f2c(*comm), group); });
 }

@@ -1,7 +1,8 @@
 /* libdpm's extensions to MPI. A program needs this header only if it uses them.
  *
  * Every function returns an MPI error code, after invoking the error handler of its communicator. Those without one
- * use the handler that the host MPI uses for such calls. All need MPI to be initialized, and are as thread-safe as it.
+ * use the handler that the native MPI uses for such calls. All need MPI to be initialized, and are as thread-safe as
+ * it.
  */
 #ifndef DPM_H
 #define DPM_H
@@ -26,7 +27,7 @@ extern "C" {
  * stay in place, and be left alone, until the request is complete. A failure is reported by the call that completes it.
  *
  * On a communicator of several ranks, the request advances while each rank tests or waits for one of libdpm's
- * requests, or waits on a spanning communicator. It stands still while a rank computes, or blocks in the host MPI.
+ * requests, or waits on a spanning communicator. It stands still while a rank computes, or blocks in the native MPI.
  *
  * MPI_Cancel at the root cancels a spawn, accept or connect for all ranks; elsewhere it does nothing. If it is in time,
  * every rank gets MPI_COMM_NULL and a status for which MPI_Test_cancelled is true, and a spawn's processes are killed.

@@ -71,7 +71,7 @@ class Owner {
 
   Handle get() const noexcept { return handle_; }
   operator Handle() const noexcept { return handle_; }
-  /// One host's null handles are not zero, so `if (owner)` would mislead: use is_null().
+  /// One MPI's null handles are not zero, so `if (owner)` would mislead: use is_null().
   explicit operator bool() const = delete;
   bool is_null() const noexcept { return handle_ == Kind::null(); }
   Handle release() noexcept { return std::exchange(handle_, Kind::null()); }

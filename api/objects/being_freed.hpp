@@ -2,11 +2,11 @@
 
 namespace libdpm::api {
 
-/// An object whose stand-in this thread is giving back to the host.
+/// An object whose stand-in this thread is giving back to the native MPI.
 ///
-/// The host may hand the same handle to another thread before its free call has returned, so the object leaves its
-/// table first. The attributes' delete callbacks still use the handle, and find the object here. They may free others
-/// in turn.
+/// The native MPI may hand the same handle to another thread before its free call has returned, so the object leaves
+/// its table first. The attributes' delete callbacks still use the handle, and find the object here. They may free
+/// others in turn.
 template <class Handle, class Object>
 class BeingFreed {
  public:

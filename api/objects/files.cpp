@@ -3,7 +3,7 @@
 #include <map>
 
 #include "api/entry/export.hpp"
-#include "comm/host/world.hpp"
+#include "comm/native/world.hpp"
 
 namespace libdpm::api {
 namespace {
@@ -11,14 +11,14 @@ namespace {
 std::shared_ptr<MPI_Errhandler> handler_of(MPI_File file) {
   const auto unswapped = comm::SwappedHandler::exclude();
   MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
-  HOST_CALL(MPI_File_get_errhandler, file, &handler);
+  NATIVE_CALL(MPI_File_get_errhandler, file, &handler);
   return {new MPI_Errhandler(handler), [](MPI_Errhandler* reference) {
-            if (comm::is_world_open()) HOST(MPI_Errhandler_free)(reference);
+            if (comm::is_world_open()) NATIVE(MPI_Errhandler_free)(reference);
             delete reference;
           }};
 }
 
-/// The functions behind the program's handlers. A host calls a handler only on a file that is open.
+/// The functions behind the program's handlers. An MPI calls a handler only on a file that is open.
 class HandlerFunctions {
  public:
   void add(MPI_Errhandler handler, MPI_File_errhandler_function* function) {
@@ -54,25 +54,25 @@ MPI_File SpanningFile::publish(std::unique_ptr<comm::File> file) {
   ours->file_ = std::move(file);
   ours->handler_ = handler_of(MPI_FILE_NULL);
   ours->self_ = ours;
-  table.insert(ours->host(), ours.get());
-  return ours->host();
+  table.insert(ours->native(), ours.get());
+  return ours->native();
 }
 
 void SpanningFile::close() {
-  table.erase(host(), this);
+  table.erase(native(), this);
   self_.reset();
   std::exchange(file_, nullptr)->close();
 }
 
 void SpanningFile::set_errhandler(MPI_Errhandler handler) {
-  const comm::SwappedHandler swapped(host(), handler);
-  handler_ = handler_of(host());
+  const comm::SwappedHandler swapped(native(), handler);
+  handler_ = handler_of(native());
 }
 
 MPI_Errhandler SpanningFile::errhandler() const {
-  const comm::SwappedHandler swapped(host(), *handler_);
+  const comm::SwappedHandler swapped(native(), *handler_);
   MPI_Errhandler reference = MPI_ERRHANDLER_NULL;
-  HOST_CALL(MPI_File_get_errhandler, host(), &reference);
+  NATIVE_CALL(MPI_File_get_errhandler, native(), &reference);
   return reference;
 }
 
@@ -81,8 +81,8 @@ void SpanningFile::handle(int code, const std::string& text) const {
   if (!file_ || is_fatal(*handler_)) return handle_without_file(*handler_, code, text);
   // The handler may close the file.
   const std::shared_ptr<const SpanningFile> kept = shared_from_this();
-  comm::SwappedHandler swapped(host(), *handler_);
-  HOST(MPI_File_call_errhandler)(host(), code);
+  comm::SwappedHandler swapped(native(), *handler_);
+  NATIVE(MPI_File_call_errhandler)(native(), code);
   if (!file_) swapped.dismiss();
 }
 
@@ -91,7 +91,7 @@ void DefaultFileErrors::handle(int code, const std::string& text) const {
 }
 
 DPM_ENTRY(MPI_File_create_errhandler, (MPI_File_errhandler_function * function, MPI_Errhandler* handler)) {
-  const int code = HOST(MPI_File_create_errhandler)(function, handler);
+  const int code = NATIVE(MPI_File_create_errhandler)(function, handler);
   if (code == MPI_SUCCESS) handler_functions().add(*handler, function);
   return code;
 }

@@ -1,12 +1,12 @@
 #pragma once
 
 #include "api/entry/errors.hpp"
-#include "comm/host/handle_table.hpp"
 #include "comm/io/file.hpp"
+#include "comm/native/handle_table.hpp"
 
 namespace libdpm::api {
 
-/// A file on a spanning communicator, as the program knows it. Its handle is that of the host's file, which returns
+/// A file on a spanning communicator, as the program knows it. Its handle is that of the native file, which returns
 /// all errors so that the ranks can share them first. The program's error handler is kept here.
 class SpanningFile final : public ErrorTarget, public std::enable_shared_from_this<SpanningFile> {
  public:
@@ -16,7 +16,7 @@ class SpanningFile final : public ErrorTarget, public std::enable_shared_from_th
   static MPI_File publish(std::unique_ptr<comm::File> file);
 
   comm::File& file() const { return *file_; }
-  MPI_File host() const { return file_->host().get(); }
+  MPI_File native() const { return file_->native().get(); }
 
   /// Even if this throws, the file is closed. The caller keeps this object until it has raised the error.
   void close();

@@ -2,16 +2,16 @@
 
 #include <memory>
 
-#include "comm/host/host.hpp"
-#include "comm/host/world.hpp"
+#include "comm/native/native_mpi.hpp"
+#include "comm/native/world.hpp"
 #include "group/algebra.hpp"
 
 namespace libdpm::api {
 
 MPI_Group SpanningGroup::publish(Group members) {
   const ProcessName self = comm::world().self;
-  if (is_subset(members, Group(comm::world().natives))) return comm::host_group_of(members);
-  const MPI_Group handle = comm::host_group_of(Group(Run{self.job, self.rank, 1}));
+  if (is_subset(members, Group(comm::world().natives))) return comm::native_group_of(members);
+  const MPI_Group handle = comm::native_group_of(Group(Run{self.job, self.rank, 1}));
   table.insert(handle, new SpanningGroup(std::move(members)));
   return handle;
 }
@@ -19,7 +19,7 @@ MPI_Group SpanningGroup::publish(Group members) {
 void SpanningGroup::free(MPI_Group& handle) {
   const std::unique_ptr<SpanningGroup> group(find(handle));
   table.erase(handle, group.get());
-  HOST_CALL(MPI_Group_free, &handle);
+  NATIVE_CALL(MPI_Group_free, &handle);
 }
 
 Group group_of(MPI_Group handle) {

@@ -1,11 +1,12 @@
 #pragma once
 
 // A group whose members all share this process's native MPI is that MPI's, wherever it came from, so that its calls
-// take it. Any other has a stand-in: a group of the host's with one member.
+// take it. Any other has a stand-in: a native group with one member.
 
-#include "api/entry/errors.hpp"
-#include "comm/construct/roster.hpp"
-#include "comm/host/handle_table.hpp"
+#include "api/entry/runtime.hpp"
+#include "api/objects/comm_errors.hpp"
+#include "comm/construct/member_list.hpp"
+#include "comm/native/handle_table.hpp"
 #include "group/group.hpp"
 
 namespace libdpm::api {
@@ -22,7 +23,7 @@ class SpanningGroup final : public ErrorTarget {
   void handle(int code, const std::string& text) const override { CommErrors().handle(code, text); }
 
  private:
-  explicit SpanningGroup(Group members) : members_(std::move(members)) {}
+  explicit SpanningGroup(Group members) : members_(runtime().engine, std::move(members)) {}
 
   static inline comm::HandleTable<MPI_Group, SpanningGroup> table;
   /// The program may yet make a communicator of it, after its last one with these members is gone.

@@ -9,7 +9,7 @@ namespace libdpm::api {
 /// MPI_INFO_NULL is empty.
 Info read_info(MPI_Info info);
 
-/// A new object of the host's.
+/// A new native object.
 MPI_Info make_info(const Info& info);
 
 }  // namespace libdpm::api

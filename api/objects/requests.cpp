@@ -2,8 +2,8 @@
 
 #include <mutex>
 
-#include "comm/host/host.hpp"
-#include "comm/transport/monitor.hpp"
+#include "comm/native/native_mpi.hpp"
+#include "comm/transport/progress_lock.hpp"
 #include "comm/transport/recycler.hpp"
 
 namespace libdpm::api {
@@ -58,7 +58,7 @@ Request& Request::take_from_pool() {
   }
   auto request = std::make_unique<Request>();
   // Open MPI gives every request with MPI_PROC_NULL the same handle, so this one names a real rank.
-  HOST_CALL(MPI_Recv_init, nullptr, 0, MPI_BYTE, 0, 0, comm::private_self(), &request->handle_);
+  NATIVE_CALL(MPI_Recv_init, nullptr, 0, MPI_BYTE, 0, 0, comm::private_self(), &request->handle_);
   table.insert(request->handle_, request.get());
   return *request.release();
 }
@@ -147,7 +147,7 @@ void Request::drain_pool() {
   while (first_unused != nullptr) {
     const std::unique_ptr<Request> request(std::exchange(first_unused, first_unused->next_unused_));
     table.erase(request->handle_, request.get());
-    HOST_CALL(MPI_Request_free, &request->handle_);
+    NATIVE_CALL(MPI_Request_free, &request->handle_);
   }
 }
 
@@ -155,9 +155,9 @@ void set_status(MPI_Status* status, int source, int tag, std::size_t size, bool 
   if (status == MPI_STATUS_IGNORE) return;
   status->MPI_SOURCE = source;
   status->MPI_TAG = tag;
-  // Both hosts keep a count of bytes, from which MPI_Get_count and MPI_Get_elements work for any type.
-  HOST(MPI_Status_set_elements_x)(status, MPI_BYTE, size);
-  HOST(MPI_Status_set_cancelled)(status, cancelled);
+  // Both MPIs keep a count of bytes, from which MPI_Get_count and MPI_Get_elements work for any type.
+  NATIVE(MPI_Status_set_elements_x)(status, MPI_BYTE, size);
+  NATIVE(MPI_Status_set_cancelled)(status, cancelled);
 }
 
 }  // namespace libdpm::api

@@ -1,14 +1,14 @@
 #pragma once
 
-// Our requests. Each has a stand-in: an inactive persistent request of the host's, which the host's own wait and test
+// Our requests. Each has a stand-in: an inactive persistent native request, which the native MPI's own wait and test
 // calls pass over, so an array that mixes both kinds can be handed to them as it is.
 
 #include <memory>
 
-#include "api/entry/errors.hpp"
+#include "api/objects/comm_errors.hpp"
 #include "comm/engine/operation.hpp"
-#include "comm/host/handle_table.hpp"
-#include "comm/host/host.hpp"
+#include "comm/native/handle_table.hpp"
+#include "comm/native/native_mpi.hpp"
 
 namespace libdpm::api {
 
@@ -59,9 +59,10 @@ class Request {
   /// Gives the program a handle, and starts the request unless it is persistent.
   static void publish(std::unique_ptr<Pending> pending, Persistence persistence, MPI_Request* handle);
 
-  /// For a send that is over already. The host keeps a complete request for its own sends to nobody, which serves.
+  /// For a send that is over already. The native MPI keeps a complete request for its own sends to nobody, which
+  /// serves.
   static void publish_complete_send(MPI_Request& handle) {
-    HOST_CALL(MPI_Isend, nullptr, 0, MPI_BYTE, MPI_PROC_NULL, 0, comm::private_self(), &handle);
+    NATIVE_CALL(MPI_Isend, nullptr, 0, MPI_BYTE, MPI_PROC_NULL, 0, comm::private_self(), &handle);
   }
 
   /// Lets a started request complete with nobody waiting for it.
@@ -69,7 +70,7 @@ class Request {
   /// Drops those that have.
   static void sweep_orphans();
 
-  /// Gives the unused stand-ins back to the host, before it finalizes.
+  /// Gives the unused stand-ins back to the native MPI, before it finalizes.
   static void drain_pool();
 
   /// Null for a handle that the program has no right to any more.

@@ -13,27 +13,27 @@ std::mutex duplicating;
 }  // namespace
 
 StandIn::~StandIn() {
-  if (handle_ != MPI_COMM_NULL) HOST(MPI_Comm_free)(&handle_);
+  if (handle_ != MPI_COMM_NULL) NATIVE(MPI_Comm_free)(&handle_);
 }
 
 void StandIn::reserve(MPI_Comm model) {
   set_memory_aside();
   {
     const std::lock_guard lock(duplicating);
-    if (HOST(MPI_Comm_dup)(comm::private_self(), &handle_) != MPI_SUCCESS) {
+    if (NATIVE(MPI_Comm_dup)(comm::private_self(), &handle_) != MPI_SUCCESS) {
       handle_ = MPI_COMM_NULL;
-      fail(Failure::other, "the host MPI is out of communicators; free or disconnect some");
+      fail(Failure::other, "the native MPI is out of communicators; free or disconnect some");
     }
   }
-  HOST_CALL(MPI_Comm_set_errhandler, handle_, Handler::of_comm(model).get());
+  NATIVE_CALL(MPI_Comm_set_errhandler, handle_, Handler::of_comm(model).get());
 }
 
 void StandIn::reserve_copy(MPI_Comm original) {
   MPI_Comm copy = MPI_COMM_NULL;
-  if (const int code = HOST(MPI_Comm_dup)(original, &copy); code != MPI_SUCCESS) {
+  if (const int code = NATIVE(MPI_Comm_dup)(original, &copy); code != MPI_SUCCESS) {
     if (const Spanning* ours = Spanning::find(original)) ours->note_handled_error();
-    fail(comm::host_error(code, "MPI_Comm_dup").failure(),
-         "an attribute's copy callback failed, or the host MPI is out of communicators");
+    fail(comm::native_error(code, "MPI_Comm_dup").failure(),
+         "an attribute's copy callback failed, or the native MPI is out of communicators");
   }
   handle_ = copy;
 }
@@ -57,13 +57,13 @@ void Spanning::publish_world(comm::CommunicatorPtr communicator) { enter(MPI_COM
 
 void Spanning::free() {
   was_fatal_ = is_fatal(Handler::of_comm(handle_).get());
-  MPI_Comm host_handle = handle_;
+  MPI_Comm native_handle = handle_;
   const BeingFreed being_freed(handle_, *this);
   table.erase(handle_, this);
-  if (const int code = HOST(MPI_Comm_free)(&host_handle); code != MPI_SUCCESS) {
+  if (const int code = NATIVE(MPI_Comm_free)(&native_handle); code != MPI_SUCCESS) {
     table.insert(handle_, this);
     note_handled_error();
-    fail(comm::host_error(code, "MPI_Comm_free").failure(), "an attribute's delete callback failed");
+    fail(comm::native_error(code, "MPI_Comm_free").failure(), "an attribute's delete callback failed");
   }
   handle_ = MPI_COMM_NULL;
   recent_plans.reset();

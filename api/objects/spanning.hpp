@@ -3,19 +3,19 @@
 #include <memory>
 #include <thread>
 
-#include "api/entry/errors.hpp"
 #include "api/objects/being_freed.hpp"
+#include "api/objects/comm_errors.hpp"
 #include "comm/construct/derive.hpp"
-#include "comm/host/handle_table.hpp"
+#include "comm/native/handle_table.hpp"
 #include "rte/base/info.hpp"
-#include "rte/launch/manager_client.hpp"
+#include "rte/client/manager_client.hpp"
 
 namespace libdpm::api {
 
 class AttachedBuffer;
 class RecentPlans;
 
-/// A host communicator of one rank, on its way to being the handle of a spanning one. Attributes, names, error
+/// A native communicator of one rank, on its way to being the handle of a spanning one. Attributes, names, error
 /// handlers and Fortran handles then work on it unaided.
 class StandIn {
  public:
@@ -23,7 +23,7 @@ class StandIn {
   StandIn(StandIn&& other) noexcept : handle_(other.release()) {}
   ~StandIn();
 
-  /// With the error handler of `model`, and no attributes. Throws an Error if the host is out of communicators.
+  /// With the error handler of `model`, and no attributes. Throws an Error if the native MPI is out of communicators.
   void reserve(MPI_Comm model);
   /// With the attributes of `original`, as their callbacks copy them. It is one of ours.
   void reserve_copy(MPI_Comm original);
@@ -53,13 +53,15 @@ class Spanning final : public ErrorTarget, public std::enable_shared_from_this<S
   comm::Communicator& communicator() const { return *communicator_; }
   const comm::CommunicatorPtr& shared_communicator() const { return communicator_; }
 
-  /// Runs the attributes' delete callbacks, and gives the handle back to the host. This object may be gone afterwards.
+  /// Runs the attributes' delete callbacks, and gives the handle back to the native MPI. This object may be gone
+  /// afterwards.
   void free();
 
   void handle(int code, const std::string& text) const override;
 
-  /// A call of the host's on the stand-in has failed, so the host has invoked the handler. The error that this thread
-  /// raises for it does not do so again. Setting another handler around such a call would show in other threads.
+  /// A call of the native MPI's on the stand-in has failed, so the native MPI has invoked the handler. The error that
+  /// this thread raises for it does not do so again. Setting another handler around such a call would show in other
+  /// threads.
   void note_handled_error() const { handled_for_ = std::this_thread::get_id(); }
 
   Info hints;

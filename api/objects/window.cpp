@@ -5,10 +5,11 @@
 #include <set>
 
 #include "api/entry/handler.hpp"
+#include "api/entry/runtime.hpp"
 #include "api/objects/info.hpp"
 #include "api/objects/spanning.hpp"
-#include "comm/host/host.hpp"
-#include "comm/host/world.hpp"
+#include "comm/native/native_mpi.hpp"
+#include "comm/native/world.hpp"
 #include "dpm/leaving.hpp"
 #include "rte/base/text.hpp"
 
@@ -48,7 +49,7 @@ OpenWindows& open_windows() {
   return *instance;
 }
 
-int host_flavor(Flavor flavor) {
+int native_flavor(Flavor flavor) {
   constexpr int flavors[] = {MPI_WIN_FLAVOR_CREATE, MPI_WIN_FLAVOR_ALLOCATE, MPI_WIN_FLAVOR_SHARED,
                              MPI_WIN_FLAVOR_DYNAMIC};
   return flavors[static_cast<int>(flavor)];
@@ -59,9 +60,9 @@ int host_flavor(Flavor flavor) {
 void WindowErrors::handle(int code, const std::string& text) const {
   if (window_ == MPI_WIN_NULL || !comm::is_world_open()) return CommErrors().handle(code, text);
   const MPI_Errhandler handler = Handler::of_window(window_).get();
-  if (!is_fatal(handler)) return static_cast<void>(HOST(MPI_Win_call_errhandler)(window_, code));
+  if (!is_fatal(handler)) return static_cast<void>(NATIVE(MPI_Win_call_errhandler)(window_, code));
   if (const SpanningWindow* ours = SpanningWindow::find(window_); ours != nullptr && handler != MPI_ERRORS_ARE_FATAL) {
-    dpm::abort_jobs(ours->window().members().group(), comm::class_of(code));
+    dpm::abort_jobs(engine(), ours->window().members().group(), comm::class_of(code));
   }
   die(code, text);
 }
@@ -74,34 +75,34 @@ void SpanningWindow::reserve_handle() {
   alone.reserve(comm::private_self());
   void* base = nullptr;
   MPI_Win handle = MPI_WIN_NULL;
-  HOST_CALL(MPI_Win_allocate, 0, 1, MPI_INFO_NULL, alone.get(), &base, &handle);
+  NATIVE_CALL(MPI_Win_allocate, 0, 1, MPI_INFO_NULL, alone.get(), &base, &handle);
   handle_ = handle;
 }
 
 SpanningWindow& SpanningWindow::open(const comm::CommunicatorPtr& communicator, MPI_Info info,
-                                     const std::function<comm::rma::Wish()>& wish) {
+                                     const std::function<comm::rma::WindowArguments()>& read_arguments) {
   const auto made = std::make_shared<SpanningWindow>();
-  comm::rma::Wish wished;
+  comm::rma::WindowArguments arguments;
   const comm::Problem problem = problem_of([&] {
-    wished = wish();
+    arguments = read_arguments();
     const Info given = read_info(info);
-    wished.allows_gaps = flag(given, gaps_key, false);
-    wished.allows_direct_access = flag(given, direct_access_key, true);
+    arguments.allows_gaps = flag(given, gaps_key, false);
+    arguments.allows_direct_access = flag(given, direct_access_key, true);
     made->hints_ = promises();
     made->take_hints(given);
-    if (wished.flavor == Flavor::shared) made->hints_[gaps_key] = wished.allows_gaps ? "true" : "false";
+    if (arguments.flavor == Flavor::shared) made->hints_[gaps_key] = arguments.allows_gaps ? "true" : "false";
     made->reserve_handle();
   });
   try {
-    comm::CommunicatorPtr own = comm::duplicate(communicator, problem).finish(comm::Expecting::data);
-    comm::succeed_together(*communicator, [&] { made->window_ = std::make_unique<comm::rma::Window>(own, wished); });
+    comm::CommunicatorPtr own = comm::duplicate(communicator, problem).finish(running_engine(), comm::Expecting::data);
+    comm::succeed_together(*communicator, [&] { made->window_ = std::make_unique<comm::rma::Window>(own, arguments); });
   } catch (const std::exception&) {
-    if (made->handle_ != MPI_WIN_NULL) HOST(MPI_Win_free)(&made->handle_);
+    if (made->handle_ != MPI_WIN_NULL) NATIVE(MPI_Win_free)(&made->handle_);
     throw;
   }
-  made->size_ = wished.size;
-  made->unit_ = wished.unit > INT_MAX ? MPI_UNDEFINED : static_cast<int>(wished.unit);
-  made->flavor_ = host_flavor(wished.flavor);
+  made->size_ = arguments.size;
+  made->unit_ = arguments.unit > INT_MAX ? MPI_UNDEFINED : static_cast<int>(arguments.unit);
+  made->flavor_ = native_flavor(arguments.flavor);
   table.insert(made->handle_, made.get());
   const std::lock_guard lock(open_windows().mutex);
   open_windows().all.insert(made);
@@ -110,11 +111,11 @@ SpanningWindow& SpanningWindow::open(const comm::CommunicatorPtr& communicator, 
 
 void SpanningWindow::free() {
   MPI_Win handle = handle_;
-  HOST_CALL(MPI_Win_set_errhandler, handle, MPI_ERRORS_RETURN);
+  NATIVE_CALL(MPI_Win_set_errhandler, handle, MPI_ERRORS_RETURN);
   table.erase(handle, this);
   const int code = [&] {
     const BeingFreed being_freed(handle, *this);
-    return HOST(MPI_Win_free)(&handle);
+    return NATIVE(MPI_Win_free)(&handle);
   }();
   handle_ = MPI_WIN_NULL;
   window_.reset();
@@ -123,7 +124,7 @@ void SpanningWindow::free() {
     open_windows().all.erase(shared_from_this());
   }
   if (code != MPI_SUCCESS) {
-    fail(comm::host_error(code, "MPI_Win_free").failure(), "an attribute's delete callback failed");
+    fail(comm::native_error(code, "MPI_Win_free").failure(), "an attribute's delete callback failed");
   }
 }
 

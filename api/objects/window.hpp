@@ -5,7 +5,7 @@
 
 #include "api/entry/errors.hpp"
 #include "api/objects/being_freed.hpp"
-#include "comm/host/handle_table.hpp"
+#include "comm/native/handle_table.hpp"
 #include "comm/window/window.hpp"
 #include "rte/base/info.hpp"
 
@@ -21,7 +21,7 @@ class WindowErrors final : public ErrorTarget {
   MPI_Win window_;
 };
 
-/// A window on a spanning communicator, as the program knows it. Its handle is an empty window of the host's on one
+/// A window on a spanning communicator, as the program knows it. Its handle is an empty native window on one
 /// rank, so the program's attributes, names, error handlers and Fortran handles work on it unaided.
 class SpanningWindow final : public ErrorTarget, public std::enable_shared_from_this<SpanningWindow> {
  public:
@@ -30,12 +30,12 @@ class SpanningWindow final : public ErrorTarget, public std::enable_shared_from_
     return BeingFreed<MPI_Win, SpanningWindow>::find(handle);
   }
 
-  /// Collective. `wish` may throw for bad arguments, and all ranks then fail together.
+  /// Collective. `read_arguments` may throw for bad arguments, and all ranks then fail together.
   static SpanningWindow& open(const comm::CommunicatorPtr& communicator, MPI_Info info,
-                              const std::function<comm::rma::Wish()>& wish);
+                              const std::function<comm::rma::WindowArguments()>& read_arguments);
 
-  /// Runs the attributes' delete callbacks, and gives the handle back to the host. The window has been closed, and the
-  /// caller keeps this object alive.
+  /// Runs the attributes' delete callbacks, and gives the handle back to the native MPI. The window has been closed,
+  /// and the caller keeps this object alive.
   void free();
 
   /// At MPI_Finalize, for the windows that the program has not freed.

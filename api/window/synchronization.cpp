@@ -69,7 +69,7 @@ void flush_all(SpanningWindow& win) {
 
 void sync(SpanningWindow& win) { win.window().sync(); }
 
-/// The host would take a group's stand-in for this process alone.
+/// The native MPI would take a group's stand-in for this process alone.
 template <class Function, comm::SymbolName Name, auto Body>
 int route_with_group(MPI_Group group, int assertions, MPI_Win win) {
   if (SpanningGroup::find(group) && !SpanningWindow::find(win)) {

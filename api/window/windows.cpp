@@ -11,7 +11,7 @@ namespace {
 
 using comm::rma::Extent;
 using comm::rma::Flavor;
-using comm::rma::Wish;
+using comm::rma::WindowArguments;
 
 void check_memory(const void* base, MPI_Aint size) {
   if (size < 0) fail(Failure::size, "the size {} is negative", size);
@@ -19,15 +19,15 @@ void check_memory(const void* base, MPI_Aint size) {
 }
 
 /// `base` is where the address of allocated memory goes.
-void open(Spanning& comm, const Wish& wish, MPI_Info info, void* base, MPI_Win* result) {
+void open(Spanning& comm, const WindowArguments& arguments, MPI_Info info, void* base, MPI_Win* result) {
   require_intra(comm);
-  const bool allocates = wish.flavor == Flavor::allocate || wish.flavor == Flavor::shared;
+  const bool allocates = arguments.flavor == Flavor::allocate || arguments.flavor == Flavor::shared;
   SpanningWindow& made = SpanningWindow::open(comm.shared_communicator(), info, [&] {
     require(result, "win");
     if (allocates) require(static_cast<void**>(base), "baseptr");
-    check_memory(allocates ? base : wish.base, wish.size);
-    if (wish.unit <= 0) fail(Failure::disp, "the displacement unit {} is not positive", wish.unit);
-    return wish;
+    check_memory(allocates ? base : arguments.base, arguments.size);
+    if (arguments.unit <= 0) fail(Failure::disp, "the displacement unit {} is not positive", arguments.unit);
+    return arguments;
   });
   if (allocates) *static_cast<void**>(base) = Extent{made.window().part(comm.communicator().rank()).base}.data();
   *result = made.handle();
@@ -89,7 +89,7 @@ DPM_ROUTE(MPI_Win_get_info, 2, get_info)
 DPM_ROUTE(MPI_Win_set_info, 2, set_info)
 
 DPM_ENTRY(MPI_Win_get_attr, (MPI_Win win, int key, void* value, int* flag)) {
-  const int code = HOST(MPI_Win_get_attr)(win, key, value, flag);
+  const int code = NATIVE(MPI_Win_get_attr)(win, key, value, flag);
   SpanningWindow* ours = SpanningWindow::find(win);
   if (code != MPI_SUCCESS || ours == nullptr) return code;
   if (const auto attribute = ours->attribute(key)) *static_cast<void**>(value) = attribute->pointer;
@@ -99,7 +99,7 @@ DPM_ENTRY(MPI_Win_get_attr, (MPI_Win win, int key, void* value, int* flag)) {
 // A window that has failed is freed all the same, after its handler has heard of that.
 DPM_ENTRY(MPI_Win_free, (MPI_Win * win)) {
   SpanningWindow* found = win == nullptr ? nullptr : SpanningWindow::find(*win);
-  if (found == nullptr) return HOST(MPI_Win_free)(win);
+  if (found == nullptr) return NATIVE(MPI_Win_free)(win);
   const std::shared_ptr<SpanningWindow> ours = found->shared_from_this();
   const auto step = [&](auto&& work) { return guard("MPI_Win_free", *ours, work); };
   if (const int refusal = step([&] { ours->window().check_closable(); }); refusal != MPI_SUCCESS) return refusal;

@@ -11,8 +11,8 @@
 namespace simulation {
 namespace {
 
-/// An encoded Contact with one IPv4 address.
-constexpr std::size_t contact_size = 80;
+/// An encoded BusinessCard with one IPv4 address.
+constexpr std::size_t card_size = 80;
 
 struct Step {
   enum class Kind { send, receive } kind;
@@ -63,8 +63,8 @@ int Cluster::link(int from, int to, int round) {
     return std::max(round, open->open_from);
   }
   const int open_from = (was_told(from, to) ? round : inquire(from, to, round)) + 2;
-  count(from, to, contact_size);
-  count(to, from, contact_size);
+  count(from, to, card_size);
+  count(to, from, card_size);
   links.push_back({to, open_from});
   processes_[to].links.push_back({from, open_from});
   cost_.rounds = std::max(cost_.rounds, open_from);
@@ -82,7 +82,7 @@ int Cluster::inquire(int asker, int target, int round) {
     round = send(here, path.back(), sizeof(ProcessName) * path.size(), round);
   } while (path.back() != target && !was_told(path.back(), target));
   for (std::size_t hop = path.size() - 1; hop > 0; --hop) {
-    round = send(path[hop], path[hop - 1], sizeof(ProcessName) * hop + contact_size, round);
+    round = send(path[hop], path[hop - 1], sizeof(ProcessName) * hop + card_size, round);
   }
   return round;
 }

@@ -106,7 +106,7 @@ Tuning tuning_of(const Machine& machine) {
 }
 
 /// No data move in the model, so the rounds that tell the ranks the sizes of the blocks are timed on their own, and
-/// the sequel is handed their result.
+/// the continuation is handed their result.
 double time_to_learn_sizes(const Machine& machine, const Tuning& tuning, Family family) {
   return time_of(machine, Symmetry::none, [&](int rank) {
     return learn_sizes({rank, machine.ranks(), 0, &tuning}, family, {},
@@ -115,9 +115,9 @@ double time_to_learn_sizes(const Machine& machine, const Tuning& tuning, Family 
 }
 
 Schedule after_learning(Schedule schedule, const BlockSizes& sizes) {
-  if (schedule.sequel() == nullptr) return schedule;
-  schedule.sequel()->findings.copy_from({&sizes, sizeof sizes});
-  return schedule.sequel()->plan();
+  if (schedule.continuation() == nullptr) return schedule;
+  schedule.continuation()->findings.copy_from({&sizes, sizeof sizes});
+  return schedule.continuation()->plan();
 }
 
 double time_of(const Machine& machine, const Tuning& tuning, const Case& call, std::size_t size) {
@@ -131,7 +131,7 @@ double time_of(const Machine& machine, const Tuning& tuning, const Case& call, s
       std::abs(time_of(machine, Symmetry::none, schedule_of) / time - 1) > 0.05) {
     throw std::logic_error("the hosts of an all-to-all do not all behave as the first");
   }
-  return time + (first_of(0).sequel() != nullptr ? time_to_learn_sizes(machine, tuning, call.family) : 0);
+  return time + (first_of(0).continuation() != nullptr ? time_to_learn_sizes(machine, tuning, call.family) : 0);
 }
 
 /// Prints a row, and returns its ratio.

@@ -1,7 +1,7 @@
 // simulate RANKS...                                    counts what the dynamic process calls cost at scale
 // simulate collectives HOSTS RANKS_PER_HOST [BYTES...]  times the collectives in a model: see collectives.hpp
 //
-// The schedules, the exchange, the retirement barrier, and the rules for rings and watching are libdpm's own. This
+// The schedules, the exchange, the disconnect barrier, and the rules for rings and watching are libdpm's own. This
 // file takes the same steps with them as the library does. It fails if a cost grows faster than log N.
 
 #include <algorithm>
@@ -11,9 +11,9 @@
 #include "cluster.hpp"
 #include "collectives.hpp"
 #include "comm/construct/through_leaders.hpp"
+#include "comm/engine/disconnect_barrier.hpp"
 #include "comm/engine/overlay.hpp"
-#include "comm/engine/retirement.hpp"
-#include "comm/host/world.hpp"
+#include "comm/native/world.hpp"
 #include "comm/run/steps.hpp"
 #include "dpm/exchange.hpp"
 #include "recovery.hpp"
@@ -38,14 +38,14 @@ void host_collective(Cluster& cluster, int first, std::size_t bytes) {
   for (int rank = 0; rank < size; ++rank) cluster.clock(first + rank) = latest;
 }
 
-comm::Roster gather_side(Cluster& cluster, int first) {
+comm::MemberList gather_side(Cluster& cluster, int first) {
   const int size = cluster.shape_of(first).size;
-  host_collective(cluster, first, comm::contact_slot_size);
+  host_collective(cluster, first, comm::card_slot_size);
   const Run members{cluster.name_of(first).job, 0, size};
-  if (size <= comm::largest_open_side) return {{members}, std::vector<comm::Contact>(size)};
+  if (size <= comm::largest_open_side) return {{members}, std::vector<comm::BusinessCard>(size)};
   for (int rank = 0; rank < size; ++rank) {
     for (const int neighbour : comm::ring_neighbours(rank, size)) {
-      cluster.send_through_host(first + rank, first + neighbour, comm::contact_slot_size);
+      cluster.send_through_host(first + rank, first + neighbour, comm::card_slot_size);
     }
     ++cluster.clock(first + rank);
   }
@@ -69,7 +69,7 @@ void find_own_guides(Cluster& cluster) {
     int& clock = cluster.clock(process);
     if (shape.rank > 0) {
       const int introducer = cluster.own_first(process) + comm::introducer_of(shape.rank);
-      clock = std::max(clock, cluster.send(introducer, process, comm::contact_slot_size, cluster.clock(introducer)));
+      clock = std::max(clock, cluster.send(introducer, process, comm::card_slot_size, cluster.clock(introducer)));
       cluster.set_guide(process, cluster.guide(introducer));
     }
     if (shape.rank >= shape.remote_size) continue;
@@ -125,7 +125,7 @@ void flush(Cluster& cluster, int process) {
 }
 
 void disconnect(Cluster& cluster) {
-  std::vector<comm::Retirement> members(cluster.size());
+  std::vector<comm::DisconnectBarrier> members(cluster.size());
   std::deque<int> stirred;
   for (int process = 0; process < cluster.size(); ++process) {
     flush(cluster, process);
@@ -141,7 +141,8 @@ void disconnect(Cluster& cluster) {
       stirred.push_back(peer);
     }
   }
-  if (!std::ranges::all_of(members, &comm::Retirement::is_complete)) throw std::logic_error("a disconnect hangs");
+  if (!std::ranges::all_of(members, &comm::DisconnectBarrier::is_complete))
+    throw std::logic_error("a disconnect hangs");
 }
 
 /// The second job finalizes, and the news spreads through the first.

@@ -7,15 +7,15 @@
 #include <list>
 #include <stdexcept>
 
+#include "comm/engine/disconnect_barrier.hpp"
 #include "comm/engine/overlay.hpp"
-#include "comm/engine/retirement.hpp"
 #include "support/fake_network.hpp"
 
 namespace simulation {
 namespace {
 
 using namespace libdpm;
-using comm::Retirement;
+using comm::DisconnectBarrier;
 
 class World {
  public:
@@ -25,13 +25,13 @@ class World {
     for (int job = 0; job < jobs; ++job) runs.push_back({JobId(job), 0, 1});
     everyone_ = Group(runs);
     network.delivered = [this](comm::fake::Peer& at, const comm::Header& header, ByteView) {
-      members_[at.self].barrier.hear(everyone_.at(at.other), static_cast<Retirement::Step>(header.tag));
+      members_[at.self].barrier.hear(everyone_.at(at.other), static_cast<DisconnectBarrier::Step>(header.tag));
       advance(at.self);
     };
   }
 
   /// Each member has sent to its neighbours in the collectives, and flushes that first.
-  void retire() {
+  void disconnect() {
     for (int job = 0; job < everyone_.size(); ++job) {
       for (const int neighbour : comm::ring_neighbours(job, everyone_.size())) {
         ++members_[job].flushes_left;
@@ -57,7 +57,7 @@ class World {
 
  private:
   struct Member {
-    Retirement barrier;
+    DisconnectBarrier barrier;
     int flushes_left = 0;
   };
 
@@ -74,9 +74,9 @@ class World {
   };
 
   void advance(int job) {
-    for (const Retirement::Notice& notice : members_[job].barrier.advance()) {
+    for (const DisconnectBarrier::Notice& notice : members_[job].barrier.advance()) {
       network.peer(job, static_cast<int>(notice.to.job))
-          .connection.notify({.tag = static_cast<int>(notice.step), .kind = comm::PacketKind::retirement});
+          .connection.notify({.tag = static_cast<int>(notice.step), .kind = comm::PacketKind::disconnect_barrier});
     }
   }
 
@@ -89,7 +89,7 @@ class World {
 
 bool free_world_of_jobs(int jobs) {
   World world(jobs);
-  world.retire();
+  world.disconnect();
   const std::int64_t to_free = world.network.packets;
   const int links = world.network.links / 2;
   world.close_links();

@@ -6,8 +6,8 @@
 // A buffer with a block for each rank is either one Buffer, in equal blocks, or a span of them. To work in place, pass
 // the very buffer or block that holds the data.
 //
-// On an intracommunicator, a collective that moves no bytes has no transfers, unless it is a barrier or has a sequel.
-// Only gatherv, scatterv and alltoallv can have one, and it refers to the shape's Tuning.
+// On an intracommunicator, a collective that moves no bytes has no transfers, unless it is a barrier or has a
+// continuation. Only gatherv, scatterv and alltoallv can have one, and it refers to the shape's Tuning.
 
 #include "comm/coll/schedule.hpp"
 

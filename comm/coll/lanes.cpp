@@ -21,8 +21,9 @@ Lanes::Lanes(const ScheduleBuilder& all, Partition lane_pieces)
     : levels(all),
       pieces(std::move(lane_pieces)),
       lane(teams_on(levels.own.host).part_of(levels.own.index)),
-      team(levels.local.subset(levels.own.index - local_leader(lane), teams_on(levels.own.host).count(lane),
-                               Locality::one_host, [first = local_leader(lane)](int index) { return first + index; })),
+      builder(levels.local.subset(levels.own.index - local_leader(lane), teams_on(levels.own.host).count(lane),
+                                  Locality::one_host,
+                                  [first = local_leader(lane)](int index) { return first + index; })),
       leaders(all.subset(levels.own.host, levels.hosts.hosts(), Locality::network,
                          [this](int host) { return leader(lane, host); })),
       team_shares(shares_of(lane)),
@@ -32,14 +33,14 @@ Lanes::Lanes(const ScheduleBuilder& all, Partition lane_pieces)
       }) {}
 
 Partition Lanes::shares_of(int of_lane) const {
-  return even_shares(team, pieces.size(of_lane, 1), teams_on(levels.own.host).count(of_lane));
+  return even_shares(builder, pieces.size(of_lane, 1), teams_on(levels.own.host).count(of_lane));
 }
 
 void Lanes::reduce_to_leaders(const Buffer& input, const Buffer& piece) const {
-  const Buffer share =
-      piece.size() > 0 ? team_shares.block(piece, team.rank) : team.schedule.scratch(team_shares.size(team.rank, 1));
+  const Buffer share = piece.size() > 0 ? team_shares.block(piece, builder.rank)
+                                        : builder.schedule.scratch(team_shares.size(builder.rank, 1));
   add_pairwise_reduce_scatter(levels.local, input, share, local_shares);
-  add_linear_gather(team, share, piece, team_shares, 0);
+  add_linear_gather(builder, share, piece, team_shares, 0);
 }
 
 }  // namespace libdpm::comm

@@ -15,7 +15,7 @@ class Lanes {
   Lanes(const ScheduleBuilder& all, Partition lane_pieces);
   Lanes(const Lanes&) = delete;
 
-  bool is_leader() const { return team.rank == 0; }
+  bool is_leader() const { return builder.rank == 0; }
   /// As a rank of this host, and of the whole group.
   int local_leader(int of_lane) const { return teams_on(levels.own.host).first(of_lane); }
   int leader(int of_lane, int host) const { return levels.hosts.rank(host, teams_on(host).first(of_lane)); }
@@ -29,7 +29,7 @@ class Lanes {
   /// The caller's.
   const int lane;
   /// The lane's ranks on this host, and its leaders on all.
-  const ScheduleBuilder team, leaders;
+  const ScheduleBuilder builder, leaders;
   /// What each computes: of the lane's piece for a rank of the team, and of the operand for a rank of the host.
   const Partition team_shares, local_shares;
 

@@ -162,12 +162,12 @@ void multi_leader_scan(const ScheduleBuilder& ranks, const Buffer& input, const 
   for (int index = 1; index < local.size; ++index) schedule.reduce(row(index), row(index + 1), row(index + 1));
 
   const Buffer piece = schedule.scratch(lanes.is_leader() ? lanes.pieces.size(lanes.lane, 1) : 0);
-  add_linear_gather(lanes.team, row(local.size), piece, lanes.team_shares, 0);
+  add_linear_gather(lanes.builder, row(local.size), piece, lanes.team_shares, 0);
   const Buffer before = schedule.scratch(piece.size());
   if (lanes.is_leader()) add_scan(lanes.leaders, piece, before, Scan::exclusive);
   const int own = kind == Scan::inclusive ? 1 : 0;
   const bool has_before = lanes.levels.own.host > 0;
-  if (has_before) add_linear_scatter(lanes.team, before, row(0), lanes.team_shares, 0);
+  if (has_before) add_linear_scatter(lanes.builder, before, row(0), lanes.team_shares, 0);
   for (int index = 1; has_before && index < local.size + own; ++index) schedule.reduce(row(0), row(index), row(index));
 
   const auto has_result = [&](int index) { return has_before || index + own > 0; };

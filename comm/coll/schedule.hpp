@@ -46,15 +46,15 @@ struct Step {
 class Schedule;
 
 /// The rest of a collective, which cannot be planned before a schedule's rounds have left their result in `findings`.
-struct Sequel {
+struct Continuation {
   Buffer findings;
   /// Any thread may call it.
   std::function<Schedule()> plan;
 };
 
 /// One rank's part in a collective, as data. To run it, take each round in turn: start its transfers in order, call
-/// while_waiting, wait for them all, and call finish_round. Then plan and run its sequel, if it has one. The transfers
-/// share a tag, and must match in order for each pair of ranks. No round needs its sends to be buffered.
+/// while_waiting, wait for them all, and call finish_round. Then plan and run its continuation, if it has one. The
+/// transfers share a tag, and must match in order for each pair of ranks. No round needs its sends to be buffered.
 ///
 /// It reads its inputs when it runs, and can run any number of times. Moving it leaves its buffers valid.
 class Schedule {
@@ -71,8 +71,8 @@ class Schedule {
 
   const BufferedSends& buffered_sends() const { return buffered_sends_; }
   /// Null for most.
-  const Sequel* sequel() const { return sequel_.get(); }
-  bool does_nothing() const { return ends_.empty() && buffered_sends_.parts.empty() && !sequel_; }
+  const Continuation* continuation() const { return continuation_.get(); }
+  bool does_nothing() const { return ends_.empty() && buffered_sends_.parts.empty() && !continuation_; }
 
   /// The copies that overlap a round's transfers, and the steps that follow them.
   std::span<const Step> early_steps(std::size_t round) const {
@@ -94,14 +94,16 @@ class Schedule {
 
   /// Whether it costs little to keep: it has little memory, and holds no operation of the user's.
   bool is_light() const {
-    return !reduction_.is_users() && !sequel_ && scratch_size_ <= (16 << 10) && transfers_.size() <= 64;
+    return !reduction_.is_users() && !continuation_ && scratch_size_ <= (16 << 10) && transfers_.size() <= 64;
   }
 
   // Building. What is added happens in the order given, except that transfers with nothing between them overlap.
 
   void add(Transfer::Direction direction, bool local, int rank, const Buffer& buffer);
   void send_buffered(BufferedSends sends) { buffered_sends_ = std::move(sends); }
-  void continue_with(Sequel sequel) { sequel_ = std::make_unique<Sequel>(std::move(sequel)); }
+  void continue_with(Continuation continuation) {
+    continuation_ = std::make_unique<Continuation>(std::move(continuation));
+  }
   /// What follows waits for the transfers so far.
   void await() { accepts_transfers_ = false; }
   void copy(const Buffer& from, const Buffer& to);
@@ -139,7 +141,7 @@ class Schedule {
   boost::container::small_vector<std::unique_ptr<std::byte[]>, 2> scratch_;
   std::size_t scratch_size_ = 0;
   BufferedSends buffered_sends_;
-  std::unique_ptr<Sequel> sequel_;
+  std::unique_ptr<Continuation> continuation_;
   Reduction reduction_;
   bool accepts_transfers_ = false;
 };

@@ -21,7 +21,7 @@ constexpr bool fits(const Rule& rule, Locality locality, int ranks, std::size_t 
   return (rule.localities & static_cast<int>(locality)) != 0 && ranks <= rule.most_ranks && bytes <= rule.most_bytes;
 }
 
-bool is_possible(Family family, Algorithm algorithm, const Circumstances& given) {
+bool is_possible(Family family, Algorithm algorithm, const SelectionInput& given) {
   using enum Algorithm;
   const bool reduces = family >= Family::reduce;
   if (algorithm == ring) return !reduces || given.commutes;
@@ -43,7 +43,7 @@ Locality locality_of(const Tuning* tuning) {
   return on_each <= 8 && map.hosts() >= 16 * on_each ? Locality::wide_cluster : Locality::cluster;
 }
 
-Algorithm select_algorithm(Family family, const Circumstances& given) {
+Algorithm select_algorithm(Family family, const SelectionInput& given) {
   const Algorithm forced = given.tuning != nullptr ? given.tuning->forced[family] : Algorithm::automatic;
   if (forced != Algorithm::automatic && is_possible(family, forced, given)) return forced;
   const Rule* rule = first_rules[static_cast<int>(family)];

@@ -103,7 +103,7 @@ enum class Locality : std::uint8_t {
 
 Locality locality_of(const Tuning* tuning);
 
-struct Circumstances {
+struct SelectionInput {
   Locality locality;
   int ranks;
   /// One block where each rank has its own, and else the whole buffer.
@@ -114,6 +114,6 @@ struct Circumstances {
 };
 
 /// A forced algorithm gives way to the table where it would be wrong, as a ring is unless the operation commutes.
-Algorithm select_algorithm(Family family, const Circumstances& circumstances);
+Algorithm select_algorithm(Family family, const SelectionInput& circumstances);
 
 }  // namespace libdpm::comm

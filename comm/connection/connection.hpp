@@ -111,7 +111,7 @@ class Connection final : private Endpoint::Listener, private FlowControl::Owner 
   /// answer has come.
   bool send(TransferDescriptor& transfer);
   /// Sends a standard message if that can be done on the spot. Otherwise nothing has happened.
-  bool send_at_once(const Route& route, Lane lane, int tag, const Buffer& payload);
+  bool send_at_once(const Route& route, TrafficClass traffic_class, int tag, const Buffer& payload);
   /// Sends a copy of a packet that nobody waits for. Once it has ended, this does nothing.
   void notify(Header header, ByteView payload = {});
   /// The send completes soon, withdrawn or not.

@@ -16,7 +16,7 @@ constexpr Seconds attempt_interval(0.05);
 /// Callers that queue at a port leave this many for the program, and for the links of the one that it is serving.
 constexpr int descriptors_kept_from_callers = 32;
 
-/// Contacts and port names have a fixed size. A host with more addresses than fit needs DPM_INTERFACE anyway.
+/// Business cards and port names have a fixed size. A host with more addresses than fit needs DPM_INTERFACE anyway.
 rte::Address shortened(rte::Address address) {
   std::size_t length = 0;
   std::erase_if(address.ips, [&](const std::string& ip) { return (length += ip.size() + 8) > 140; });
@@ -33,9 +33,9 @@ ConnectionManager::ConnectionManager(Network& network)
   const auto knocked = [this](const std::unique_ptr<rte::Channel>& channel, ByteView frame) {
     answer(*channel, frame);
   };
-  door_.emplace(network.helper().loop(), knocked, [this] { return has_room(); });
-  own_ = {network.self(), shortened(door_->address()), rte::Secret::generate()};
-  network.own_job().contacts[own_.name.rank] = own_;
+  acceptor_.emplace(network.helper().loop(), knocked, [this] { return has_room(); });
+  own_ = {network.self(), shortened(acceptor_->address()), rte::Secret::generate()};
+  network.own_job().cards[own_.name.rank] = own_;
 }
 
 std::shared_ptr<const rte::Address> ConnectionManager::listen(const std::string& ip, std::uint16_t port) {
@@ -43,9 +43,9 @@ std::shared_ptr<const rte::Address> ConnectionManager::listen(const std::string&
   if (const auto open = further_addresses_.find({ip, port}); open != further_addresses_.end()) {
     return open->second.lock();
   }
-  const rte::Address address = door_->listen_also(ip, port);
+  const rte::Address address = acceptor_->listen_also(ip, port);
   const auto stop_listening = [this, address](const rte::Address* unused) {
-    network_.helper().loop().post([this, address] { door_->stop_listening(address); });
+    network_.helper().loop().post([this, address] { acceptor_->stop_listening(address); });
     delete unused;
   };
   std::shared_ptr<const rte::Address> held(new rte::Address(shortened(address)), stop_listening);
@@ -57,17 +57,17 @@ void ConnectionManager::dial(Peer& peer) {
   const auto call = calls_.emplace(calls_.end());
   call->peer = &peer;
   network_.helper().loop().post([this, call] {
-    const Locked locked(network_.monitor());
+    const Locked locked(network_.progress_lock());
     start_call(call);
   });
 }
 
 void ConnectionManager::start_call(std::list<Call>::iterator call) {
   Peer& peer = *call->peer;
-  const auto known = peer.job.contacts.find(peer.name.rank);
-  const Contact* contact = known == peer.job.contacts.end() ? nullptr : &known->second;
-  if (peer.visit_in_progress()) contact = &peer.visit_in_progress()->port;
-  if (contact == nullptr || !peer.connection.needs_call()) {
+  const auto known = peer.job.cards.find(peer.name.rank);
+  const BusinessCard* card = known == peer.job.cards.end() ? nullptr : &known->second;
+  if (peer.visit_in_progress()) card = &peer.visit_in_progress()->port;
+  if (card == nullptr || !peer.connection.needs_call()) {
     const bool is_sought = peer.connection.needs_call() && network_.locate(peer);
     if (!is_sought) peer.connection.dial_failed("its address is unknown");
     calls_.erase(call);
@@ -75,13 +75,13 @@ void ConnectionManager::start_call(std::list<Call>::iterator call) {
   }
 
   rte::trace("calling {}", to_string(peer.name));
-  const auto connected = [this, call, secret = contact->secret](const std::unique_ptr<rte::Channel>& channel) {
-    const Locked locked(network_.monitor());
+  const auto connected = [this, call, secret = card->secret](const std::unique_ptr<rte::Channel>& channel) {
+    const Locked locked(network_.progress_lock());
     greet(*call->peer, secret, *channel);
     calls_.erase(call);
   };
   const auto failed = [this, call](const std::string& reason) {
-    const Locked locked(network_.monitor());
+    const Locked locked(network_.progress_lock());
     if (call->dial->has_met_shortage()) {
       postpone(*call->peer, {Failure::other, reason});
     } else {
@@ -89,7 +89,7 @@ void ConnectionManager::start_call(std::list<Call>::iterator call) {
     }
     calls_.erase(call);
   };
-  call->dial.emplace(network_.helper().loop(), contact->address, link_timeout_, connected, failed);
+  call->dial.emplace(network_.helper().loop(), card->address, link_timeout_, connected, failed);
 }
 
 void ConnectionManager::greet(Peer& peer, const rte::Secret& secret, rte::Channel& channel) {
@@ -111,7 +111,7 @@ void ConnectionManager::postpone(Peer& peer, const Error& error) {
   network_.client().cannot_link(peer, told);
   if (std::ranges::count(postponed_, &peer) == 0) postponed_.emplace_back(&peer);
   next_attempt_.start(attempt_interval, [this] {
-    const Locked locked(network_.monitor());
+    const Locked locked(network_.progress_lock());
     for (PeerRef& waiting : std::exchange(postponed_, {})) {
       // Ours may be the last reference, and the only reason to call.
       Connection& connection = waiting->connection;
@@ -125,20 +125,20 @@ void ConnectionManager::answer(rte::Channel& channel, ByteView first_frame) {
   const link::Frame frame = link::decode(first_frame);
   const auto* hello = std::get_if<link::Hello>(&frame);
   if (hello == nullptr) return;
-  const Locked locked(network_.monitor());
+  const Locked locked(network_.progress_lock());
   LinkPtr link = open_link(channel);
-  const Contact& caller = hello->caller;
+  const BusinessCard& caller = hello->caller;
   if ((hello->secret != own_.secret && !network_.client().admits(hello->secret)) || caller.name == own_.name) {
     return Connection::refuse(std::move(link), "it is closed");
   }
   const std::shared_ptr<Job> job = network_.job(caller.name.job);
-  job->contacts.try_emplace(caller.name.rank, caller);
+  job->cards.try_emplace(caller.name.rank, caller);
   job->peer(caller.name.rank).connection.accepted(std::move(link));
 }
 
 bool ConnectionManager::has_room() {
-  const Locked locked(network_.monitor());
-  const bool has_queue = door_->has_strangers() || network_.client().has_waiting_callers();
+  const Locked locked(network_.progress_lock());
+  const bool has_queue = acceptor_->has_unverified() || network_.client().has_waiting_callers();
   return !has_queue || rte::has_spare_descriptors(descriptors_kept_from_callers);
 }
 
@@ -151,7 +151,7 @@ LinkPtr ConnectionManager::open_link(rte::Channel& channel) {
 }
 
 void ConnectionManager::check_silence() {
-  const Locked locked(network_.monitor());
+  const Locked locked(network_.progress_lock());
   is_checking_silence_ = network_.helper().sockets().close_silent_links(link_timeout_);
   const Seconds interval = std::max(link_timeout_ / 8, Seconds(0.1));
   if (is_checking_silence_) next_silence_check_.start(interval, [this] { check_silence(); });
@@ -160,7 +160,7 @@ void ConnectionManager::check_silence() {
 void ConnectionManager::close() {
   calls_.clear();
   postponed_.clear();
-  door_.reset();
+  acceptor_.reset();
 }
 
 }  // namespace libdpm::comm

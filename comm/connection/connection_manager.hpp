@@ -5,8 +5,8 @@
 #include <optional>
 
 #include "comm/connection/network.hpp"
+#include "rte/net/acceptor.hpp"
 #include "rte/net/dial.hpp"
-#include "rte/net/door.hpp"
 
 namespace libdpm::comm {
 
@@ -19,7 +19,7 @@ class ConnectionManager {
   explicit ConnectionManager(Network& network);
 
   /// Never changes, so any thread may read it without the lock.
-  const Contact& own_contact() const { return own_; }
+  const BusinessCard& own_card() const { return own_; }
 
   /// For a connection that has asked for it. Again too, once an address that had to be sought has come.
   void dial(Peer& peer);
@@ -47,8 +47,8 @@ class ConnectionManager {
 
   Network& network_;
   const Seconds link_timeout_;
-  std::optional<rte::Door> door_;
-  Contact own_;
+  std::optional<rte::Acceptor> acceptor_;
+  BusinessCard own_;
   std::list<Call> calls_;
   /// Those that could not be dialled for want of descriptors.
   std::vector<PeerRef> postponed_;

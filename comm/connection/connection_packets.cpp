@@ -65,9 +65,9 @@ bool Connection::put(Header header, const Buffer& payload) {
   return true;
 }
 
-bool Connection::send_at_once(const Route& route, Lane lane, int tag, const Buffer& payload) {
+bool Connection::send_at_once(const Route& route, TrafficClass traffic_class, int tag, const Buffer& payload) {
   return may_send_now(PacketKind::message) && flow_.may_send_payload() && payload.size() <= terms_.eager_limit &&
-         put({.tag = tag, .flags = Header::has_route, .lane = lane, .route = route}, payload);
+         put({.tag = tag, .flags = Header::has_route, .traffic_class = traffic_class, .route = route}, payload);
 }
 
 bool Connection::send(TransferDescriptor& transfer) {

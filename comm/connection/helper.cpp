@@ -91,9 +91,9 @@ void Helper::tend() {
     sockets_.notice_events();
     return next_look_.start(look_interval, [this] { tend(); });
   }
-  const Locked locked(monitor_);
+  const Locked locked(progress_lock_);
   const bool worked = progress(true);
-  monitor_.run_chores();
+  progress_lock_.run_deferred_calls();
   if (!worked && arm()) {
     stall_pause_ = {};
     is_waiting_ = true;

@@ -4,7 +4,7 @@
 #include <optional>
 #include <thread>
 
-#include "comm/transport/monitor.hpp"
+#include "comm/transport/progress_lock.hpp"
 #include "comm/transport/shm_transport.hpp"
 #include "comm/transport/socket_transport.hpp"
 #include "rte/net/loop.hpp"
@@ -19,7 +19,7 @@ namespace libdpm::comm {
 /// helper leaves them unarmed and only looks in once a millisecond, without the lock.
 class Helper {
  public:
-  explicit Helper(Monitor& monitor) : monitor_(monitor) {}
+  explicit Helper(ProgressLock& progress_lock) : progress_lock_(progress_lock) {}
 
   rte::Loop& loop() { return loop_; }
   void start();
@@ -61,7 +61,7 @@ class Helper {
   void tend();
   bool arm();
 
-  Monitor& monitor_;
+  ProgressLock& progress_lock_;
   rte::Loop loop_;
   SocketTransport sockets_;
   std::optional<ShmTransport> shm_;

@@ -60,7 +60,7 @@ class Job final : public std::enable_shared_from_this<Job> {
 
   /// Only those that this process deals with.
   std::unordered_map<int, Peer> peers;
-  std::unordered_map<int, Contact> contacts;
+  std::unordered_map<int, BusinessCard> cards;
   std::vector<Ring> rings;
   /// The listener through which its members reach this process, if that is not the usual one.
   std::shared_ptr<const rte::Address> listener;

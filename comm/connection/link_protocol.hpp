@@ -7,7 +7,7 @@
 #include <variant>
 #include <vector>
 
-#include "comm/transport/contact.hpp"
+#include "comm/transport/business_card.hpp"
 #include "rte/base/bytes.hpp"
 
 namespace libdpm::comm::link {
@@ -15,12 +15,12 @@ namespace libdpm::comm::link {
 /// The caller's first word. The answer is Welcome, Duplicate or Refusal.
 struct Hello {
   rte::Secret secret;
-  Contact caller;
+  BusinessCard caller;
   void serialize(auto& archive) { archive(secret, caller); }
 };
 
 struct Welcome {
-  Contact callee;
+  BusinessCard callee;
   void serialize(auto& archive) { archive(callee); }
 };
 

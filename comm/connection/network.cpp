@@ -14,11 +14,11 @@ constexpr Seconds review_interval(0.05);
 
 }  // namespace
 
-Network::Network(Monitor& monitor, ProcessName self, Client& client)
-    : monitor_(monitor),
+Network::Network(ProgressLock& progress_lock, ProcessName self, Client& client)
+    : progress_lock_(progress_lock),
       client_(client),
       self_(self),
-      helper_(monitor),
+      helper_(progress_lock),
       own_job_(job(self.job)),
       connection_manager_(std::make_unique<ConnectionManager>(*this)) {
   rte::restore_memory_reserve();
@@ -30,17 +30,17 @@ void Network::stop() {
   // What has been posted comes first, such as a last word to the process manager.
   on_helper([] {});
   helper_.stop();
-  const Locked locked(monitor_);
+  const Locked locked(progress_lock_);
   close_all_jobs();
   connection_manager_->close();
   helper_.close_transports();
 }
 
-const Contact& Network::own_contact() const { return connection_manager_->own_contact(); }
+const BusinessCard& Network::own_card() const { return connection_manager_->own_card(); }
 
 void Network::on_helper(const std::function<void()>& work) {
   std::packaged_task<void()> task([&] {
-    const Locked locked(monitor_);
+    const Locked locked(progress_lock_);
     work();
   });
   std::future<void> done = task.get_future();
@@ -51,7 +51,7 @@ void Network::on_helper(const std::function<void()>& work) {
 void Network::later(Seconds delay, std::function<void()> work) {
   const auto entry = postponed_.emplace(postponed_.end(), helper_.loop(), std::move(work));
   const auto run = [this, entry] {
-    const Locked locked(monitor_);
+    const Locked locked(progress_lock_);
     entry->work();
     postponed_.erase(entry);
   };
@@ -89,10 +89,10 @@ bool Network::locate(Peer& peer) {
   return peer.is_looked_up_ = true;
 }
 
-void Network::learn_contact(const Contact& contact) {
-  own_job_->contacts.try_emplace(contact.name.rank, contact);
-  monitor_.announce();
-  const auto known = own_job_->peers.find(contact.name.rank);
+void Network::learn_card(const BusinessCard& card) {
+  own_job_->cards.try_emplace(card.name.rank, card);
+  progress_lock_.announce();
+  const auto known = own_job_->peers.find(card.name.rank);
   if (known != own_job_->peers.end() && std::exchange(known->second.is_looked_up_, false)) {
     connection_manager_->dial(known->second);
   }
@@ -101,7 +101,7 @@ void Network::learn_contact(const Contact& contact) {
 void Network::linked(Peer& peer) {
   bring_up_to_date(peer);
   client_.linked(peer);
-  monitor_.announce();
+  progress_lock_.announce();
 }
 
 void Network::sweep_later(Peer& peer) {

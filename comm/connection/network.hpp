@@ -14,7 +14,7 @@ class ConnectionManager;
 
 /// The jobs and peers that this process deals with, from the first word to their end.
 ///
-/// Every method needs the monitor's lock unless it says otherwise.
+/// Every method needs the progress lock unless it says otherwise.
 class Network final {
  public:
   /// What stands on the network. It is called with the lock held, on any thread.
@@ -27,9 +27,9 @@ class Network final {
     virtual void linked(Peer& peer) = 0;
     /// This process lacks something to open a link with. It goes on trying.
     virtual void cannot_link(Peer& peer, const Error& error) = 0;
-    /// Starts to find a peer's contact, and then has it dialled again. False if it cannot.
+    /// Starts to find a peer's business card, and then has it dialled again. False if it cannot.
     virtual bool locate(Peer& peer) = 0;
-    /// Whether a stranger who shows this secret, which is not the process's own, may link.
+    /// Whether a caller who shows this secret, which is not the process's own, may link.
     virtual bool admits(const rte::Secret& secret) = 0;
     virtual bool has_waiting_callers() = 0;
     /// Whether the program has spent the time since the last call waiting in MPI.
@@ -42,7 +42,7 @@ class Network final {
   };
 
   /// Starts to listen. The helper thread starts with start().
-  Network(Monitor& monitor, ProcessName self, Client& client);
+  Network(ProgressLock& progress_lock, ProcessName self, Client& client);
   ~Network();
 
   // These do without the lock.
@@ -53,9 +53,9 @@ class Network final {
   void on_helper(const std::function<void()>& work);
   Helper& helper() { return helper_; }
   ConnectionManager& connection_manager() { return *connection_manager_; }
-  const Contact& own_contact() const;
+  const BusinessCard& own_card() const;
   const rte::TransportChoice& transport_choice() const { return transport_choice_; }
-  Monitor& monitor() { return monitor_; }
+  ProgressLock& progress_lock() { return progress_lock_; }
   Client& client() { return client_; }
   ProcessName self() const { return self_; }
 
@@ -76,9 +76,9 @@ class Network final {
   void attach(ProcessManager& manager) { process_manager_ = &manager; }
   /// Whether the process is in this job, and the process manager speaks for it.
   bool is_supervised(ProcessName process) const { return process_manager_ != nullptr && process.job == self_.job; }
-  /// Has the contact of a rank of this job put among the job's, in time.
+  /// Has the business card of a rank of this job put among the job's, in time.
   void look_up(int rank) { process_manager_->look_up(rank); }
-  void learn_contact(const Contact& contact);
+  void learn_card(const BusinessCard& card);
 
   // Endings: network_endings.cpp.
 
@@ -132,7 +132,7 @@ class Network final {
   void close(Job& job, int domain_rank);
   void close_all_jobs();
 
-  Monitor& monitor_;
+  ProgressLock& progress_lock_;
   Client& client_;
   const ProcessName self_;
   const rte::TransportChoice transport_choice_;

@@ -6,7 +6,7 @@
 
 #include "comm/connection/network.hpp"
 #include "rte/base/log.hpp"
-#include "rte/launch/pmi_abort.hpp"
+#include "rte/workarounds/hydra.hpp"
 
 namespace libdpm::comm {
 namespace {
@@ -16,7 +16,7 @@ constexpr Seconds goodbye_delay(0.5);
 // When one rank dies its process manager kills the rest, and their links may be the first that are seen to close. The
 // manager knows which it was, and says so within a millisecond or two. Of a rank that is only cut off it says nothing.
 constexpr Seconds manager_patience(0.1);
-constexpr Seconds look_interval(2e-4);
+constexpr Seconds recheck_interval(2e-4);
 /// Longer than it takes to conclude that a process which refuses a call has failed.
 constexpr Seconds catching_up_patience = 2 * goodbye_delay;
 constexpr std::size_t failures_remembered = 64;
@@ -88,13 +88,13 @@ bool Network::lags_behind(const Peer& peer) const {
 
 void Network::once_caught_up(Peer& peer, std::function<void()> work) {
   if (!lags_behind(peer)) return work();
-  later(look_interval, [this, held = PeerRef(&peer), work = std::move(work)] { once_caught_up(*held, work); });
+  later(recheck_interval, [this, held = PeerRef(&peer), work = std::move(work)] { once_caught_up(*held, work); });
 }
 
 void Network::conclude(const std::shared_ptr<Job>& job, int domain_rank, Deadline for_manager) {
   const std::vector<PeerRef> peers = peers_in(*job, domain_rank);
   for (const PeerRef& peer : peers) peer->connection.drain();
-  monitor_.run_chores();
+  progress_lock_.run_deferred_calls();
 
   Job::Ending& ending = job->endings.at(domain_rank);
   bool waits = false;
@@ -107,7 +107,7 @@ void Network::conclude(const std::shared_ptr<Job>& job, int domain_rank, Deadlin
     waits = !cause && Clock::now() < for_manager;
     ending.cause = cause.value_or(ending.cause);
   }
-  if (waits) return later(look_interval, [=, this] { conclude(job, domain_rank, for_manager); });
+  if (waits) return later(recheck_interval, [=, this] { conclude(job, domain_rank, for_manager); });
 
   const link::Ended news{{job->id, domain_rank}, ending.verdict == Job::State::failed, ending.cause};
   if (news.has_failed) recent_failures_.push_back(news.domain);
@@ -168,8 +168,8 @@ void Network::close(Job& job, int domain_rank) {
   } else if (job.until_disconnect && job.until_disconnect->name.rank == domain_rank) {
     job.until_disconnect.reset();
   }
-  monitor_.announce();
-  monitor_.run_chores();
+  progress_lock_.announce();
+  progress_lock_.run_deferred_calls();
 }
 
 void Network::say_goodbye() {

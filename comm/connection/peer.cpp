@@ -20,7 +20,7 @@ Peer::Peer(Network& network, Job& owner, int rank)
   if (!is_running()) {
     connection.end(error());
   } else if (name == network.self()) {
-    connection.open_at_once(open_loopback(network.monitor()));
+    connection.open_at_once(open_loopback(network.progress_lock()));
   }
   network.sweep_later(*this);
 }
@@ -50,7 +50,7 @@ void Peer::dial() {
 }
 
 bool Peer::give_up_call(const std::string& reason) {
-  network_.monitor().announce();
+  network_.progress_lock().announce();
   may_be_idle();
   if (!visit_in_progress_) {
     network_.suspect(*this, fmt::format("rank {} cannot be reached: {}", name.rank, reason));
@@ -61,12 +61,12 @@ bool Peer::give_up_call(const std::string& reason) {
   return false;
 }
 
-link::Welcome Peer::welcome() const { return {network_.own_contact()}; }
+link::Welcome Peer::welcome() const { return {network_.own_card()}; }
 
 Connection::Terms Peer::terms() const {
   constexpr std::size_t unlimited = std::numeric_limits<std::int64_t>::max();
   if (name == network_.self()) return {unlimited, unlimited, rte::TransportKind::socket};
-  const bool is_near = job.contacts.at(name.rank).address.host == network_.own_contact().address.host;
+  const bool is_near = job.cards.at(name.rank).address.host == network_.own_card().address.host;
   const rte::TransportKind transport = network_.transport_choice().between(is_near);
   // A round trip between hosts costs as much as copying 64 KiB. On one host, a single copy soon beats two.
   return is_near ? Connection::Terms{16 << 10, 128 << 10, transport} : Connection::Terms{64 << 10, 1 << 20, transport};
@@ -111,8 +111,8 @@ void Peer::take_frame(const link::Frame& frame) {
                  [&](const link::Welcome& welcome) {
                    if (welcome.callee.name != name) fail(Failure::other, "another process listens there");
                    // The address that has worked may be the only one that does.
-                   Contact& contact = job.contacts[name.rank] = welcome.callee;
-                   if (visit_in_progress_) contact.address = visit_in_progress_->port.address;
+                   BusinessCard& card = job.cards[name.rank] = welcome.callee;
+                   if (visit_in_progress_) card.address = visit_in_progress_->port.address;
                  },
                  [&](const link::Goodbye&) { network_.end(name, Job::State::finalized, ""); },
                  [&](const link::News& news) {

@@ -20,7 +20,7 @@ using PeerRef = boost::intrusive_ptr<Peer>;
 
 /// A call on whoever a port's name stands for. Its failure says nothing about any job, since the name may be stale.
 struct PortVisit {
-  Contact port;
+  BusinessCard port;
   std::optional<std::string> failure;
 };
 
@@ -38,6 +38,7 @@ class Peer final : private Connection::Owner, public Hook<Peer> {
       connection.reconsider();
   }
 
+  Network& network() const { return network_; }
   bool is_running() const;
   /// For an operation that needs the peer, once it has ended.
   Error error() const;

@@ -15,7 +15,7 @@ class TransferDescriptor : public Hook<TransferDescriptor> {
   virtual void transferred(const Error* error) = 0;
 
   Buffer buffer;
-  /// The sender fills in the kind, the tag, the lane, and the route if it sets that flag.
+  /// The sender fills in the kind, the tag, the traffic class, and the route if it sets that flag.
   Header header;
   /// The payload stays with the sender until the receiver fetches it.
   bool is_rendezvous = false;

@@ -1,7 +1,7 @@
 #include "comm/construct/bridge.hpp"
 
 #include "comm/engine/irrevocable_tag.hpp"
-#include "comm/host/host.hpp"
+#include "comm/native/native_mpi.hpp"
 #include "comm/run/steps.hpp"
 #include "rte/base/codec.hpp"
 
@@ -34,11 +34,11 @@ void settle_swap(const Bridge& bridge, const Communicator& spanning, bool has_su
   out.buffer = buffer_over(ours);
   in.buffer = buffer_over(theirs);
   {
-    const Locked locked(engine().monitor());
-    context.send(out, Lane::bridge, other, tag, PacketKind::message);
-    if (has_succeeded) context.receive(in, {Lane::bridge, other, tag});
+    const Locked locked(spanning.engine().progress_lock());
+    context.send(out, TrafficClass::bridge, other, tag, PacketKind::message);
+    if (has_succeeded) context.receive(in, {TrafficClass::bridge, other, tag});
   }
-  wait_until([&] { return out.is_done() && in.is_done(); });
+  wait_until(spanning.engine(), [&] { return out.is_done() && in.is_done(); });
   if (in.outcome.error) throw Error(*in.outcome.error);
   if (theirs == 0) throw Context::revoked_error();
 }
@@ -52,8 +52,8 @@ Proposal swap_proposals(const Bridge& bridge, const Proposal& own) {
   return rte::decode<Proposal>(theirs);
 }
 
-Task<Meeting> meet_other_leader(const Bridge& bridge, Roster own) {
-  const ContextId context = engine().new_context_id();
+Task<Meeting> meet_other_leader(ProgressEngine& engine, const Bridge& bridge, MemberList own) {
+  const ContextId context = engine.new_context_id();
   Proposal theirs = swap_proposals(bridge, {{}, {context, std::move(own)}});
   if (theirs.problem) fail(theirs.problem->failure(), "in the other group: {}", theirs.problem->what());
   theirs.meeting.context = std::min(context, theirs.meeting.context);
@@ -63,28 +63,29 @@ Task<Meeting> meet_other_leader(const Bridge& bridge, Roster own) {
 }  // namespace
 
 void Bridge::swap(const Buffer& ours, const Buffer& theirs) const {
-  if (const MPI_Comm* hosts = std::get_if<MPI_Comm>(&communicator)) {
-    return HOST_CALL(MPI_Sendrecv, ours.data(), ours.size(), MPI_BYTE, other_leader, tag, theirs.data(), theirs.size(),
-                     MPI_BYTE, other_leader, tag, *hosts, MPI_STATUS_IGNORE);
+  if (const MPI_Comm* native = std::get_if<MPI_Comm>(&communicator)) {
+    return NATIVE_CALL(MPI_Sendrecv, ours.data(), ours.size(), MPI_BYTE, other_leader, tag, theirs.data(),
+                       theirs.size(), MPI_BYTE, other_leader, tag, *native, MPI_STATUS_IGNORE);
   }
   const Communicator& spanning = *std::get<CommunicatorPtr>(communicator);
   Schedule schedule;
   schedule.add(Transfer::Direction::receive, false, other_leader, theirs);
   schedule.add(Transfer::Direction::send, false, other_leader, ours);
-  perform(std::move(schedule), {&spanning.context(), Lane::bridge, tag, 0, spanning.membership().remote_first});
+  perform(std::move(schedule), {&spanning.context(), TrafficClass::bridge, tag, 0, spanning.membership().remote_first});
 }
 
-CommunicatorPtr join_over_bridge(Task<Side> gathering, int leader, const std::optional<Bridge>& bridge) {
+CommunicatorPtr join_over_bridge(ProgressEngine* engine, Task<Side> gathering, int leader,
+                                 const std::optional<Bridge>& bridge) {
   Side side;
   try {
-    side = gathering.finish(Expecting::data);
+    side = gathering.finish(engine, Expecting::data);
   } catch (const Error& error) {
     if (bridge) swap_proposals(*bridge, {error});
     throw;
   }
   // This task never waits, so it is over before another thread could poll it.
-  const auto meet = [&](Roster own) { return meet_other_leader(*bridge, std::move(own)); };
-  CommunicatorPtr inter = join_sides(side, leader, meet).finish(Expecting::data).inter;
+  const auto meet = [&](MemberList own) { return meet_other_leader(*engine, *bridge, std::move(own)); };
+  CommunicatorPtr inter = join_sides(side, leader, meet).finish(engine, Expecting::data).inter;
   // A rank that a death has left without the communicator never votes, and so fails the call on all.
   succeed_together(*inter, [] {});
   return inter;

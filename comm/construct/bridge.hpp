@@ -10,7 +10,7 @@ namespace libdpm::comm {
 
 /// One leader's way to the other.
 struct Bridge {
-  /// Ours or the host's.
+  /// Ours or the native MPI's.
   std::variant<CommunicatorPtr, MPI_Comm> communicator;
   int other_leader = 0;
   int tag = 0;
@@ -20,7 +20,8 @@ struct Bridge {
 };
 
 /// Collective over both sides. Only a leader has a bridge, and one whose arguments were bad has a problem instead.
-/// If either side fails, so does the other.
-CommunicatorPtr join_over_bridge(Task<Side> gathering, int leader, const std::optional<Bridge>& bridge);
+/// If either side fails, so does the other. The engine is the one that the gathering was given.
+CommunicatorPtr join_over_bridge(ProgressEngine* engine, Task<Side> gathering, int leader,
+                                 const std::optional<Bridge>& bridge);
 
 }  // namespace libdpm::comm

@@ -28,7 +28,7 @@ Parties parties_to(Communicator& original) {
 }
 
 Task<Terms> settle(Parties parties, Terms terms, Problem problem) {
-  if (parties.shape.rank == 0) terms.context = engine().new_context_id();
+  if (parties.shape.rank == 0) terms.context = parties.scope.engine().new_context_id();
   terms.has_problem = problem.has_value();
   terms = co_await vote(parties.voters, parties.scope, terms);
   if (terms.has_problem) co_await agree(parties.shape, parties.next_scope, problem);
@@ -36,7 +36,7 @@ Task<Terms> settle(Parties parties, Terms terms, Problem problem) {
 }
 
 Terms settle_now(Communicator& original, const Terms& terms, const Problem& problem) {
-  return settle(parties_to(original), terms, problem).finish(Expecting::data);
+  return settle(parties_to(original), terms, problem).finish(original.engine(), Expecting::data);
 }
 
 Terms settle_with_census(Communicator& original, Terms terms, const Problem& problem) {
@@ -50,7 +50,7 @@ int tag_for(Communicator& original, const Group& group, int tag) {
   boost::crc_optimal<64, 0x42f0e1eba9ea3693> checksum;
   checksum.process_bytes(group.runs().data(), group.runs().size() * sizeof(Run));
   checksum.process_bytes(&tag, sizeof tag);
-  const Locked locked(engine().monitor());
+  const Locked locked(original.engine().progress_lock());
   const std::uint64_t call = original.group_calls[checksum.checksum()]++;
   return static_cast<int>((checksum.checksum() + call) % (1U << 30) * 2);
 }
@@ -81,8 +81,9 @@ Problem check_subset(const Group& group, const Communicator& original) {
 Task<CommunicatorPtr> duplicate(CommunicatorPtr original, Problem problem) {
   const Terms terms = co_await settle(parties_to(*original), Terms(), problem);
   if (original->leads_to_nobody())
-    co_return std::make_shared<Communicator>(terms.context, original->local_group(), Communicator::ToNobody());
-  auto copy = std::make_shared<Communicator>(terms.context, original->local_group(),
+    co_return std::make_shared<Communicator>(original->engine(), terms.context, original->local_group(),
+                                             Communicator::ToNobody());
+  auto copy = std::make_shared<Communicator>(original->engine(), terms.context, original->local_group(),
                                              original->is_inter() ? original->remote_group() : Group());
   copy->topology = original->topology;
   copy->tuning = original->tuning;
@@ -109,7 +110,7 @@ CommunicatorPtr merge(Communicator& inter, bool high, const Problem& problem) {
   const Group& local = inter.local_group();
   const Group& remote = inter.remote_group();
   auto merged = std::make_shared<Communicator>(
-      terms.context, side == low_side ? concatenate(local, remote) : concatenate(remote, local));
+      inter.engine(), terms.context, side == low_side ? concatenate(local, remote) : concatenate(remote, local));
   merged->tuning = tuning_for(merged->local_group(), inter.membership().everyone, tuning);
   return merged;
 }
@@ -128,12 +129,12 @@ CommunicatorPtr split(Communicator& original, std::optional<std::int64_t> colour
   if (!original.is_inter()) return make_subset(original, terms.context, local);
   Group remote = with_colour(original.remote_group(), choices.subspan(original.membership().remote_first), *colour);
   if (remote.empty()) return nullptr;
-  return std::make_shared<Communicator>(terms.context, std::move(local), std::move(remote));
+  return std::make_shared<Communicator>(original.engine(), terms.context, std::move(local), std::move(remote));
 }
 
 CommunicatorPtr create(Communicator& original, const Group& group, Problem problem) {
   if (!problem) problem = check_subset(group, original);
-  const std::optional<int> rank = group.rank_of(engine().self());
+  const std::optional<int> rank = group.rank_of(original.engine().self());
   if (original.is_inter()) return split(original, rank ? std::optional(0) : std::nullopt, rank.value_or(0), problem);
   const Terms terms = settle_now(original, {}, problem);
   return rank ? make_subset(original, terms.context, group) : nullptr;
@@ -141,13 +142,16 @@ CommunicatorPtr create(Communicator& original, const Group& group, Problem probl
 
 CommunicatorPtr create_group(Communicator& original, const Group& group, int tag, const Problem& problem) {
   if (const Problem misfit = check_subset(group, original)) throw Error(*misfit);
-  const std::optional<int> rank = group.rank_of(engine().self());
+  const std::optional<int> rank = group.rank_of(original.engine().self());
   if (!rank) return nullptr;
   std::vector<int> ranks(group.size());
   for (int index = 0; index < group.size(); ++index) ranks[index] = *original.local_group().rank_of(group.at(index));
-  const Scope scope{.context = &original.context(), .lane = Lane::subgroup, .tag = tag_for(original, group, tag)};
-  const Scope next{.context = scope.context, .lane = scope.lane, .tag = scope.tag + 1, .subgroup = ranks};
-  const Terms terms = settle({group, scope, {*rank, group.size(), 0}, next}, {}, problem).finish(Expecting::data);
+  const Scope scope{
+      .context = &original.context(), .traffic_class = TrafficClass::subgroup, .tag = tag_for(original, group, tag)};
+  const Scope next{
+      .context = scope.context, .traffic_class = scope.traffic_class, .tag = scope.tag + 1, .subgroup = ranks};
+  const Terms terms =
+      settle({group, scope, {*rank, group.size(), 0}, next}, {}, problem).finish(original.engine(), Expecting::data);
   return make_subset(original, terms.context, group);
 }
 

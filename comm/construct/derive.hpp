@@ -8,7 +8,7 @@
 
 #include <optional>
 
-#include "comm/communicator.hpp"
+#include "comm/communicator/communicator.hpp"
 #include "comm/run/problem.hpp"
 #include "comm/run/task.hpp"
 

@@ -7,8 +7,9 @@
 namespace libdpm::comm {
 
 /// MPI_Comm_create_from_group: collective over a group, which has this process in it and no communicator yet.
-/// `neighbours` is a communicator of the host's with the group's members in this job.
-CommunicatorPtr create_from_group(const Group& group, std::string_view tag, MPI_Comm neighbours,
+/// A member of another job came into the group from a communicator, with its address. One of this job may not have, so
+/// those have called exchange_addresses().
+CommunicatorPtr create_from_group(ProgressEngine& engine, const Group& group, std::string_view tag,
                                   const Problem& problem);
 
 }  // namespace libdpm::comm

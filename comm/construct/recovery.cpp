@@ -10,7 +10,7 @@ namespace {
 Task<Ballot> decide(Context& context, Ballot own) {
   std::shared_ptr<const Decision> decision;
   {
-    const Locked locked(engine().monitor());
+    const Locked locked(context.engine().progress_lock());
     decision = context.agree(std::move(own));
   }
   co_await until([&] { return decision->is_made.load(std::memory_order_acquire); });
@@ -19,31 +19,31 @@ Task<Ballot> decide(Context& context, Ballot own) {
 
 /// Of a member that a decision says has ended, which this process then knows too.
 Error error_of(const Communicator& communicator, int member) {
-  const Locked locked(engine().monitor());
+  const Locked locked(communicator.engine().progress_lock());
   return {Failure::process_aborted, communicator.context().error_of(member).what()};
 }
 
 }  // namespace
 
 Group failed_members(const Communicator& communicator) {
-  const Locked locked(engine().monitor());
+  const Locked locked(communicator.engine().progress_lock());
   return communicator.membership().group_of(communicator.context().ended().failures());
 }
 
 Group acknowledged_members(const Communicator& communicator) {
-  const Locked locked(engine().monitor());
+  const Locked locked(communicator.engine().progress_lock());
   const EndedMembers& ended = communicator.context().ended();
   const Membership& membership = communicator.membership();
   return intersect(membership.group_of(ended.failures()), membership.group_of(ended.acknowledged().ranges()));
 }
 
 int acknowledge_failures(Communicator& communicator, int count) {
-  const Locked locked(engine().monitor());
+  const Locked locked(communicator.engine().progress_lock());
   return communicator.context().acknowledge_failures(count);
 }
 
 void revoke(Communicator& communicator) {
-  const Locked locked(engine().monitor());
+  const Locked locked(communicator.engine().progress_lock());
   communicator.context().revoke();
 }
 
@@ -59,7 +59,7 @@ Task<AgreedFlag> agree_on_flag(CommunicatorPtr communicator, int flag, Problem p
 }
 
 Task<CommunicatorPtr> shrink(CommunicatorPtr original, Problem problem) {
-  Ballot own{.context = engine().new_context_id(), .problem = std::move(problem)};
+  Ballot own{.context = original->engine().new_context_id(), .problem = std::move(problem)};
   const Ballot decision = co_await decide(original->context(), std::move(own));
   if (decision.problem) throw Error(*decision.problem);
   const Group gone = original->membership().group_of(decision.ended.ranges());
@@ -69,7 +69,7 @@ Task<CommunicatorPtr> shrink(CommunicatorPtr original, Problem problem) {
   if (!original->is_inter()) co_return make_subset(*original, decision.context, local);
   const Group remote = subtract(original->remote_group(), gone);
   if (remote.empty()) co_return nullptr;
-  co_return std::make_shared<Communicator>(decision.context, std::move(local), remote);
+  co_return std::make_shared<Communicator>(original->engine(), decision.context, std::move(local), remote);
 }
 
 Task<Bytes> broadcast_to_survivors(CommunicatorPtr communicator, int root, Bytes content) {

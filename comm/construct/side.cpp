@@ -8,7 +8,6 @@
 #include "comm/construct/through_leaders.hpp"
 #include "comm/construct/vote.hpp"
 #include "comm/engine/overlay.hpp"
-#include "comm/host/world.hpp"
 #include "comm/run/background.hpp"
 #include "comm/run/steps.hpp"
 #include "rte/base/codec.hpp"
@@ -27,8 +26,10 @@ struct Verdict {
 
 /// A barrier on each new intercommunicator, which a rank enters once it watches every job in it. Only MPI_Finalize
 /// waits for them.
-class Greetings {
+class ConnectBarrier {
  public:
+  explicit ConnectBarrier(ProgressEngine&) {}
+
   void start(Communicator& inter) {
     const std::lock_guard lock(mutex_);
     forget_complete();
@@ -50,32 +51,32 @@ class Greetings {
   std::list<Collective> barriers_;
 };
 
-// Never destroyed, as the helper may still be running them when the program exits.
-Greetings& greetings() {
-  static auto* const instance = new Greetings;
-  return *instance;
+ConnectBarrier& connect_barrier(ProgressEngine& engine) {
+  const Locked locked(engine.progress_lock());
+  return engine.service<ConnectBarrier>();
 }
 
 /// Gives this rank its own guide to a ring of the other side's, in place of the one that the root was told.
-Task<Done> find_own_guide(Side side, Roster::Guided& guided) {
+Task<Done> find_own_guide(Side side, MemberList::Guided& guided) {
+  ProgressEngine& engine = side.communicator->engine();
   const int rank = side.communicator->rank();
-  Bytes slot(contact_slot_size);
+  Bytes slot(card_slot_size);
   if (rank > 0) {
     Schedule schedule;
     schedule.add(Transfer::Direction::receive, false, introducer_of(rank), {slot.data(), slot.size()});
     co_await run(std::move(schedule), side.scope);
-    guided.guide = rte::decode<Contact>(slot);
+    guided.guide = rte::decode<BusinessCard>(slot);
   }
-  const KnownGroup ring = learn({guided.ring, {}, {guided}});
+  const KnownGroup ring = learn(engine, {guided.ring, {}, {guided}});
   if (rank < ring.size()) {
     const ProcessName counterpart = ring.at(rank);
     co_await until([&] {
-      const Locked locked(engine().monitor());
-      const std::shared_ptr<Job> job = engine().network().known_job(counterpart.job);
+      const Locked locked(engine.progress_lock());
+      const std::shared_ptr<Job> job = engine.network().known_job(counterpart.job);
       if (!job || !job->is_running()) return true;
       job->peer(counterpart.rank).watch();
-      if (!job->contacts.contains(counterpart.rank)) return false;
-      guided.guide = job->contacts.at(counterpart.rank);
+      if (!job->cards.contains(counterpart.rank)) return false;
+      guided.guide = job->cards.at(counterpart.rank);
       std::ranges::find(job->rings, Group(ring), &Ring::members)->guide = counterpart.rank;
       return true;
     });
@@ -89,13 +90,14 @@ Task<Done> find_own_guide(Side side, Roster::Guided& guided) {
   co_return Done();
 }
 
-Task<Joined> join(Side side, int root, std::function<Task<Meeting>(Roster own)> meet, std::vector<int>* request) {
+Task<Joined> join(Side side, int root, std::function<Task<Meeting>(MemberList own)> meet, std::vector<int>* request) {
   const Communicator& local = *side.communicator;
+  ProgressEngine& engine = local.engine();
   Verdict verdict;
   if (local.rank() == root) {
     if (request != nullptr) verdict.request = *request;
     try {
-      Roster own = co_await roster_of(local.local_group());
+      MemberList own = co_await member_list_of(engine, local.local_group());
       verdict.meeting = co_await meet(std::move(own));
     } catch (const Error& error) {
       verdict.problem = error;
@@ -118,15 +120,15 @@ Task<Joined> join(Side side, int root, std::function<Task<Meeting>(Roster own)> 
   Joined joined{.notes = std::move(verdict.meeting.notes), .context = verdict.meeting.context};
   if (verdict.meeting.others.runs.empty()) co_return joined;
   if (!outlasts_failures) {
-    for (Roster::Guided& guided : verdict.meeting.others.rings) co_await find_own_guide(side, guided);
+    for (MemberList::Guided& guided : verdict.meeting.others.rings) co_await find_own_guide(side, guided);
   }
-  joined.inter =
-      std::make_shared<Communicator>(verdict.meeting.context, local.local_group(), learn(verdict.meeting.others));
+  joined.inter = std::make_shared<Communicator>(engine, verdict.meeting.context, local.local_group(),
+                                                learn(engine, verdict.meeting.others));
   co_await until([&] {
-    const Locked locked(engine().monitor());
+    const Locked locked(engine.progress_lock());
     return joined.inter->context().is_watching();
   });
-  greetings().start(*joined.inter);
+  connect_barrier(engine).start(*joined.inter);
   rte::trace("joined a group of {} led by {}", joined.inter->remote_group().size(),
              to_string(joined.inter->remote_group().at(0)));
   co_return joined;
@@ -135,24 +137,30 @@ Task<Joined> join(Side side, int root, std::function<Task<Meeting>(Roster own)> 
 }  // namespace
 
 Task<Side> gather_side(CommunicatorPtr communicator, Problem problem) {
-  try {
-    require_engine();
-  } catch (const Error& error) {
-    if (!problem) problem = error;
-  }
   // A communicator of its own keeps the call going if the program frees or uses the original meanwhile.
   CommunicatorPtr own = co_await duplicate(std::move(communicator), std::move(problem));
   const Side side{own, own->next_scope()};
   co_return side;
 }
 
-// The other side's MPI_Finalize waits until this one has its communicator, which must not depend on when the program
-// next looks at a request.
-Task<Joined> join_sides(Side side, int root, std::function<Task<Meeting>(Roster own)> meet, std::vector<int>* request) {
-  answer_questions_on_votes();
-  return in_background(join(std::move(side), root, std::move(meet), request));
+Side side_of_one(ProgressEngine& engine) {
+  const auto [job, rank] = engine.self();
+  const KnownGroup self = learn(engine, {{Run{job, rank, 1}}, {engine.network().own_card()}});
+  const auto own = std::make_shared<Communicator>(engine, engine.new_context_id(), self);
+  return {own, own->next_scope()};
 }
 
-bool are_all_sides_watching() { return greetings().are_complete() && are_all_votes_over(); }
+// The other side's MPI_Finalize waits until this one has its communicator, which must not depend on when the program
+// next looks at a request.
+Task<Joined> join_sides(Side side, int root, std::function<Task<Meeting>(MemberList own)> meet,
+                        std::vector<int>* request) {
+  ProgressEngine& engine = side.communicator->engine();
+  answer_questions_on_votes(engine);
+  return in_background(engine, join(std::move(side), root, std::move(meet), request));
+}
+
+bool are_all_sides_watching(ProgressEngine& engine) {
+  return connect_barrier(engine).are_complete() && are_all_votes_over(engine);
+}
 
 }  // namespace libdpm::comm

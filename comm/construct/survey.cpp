@@ -68,7 +68,7 @@ HostMap map_hosts(Shape shape, const Scope& scope) {
     transfer(scope, Transfer::Direction::send, tree.parent, buffer_over(size));
     transfer(scope, Transfer::Direction::send, tree.parent, {ours.data(), ours.size()});
   }
-  return rte::decode<HostMap>(broadcast(shape, scope, 0, std::move(ours)).finish(Expecting::data));
+  return rte::decode<HostMap>(broadcast(shape, scope, 0, std::move(ours)).finish(scope.engine(), Expecting::data));
 }
 
 }  // namespace
@@ -92,7 +92,7 @@ TuningPtr survey_members(Communicator& communicator, const Census& census) {
     succeed_together(communicator, [&] {
       const Problem problem = problem_of([&] { tuning->hosts = map_hosts(shape, scope); });
       if (!problem) return;
-      communicator.call_off(scope, *problem);
+      communicator.fail_collective(scope, *problem);
       throw Error(*problem);
     });
   }
@@ -108,7 +108,7 @@ TuningPtr tuning_for(const Group& part, const Group& whole, const TuningPtr& tun
 }
 
 CommunicatorPtr make_subset(const Communicator& original, ContextId context, const Group& members) {
-  auto made = std::make_shared<Communicator>(context, members);
+  auto made = std::make_shared<Communicator>(original.engine(), context, members);
   made->tuning = tuning_for(members, original.local_group(), original.tuning);
   return made;
 }

@@ -3,7 +3,7 @@
 // How an intracommunicator comes by its Tuning. One that brings processes together surveys them, and one that derives
 // from another works its own out from that one's.
 
-#include "comm/communicator.hpp"
+#include "comm/communicator/communicator.hpp"
 #include "comm/construct/census.hpp"
 
 namespace libdpm::comm {

@@ -2,10 +2,9 @@
 
 #include <algorithm>
 #include <map>
-#include <mutex>
 
 #include "comm/coll/tree.hpp"
-#include "comm/engine/overlay.hpp"
+#include "comm/native/world.hpp"
 #include "comm/run/problem.hpp"
 #include "comm/run/steps.hpp"
 #include "group/algebra.hpp"
@@ -24,34 +23,18 @@ constexpr std::size_t most_resilient_leaders_without_tree = 4;
 
 struct VoteId {
   ContextId context;
-  Lane lane = Lane::collective;
+  TrafficClass traffic_class = TrafficClass::collective;
   std::int32_t tag = 0;
 
   auto operator<=>(const VoteId&) const = default;
-  void serialize(auto& archive) { archive(context, lane, tag); }
+  void serialize(auto& archive) { archive(context, traffic_class, tag); }
 };
 
 using Mail = std::pair<VoteId, Termination::Note>;
 
-void post(ProcessName to, const Mail& mail) {
-  const std::shared_ptr<Job> job = engine().network().known_job(to.job);
-  if (job) engine().mail(job->peer(to.rank), Topic::vote, rte::encode(mail));
-}
-
-bool is_known_to_have_failed(ProcessName domain) {
-  const std::shared_ptr<Job> job = engine().network().known_job(domain.job);
-  return job && job->state_of(domain.rank) == Job::State::failed;
-}
-
-bool is_known_to_be_revoked(ContextId id) {
-  const auto known = engine().contexts().find(id);
-  return known != engine().contexts().end() && known->second->is_revoked();
-}
-
 /// Among a few voters each is a leader, which takes the fewest rounds. Among many, only the first of each failure
 /// domain is, so that no rank needs a link to every other. The leaders begin with the one after this process.
-Voter place_among(const Group& voters) {
-  const ProcessName self = engine().self();
+Voter place_among(const Group& voters, ProcessName self) {
   Voter voter;
   if (voters.size() <= largest_open_side) {
     for (int rank = 0; rank < voters.size(); ++rank) voter.leaders.push_back(voters.at(rank));
@@ -79,6 +62,7 @@ class Passes {
  public:
   Passes(const Voter& voter, const Context& context)
       : voter_(voter),
+        self_(context.engine().self()),
         everyone_(context.membership().everyone),
         has_tree_of_leaders_(context.has_resilient_members() &&
                              voter.leaders.size() >= most_resilient_leaders_without_tree) {}
@@ -117,7 +101,7 @@ class Passes {
     }
     if (has_tree_of_leaders_) {
       const std::vector<ProcessName> leaders = leaders_in_order();
-      const SurvivorTree tree(std::ranges::find(leaders, engine().self()) - leaders.begin(), leaders.size(), {});
+      const SurvivorTree tree(std::ranges::find(leaders, self_) - leaders.begin(), leaders.size(), {});
       for (auto child = tree.children.rbegin(); child != tree.children.rend(); ++child) absorb(leaders[*child]);
       if (tree.parent) {
         add(schedule, Transfer::Direction::send, leaders[*tree.parent], data);
@@ -137,7 +121,7 @@ class Passes {
   /// All of them, in the order of the context's members.
   std::vector<ProcessName> leaders_in_order() const {
     std::vector<ProcessName> leaders = voter_.leaders;
-    leaders.push_back(engine().self());
+    leaders.push_back(self_);
     std::ranges::sort(leaders, {}, [this](ProcessName leader) { return everyone_.rank_of(leader); });
     return leaders;
   }
@@ -148,30 +132,39 @@ class Passes {
   }
 
   const Voter& voter_;
+  const ProcessName self_;
   const Group& everyone_;
   const bool has_tree_of_leaders_;
 };
 
 class Vote;
 
-/// It needs the lock, and is never destroyed: the helper may be at work on a vote when the program exits.
-struct Votes {
+/// All the votes of one engine. It needs the lock.
+class Votes {
+ public:
+  explicit Votes(ProgressEngine& engine);
+
+  void post(ProcessName to, const Mail& mail) { engine_.mail(to, Topic::vote, rte::encode(mail)); }
+
   std::map<VoteId, std::shared_ptr<Vote>> open;
   /// This process has said no before it entered, and so must not vote.
   std::set<VoteId> refused;
+
+ private:
+  void take_mail(ProcessName sender, ByteView content);
+  bool is_known_to_have_failed(ProcessName domain) const;
+  bool is_known_to_be_revoked(ContextId id) const;
+
+  ProgressEngine& engine_;
 };
 
-Votes& votes() {
-  static auto* const instance = new Votes;
-  return *instance;
-}
-
 /// One vote, from its start until no other voter needs it. It needs the lock unless it says otherwise.
-class Vote final : public std::enable_shared_from_this<Vote>, private Chore {
+class Vote final : public std::enable_shared_from_this<Vote>, private DeferredCall {
  public:
   /// Without the lock.
   Vote(const Voter& voter, Group voters, const Scope& scope, const Terms& own)
-      : id_{scope.context->id(), scope.lane, scope.tag},
+      : engine_(scope.engine()),
+        id_{scope.context->id(), scope.traffic_class, scope.tag},
         scope_(scope),
         voters_(std::move(voters)),
         terms_(own),
@@ -195,7 +188,7 @@ class Vote final : public std::enable_shared_from_this<Vote>, private Chore {
     reconsider();
   }
 
-  void reconsider() { engine().monitor().schedule(*this); }
+  void reconsider() { engine_.progress_lock().schedule(*this); }
 
   /// If so at MPI_Finalize, the program has left a request incomplete, and the others may never call.
   bool is_reducing() const { return stage_ == Stage::reducing; }
@@ -211,7 +204,7 @@ class Vote final : public std::enable_shared_from_this<Vote>, private Chore {
 
   bool has_verdict() {
     if (is_terminating_.load(std::memory_order_relaxed)) {
-      const Locked locked(engine().monitor());
+      const Locked locked(engine_.progress_lock());
       check_deadline();
     }
     return has_verdict_.load(std::memory_order_acquire);
@@ -225,6 +218,7 @@ class Vote final : public std::enable_shared_from_this<Vote>, private Chore {
  private:
   enum class Stage { reducing, confirming, terminating, over };
 
+  Votes& votes() const { return engine_.service<Votes>(); }
   Passes passes(const Voter& voter) const { return {voter, *scope_.context}; }
 
   Group voters_among(const MemberSet& members) const {
@@ -278,7 +272,7 @@ class Vote final : public std::enable_shared_from_this<Vote>, private Chore {
   }
 
   void terminate() {
-    for (const auto& [to, note] : termination_.advance(ended_domains())) post(to, {id_, note});
+    for (const auto& [to, note] : termination_.advance(ended_domains())) votes().post(to, {id_, note});
     if (termination_.has_verdict()) give_verdict(termination_.verdict());
     if (termination_.is_over()) close();
   }
@@ -292,24 +286,25 @@ class Vote final : public std::enable_shared_from_this<Vote>, private Chore {
           failure_of_voter().value_or(scope_.context->is_revoked() ? Context::revoked_error() : *reduction_.error());
     }
     has_verdict_.store(true, std::memory_order_release);
-    engine().monitor().announce();
+    engine_.progress_lock().announce();
   }
 
   /// All have the terms, but a failure may have cut another's barrier short, and that one waits for an answer.
   void close_confirmed() {
-    for (const ProcessName asker : termination_.askers()) post(asker, {id_, {.is_answer = true}});
+    for (const ProcessName asker : termination_.askers()) votes().post(asker, {id_, {.is_answer = true}});
     close();
   }
 
   void close() {
     stage_ = Stage::over;
     is_terminating_ = false;
-    Chore::unlink();
+    DeferredCall::unlink();
     scope_.context->release();
-    engine().monitor().announce();
+    engine_.progress_lock().announce();
     votes().open.erase(id_);
   }
 
+  ProgressEngine& engine_;
   const VoteId id_;
   const Scope scope_;
   const Group voters_;
@@ -328,21 +323,43 @@ class Vote final : public std::enable_shared_from_this<Vote>, private Chore {
   Error failure_;
 };
 
-void take_mail(ProcessName sender, ByteView content) {
+Votes::Votes(ProgressEngine& engine) : engine_(engine) {
+  const auto reconsider_all = [this](const auto&) {
+    for (const auto& [id, vote] : open) vote->reconsider();
+  };
+  // Nothing may throw once a listener refers to this.
+  engine.listeners.job_ended.reserve(engine.listeners.job_ended.size() + 1);
+  engine.listeners.rank_ended.emplace_back(reconsider_all);
+  engine.listeners.job_ended.emplace_back(reconsider_all);
+  engine.listeners.mail[static_cast<int>(Topic::vote)] = [this](Peer& sender, ByteView content) {
+    take_mail(sender.name, content);
+  };
+}
+
+void Votes::take_mail(ProcessName sender, ByteView content) {
   auto [id, note] = rte::decode<Mail>(content);
-  if (const auto open = votes().open.find(id); open != votes().open.end())
-    return open->second->hear({sender, std::move(note)});
+  if (const auto vote = open.find(id); vote != open.end()) return vote->second->hear({sender, std::move(note)});
   if (note.is_answer) return;
   // Either the vote is over here, or this process has not entered it. After a failure or revocation it will not anyway.
-  const bool may_vote =
-      std::ranges::none_of(note.ended, is_known_to_have_failed) && !is_known_to_be_revoked(id.context);
-  if (!note.terms && may_vote) votes().refused.insert(id);
+  const auto has_failed = [this](ProcessName domain) { return is_known_to_have_failed(domain); };
+  const bool may_vote = std::ranges::none_of(note.ended, has_failed) && !is_known_to_be_revoked(id.context);
+  if (!note.terms && may_vote) refused.insert(id);
   post(sender, {id, {.is_answer = true}});
 }
 
-Task<Terms> await_verdict(std::shared_ptr<Vote> vote) {
+bool Votes::is_known_to_have_failed(ProcessName domain) const {
+  const std::shared_ptr<Job> job = engine_.network().known_job(domain.job);
+  return job && job->state_of(domain.rank) == Job::State::failed;
+}
+
+bool Votes::is_known_to_be_revoked(ContextId id) const {
+  const auto known = engine_.contexts().find(id);
+  return known != engine_.contexts().end() && known->second->is_revoked();
+}
+
+Task<Terms> await_verdict(ProgressEngine& engine, std::shared_ptr<Vote> vote) {
   {
-    const Locked locked(engine().monitor());
+    const Locked locked(engine.progress_lock());
     vote->start();
   }
   co_await until([&] { return vote->has_verdict(); });
@@ -356,7 +373,7 @@ Task<Terms> reduce(const Group& voters, Scope scope, Terms terms) {
   const Group& everyone = scope.context->membership().everyone;
   for (int rank = 0; rank < voters.size(); ++rank) members[rank] = everyone.rank_of(voters.at(rank)).value();
   scope.subgroup = std::span(members).first(voters.size());
-  const Shape shape{voters.rank_of(engine().self()).value(), voters.size(), 0};
+  const Shape shape{voters.rank_of(scope.engine().self()).value(), voters.size(), 0};
   co_await run(or_together(shape, buffer_over(terms)), scope);
   co_return terms;
 }
@@ -365,32 +382,23 @@ Task<Terms> reduce(const Group& voters, Scope scope, Terms terms) {
 
 Task<Terms> vote(const Group& voters, Scope scope, Terms own) {
   if (voters.size() == 1 || scope.context->membership().everyone.size() == 2) return reduce(voters, scope, own);
-  return await_verdict(std::make_shared<Vote>(place_among(voters), voters, scope, own));
+  return await_verdict(scope.engine(),
+                       std::make_shared<Vote>(place_among(voters, scope.engine().self()), voters, scope, own));
 }
 
-void answer_questions_on_votes() {
-  static std::once_flag once;
-  std::call_once(once, [] {
-    const Locked locked(engine().monitor());
-    Engine::Listeners& listeners = engine().listeners;
-    listeners.mail[static_cast<int>(Topic::vote)] = [](Peer& sender, ByteView content) {
-      take_mail(sender.name, content);
-    };
-    const auto reconsider_all = [](const auto&) {
-      for (const auto& [id, open] : votes().open) open->reconsider();
-    };
-    listeners.job_ended.emplace_back(reconsider_all);
-    listeners.rank_ended.emplace_back(reconsider_all);
-  });
+void answer_questions_on_votes(ProgressEngine& engine) {
+  const Locked locked(engine.progress_lock());
+  engine.service<Votes>();
 }
 
-bool are_all_votes_over() {
-  const Locked locked(engine().monitor());
-  for (auto next = votes().open.begin(); next != votes().open.end();) {
-    const std::shared_ptr<Vote> open = (next++)->second;
-    open->check_deadline();
+bool are_all_votes_over(ProgressEngine& engine) {
+  const Locked locked(engine.progress_lock());
+  const Votes& votes = engine.service<Votes>();
+  for (auto next = votes.open.begin(); next != votes.open.end();) {
+    const std::shared_ptr<Vote> vote = (next++)->second;
+    vote->check_deadline();
   }
-  return std::ranges::all_of(votes().open, [](const auto& entry) { return entry.second->is_reducing(); });
+  return std::ranges::all_of(votes.open, [](const auto& entry) { return entry.second->is_reducing(); });
 }
 
 }  // namespace libdpm::comm

@@ -11,14 +11,14 @@
 
 namespace libdpm::comm {
 
-/// Collective over `voters`, who are members of the scope's context. No other vote has had the scope's lane and tag.
-/// It fails when a voter does, on any lane, and even if other voters never call.
+/// Collective over `voters`, who are members of the scope's context. No other vote has had the scope's traffic class
+/// and tag. It fails when a voter does, on any traffic class, and even if other voters never call.
 Task<Terms> vote(const Group& voters, Scope scope, Terms own);
 
 /// Before this process has a communicator with another job. Its helper then answers for votes that it never enters.
-void answer_questions_on_votes();
+void answer_questions_on_votes(ProgressEngine& engine);
 
 /// Whether no survivor depends on this process for a verdict.
-bool are_all_votes_over();
+bool are_all_votes_over(ProgressEngine& engine);
 
 }  // namespace libdpm::comm

@@ -16,7 +16,7 @@ inline std::byte* displaced(const void* base, std::int64_t distance) {
 }
 
 /// Memory seen as the sequence of bytes that a message carries. It does not own the memory, but keeps its layout
-/// alive, so it outlasts MPI_Type_free. It never calls the host, so any thread may use it.
+/// alive, so it outlasts MPI_Type_free. It never calls the native MPI, so any thread may use it.
 class Buffer {
  public:
   Buffer() = default;

@@ -5,7 +5,7 @@
 namespace libdpm::comm {
 
 /// What a predefined datatype holds, as far as arithmetic cares. The numbers are our own, so they can travel between
-/// jobs of different hosts. New ones go at the end.
+/// jobs of different MPIs. New ones go at the end.
 enum class Element : std::uint8_t {
   /// A derived type that is built from several kinds, or from none.
   mixed,

@@ -3,7 +3,7 @@
 #include <mutex>
 
 #include "comm/data/type_reader.hpp"
-#include "comm/host/host.hpp"
+#include "comm/native/native_mpi.hpp"
 
 namespace libdpm::comm {
 namespace {
@@ -26,7 +26,7 @@ int copy_nothing(MPI_Datatype /*type*/, int /*key*/, void* /*state*/, void* /*in
 int layout_key() {
   static const int key = [] {
     int created = MPI_KEYVAL_INVALID;
-    HOST_CALL(MPI_Type_create_keyval, copy_nothing, forget_layout, &created, nullptr);
+    NATIVE_CALL(MPI_Type_create_keyval, copy_nothing, forget_layout, &created, nullptr);
     return created;
   }();
   return key;
@@ -36,7 +36,7 @@ int layout_key() {
 void check_committed(MPI_Datatype type) {
   if (type == MPI_DATATYPE_NULL) fail(Failure::type, "the datatype is MPI_DATATYPE_NULL");
   const char unread = 0;
-  if (HOST(MPI_Send)(&unread, 1, type, MPI_PROC_NULL, 0, private_self()) != MPI_SUCCESS) {
+  if (NATIVE(MPI_Send)(&unread, 1, type, MPI_PROC_NULL, 0, private_self()) != MPI_SUCCESS) {
     fail(Failure::type, "the datatype is not valid, or not committed");
   }
 }
@@ -66,7 +66,7 @@ const Layout& learn_layout(MPI_Datatype type) {
   if (layout->is_predefined()) {
     permanent.push_back(layout);
   } else {
-    HOST_CALL(MPI_Type_set_attr, type, layout_key(), new Share(layout));
+    NATIVE_CALL(MPI_Type_set_attr, type, layout_key(), new Share(layout));
   }
   known_layouts.insert(type, layout.get());
   return *layout;

@@ -8,12 +8,12 @@
 #include "comm/data/buffer.hpp"
 #include "comm/data/element.hpp"
 #include "comm/data/piece.hpp"
-#include "comm/host/handle_table.hpp"
+#include "comm/native/handle_table.hpp"
 
 namespace libdpm::comm {
 
-/// Where a datatype's bytes lie. It is plain data with nothing of the host's in it, so any thread may use it, and it
-/// can be sent to another process. It lives in a shared_ptr.
+/// Where a datatype's bytes lie. It is plain data with nothing of the native MPI's in it, so any thread may use it, and
+/// it can be sent to another process. It lives in a shared_ptr.
 class Layout : public std::enable_shared_from_this<Layout> {
  public:
   struct Facts {
@@ -86,8 +86,8 @@ const Layout& learn_layout(MPI_Datatype type);
 
 }  // namespace detail
 
-/// The first call for a type asks the host, so only a thread of the user's may call this. The result lasts as long
-/// as the type. Throws Failure::type for a null or uncommitted one.
+/// The first call for a type asks the native MPI, so only a thread of the user's may call this. The result lasts as
+/// long as the type. Throws Failure::type for a null or uncommitted one.
 inline const Layout& layout_of(MPI_Datatype type) {
   const Layout* known = detail::known_layouts.find(type);
   return known != nullptr ? *known : detail::learn_layout(type);

@@ -7,7 +7,8 @@
 namespace libdpm::comm {
 namespace {
 
-/// Types that differ only in size. Sizes come from the host, since those of Fortran's types depend on its compiler.
+/// Types that differ only in size. Sizes come from the native MPI, since those of Fortran's types depend on its
+/// compiler.
 enum class Family { other, byte, integer, natural, logical, real, complex, with_index, real_with_index, real_pair };
 
 struct Member {
@@ -56,7 +57,7 @@ bool is_among(MPI_Datatype type, std::initializer_list<MPI_Datatype> types) {
   return std::ranges::find(types, type) != types.end();
 }
 
-/// Fortran's types of a stated size are optional, so a host's header may lack any of them.
+/// Fortran's types of a stated size are optional, so an MPI's header may lack any of them.
 Family family_of_optional([[maybe_unused]] MPI_Datatype type) {
 #ifdef MPI_INTEGER8
   if (is_among(type, {MPI_INTEGER1, MPI_INTEGER2, MPI_INTEGER4, MPI_INTEGER8})) return Family::integer;
@@ -77,7 +78,7 @@ Family family_of_optional([[maybe_unused]] MPI_Datatype type) {
   return Family::other;
 }
 
-/// The standard has no arithmetic on MPI_CHAR and MPI_CHARACTER, but the hosts do, and programs use it.
+/// The standard has no arithmetic on MPI_CHAR and MPI_CHARACTER, but the MPIs do, and programs use it.
 Family family_of(MPI_Datatype type) {
   if (type == MPI_BYTE) return Family::byte;
   if (type == MPI_CHAR) return static_cast<char>(-1) < 0 ? Family::integer : Family::natural;

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "comm/data/layout.hpp"
-#include "comm/host/host.hpp"
+#include "comm/native/native_mpi.hpp"
 
 namespace libdpm::comm {
 namespace {
@@ -104,8 +104,8 @@ struct Reduction::Users {
   void reduce_into(const std::byte* left, std::byte* right, std::int64_t count) const {
     for (std::int64_t done = 0; done < count; done += INT_MAX) {
       const std::int64_t offset = done * layout.extent();
-      HOST_CALL(MPI_Reduce_local, displaced(left, offset), displaced(right, offset),
-                static_cast<int>(std::min<std::int64_t>(count - done, INT_MAX)), type, op);
+      NATIVE_CALL(MPI_Reduce_local, displaced(left, offset), displaced(right, offset),
+                  static_cast<int>(std::min<std::int64_t>(count - done, INT_MAX)), type, op);
     }
   }
 
@@ -160,8 +160,8 @@ bool postpone_type_free(MPI_Datatype type) { return types_in_use().postpone_free
 bool postpone_op_free(MPI_Op op) { return ops_in_use().postpone_free(op); }
 
 void free_postponed() {
-  for (MPI_Datatype type : types_in_use().take_due()) HOST(MPI_Type_free)(&type);
-  for (MPI_Op op : ops_in_use().take_due()) HOST(MPI_Op_free)(&op);
+  for (MPI_Datatype type : types_in_use().take_due()) NATIVE(MPI_Type_free)(&type);
+  for (MPI_Op op : ops_in_use().take_due()) NATIVE(MPI_Op_free)(&op);
 }
 
 }  // namespace libdpm::comm

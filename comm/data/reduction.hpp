@@ -17,10 +17,10 @@ class Reduction {
   /// Throws Failure::op unless a collective may apply the operation to the type. The program may free both afterwards.
   Reduction(MPI_Op op, MPI_Datatype type);
 
-  /// Of bytes. Any thread may make this one, since it asks the host nothing.
+  /// Of bytes. Any thread may make this one, since it asks the native MPI nothing.
   static Reduction bitwise_or();
 
-  /// If so, apply() calls the host, and needs a thread of the user's.
+  /// If so, apply() calls the native MPI, and needs a thread of the user's.
   bool is_users() const { return users_ != nullptr; }
 
   /// The bytes that one item takes in a message.

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "comm/data/predefined.hpp"
-#include "comm/host/host.hpp"
+#include "comm/native/native_mpi.hpp"
 
 namespace libdpm::comm {
 namespace {
@@ -14,9 +14,9 @@ using Numbers = std::span<const std::int64_t>;
 struct Envelope {
   explicit Envelope(MPI_Datatype type) {
 #if MPI_VERSION >= 4
-    HOST_CALL(MPI_Type_get_envelope_c, type, &integers, &addresses, &counts, &types, &combiner);
+    NATIVE_CALL(MPI_Type_get_envelope_c, type, &integers, &addresses, &counts, &types, &combiner);
 #else
-    HOST_CALL(MPI_Type_get_envelope, type, &integers, &addresses, &types, &combiner);
+    NATIVE_CALL(MPI_Type_get_envelope, type, &integers, &addresses, &types, &combiner);
 #endif
   }
 
@@ -36,11 +36,11 @@ struct Arguments {
     std::vector<MPI_Aint> addresses(envelope.addresses);
     std::vector<MPI_Count> counts(envelope.counts);
 #if MPI_VERSION >= 4
-    HOST_CALL(MPI_Type_get_contents_c, type, envelope.integers, envelope.addresses, envelope.counts, envelope.types,
-              integers.data(), addresses.data(), counts.data(), types.data());
+    NATIVE_CALL(MPI_Type_get_contents_c, type, envelope.integers, envelope.addresses, envelope.counts, envelope.types,
+                integers.data(), addresses.data(), counts.data(), types.data());
 #else
-    HOST_CALL(MPI_Type_get_contents, type, envelope.integers, envelope.addresses, envelope.types, integers.data(),
-              addresses.data(), types.data());
+    NATIVE_CALL(MPI_Type_get_contents, type, envelope.integers, envelope.addresses, envelope.types, integers.data(),
+                addresses.data(), types.data());
 #endif
     numbers.assign(integers.begin(), integers.end());
     numbers.insert(numbers.end(), addresses.begin(), addresses.end());
@@ -56,8 +56,8 @@ struct Arguments {
 
 Layout::Facts bounds_of(MPI_Datatype type) {
   MPI_Count lower_bound = 0, extent = 0, true_lower_bound = 0, true_extent = 0;
-  HOST_CALL(MPI_Type_get_extent_x, type, &lower_bound, &extent);
-  HOST_CALL(MPI_Type_get_true_extent_x, type, &true_lower_bound, &true_extent);
+  NATIVE_CALL(MPI_Type_get_extent_x, type, &lower_bound, &extent);
+  NATIVE_CALL(MPI_Type_get_true_extent_x, type, &true_lower_bound, &true_extent);
   return {extent, true_lower_bound, true_extent};
 }
 
@@ -77,7 +77,7 @@ class TypeReader {
   TypeReader() = default;
   TypeReader(const TypeReader&) = delete;
   ~TypeReader() {
-    for (MPI_Datatype& type : borrowed_) HOST(MPI_Type_free)(&type);
+    for (MPI_Datatype& type : borrowed_) NATIVE(MPI_Type_free)(&type);
   }
 
   std::shared_ptr<Layout> layout(MPI_Datatype type) {
@@ -100,7 +100,7 @@ class TypeReader {
 
   Piece predefined(MPI_Datatype type, const Envelope& envelope) {
     MPI_Count size = 0;
-    HOST_CALL(MPI_Type_size_x, type, &size);
+    NATIVE_CALL(MPI_Type_size_x, type, &size);
     if (size == 0) return {};
     const Element element = envelope.combiner == MPI_COMBINER_NAMED
                                 ? named_element(type, size)
@@ -217,7 +217,8 @@ class TypeReader {
   std::optional<Element> element_;
   std::int32_t element_size_ = 0;
   std::map<MPI_Datatype, Item> seen_;
-  /// The handles that the host gave out. They are kept to the end, so that none in seen_ comes to mean another type.
+  /// The handles that the native MPI gave out. They are kept to the end, so that none in seen_ comes to mean another
+  /// type.
   std::vector<MPI_Datatype> borrowed_;
 };
 

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "comm/engine/engine.hpp"
 #include "comm/engine/irrevocable_tag.hpp"
 #include "comm/engine/overlay.hpp"
+#include "comm/engine/progress_engine.hpp"
 #include "group/algebra.hpp"
 #include "rte/base/memory.hpp"
 
@@ -31,7 +31,7 @@ void Context::open(Membership membership) {
   membership_ = std::move(membership);
   route_ = Route::of(id_, membership_.self);
   for (const JobId id : membership_.everyone.jobs()) {
-    Job& job = *(jobs_[id] = engine().network().job(id));
+    Job& job = *(jobs_[id] = engine_.network().job(id));
     ++job.users;
     has_resilient_members_ |= is_resilient(id);
     for (const auto& [rank, ending] : job.endings) {
@@ -39,14 +39,14 @@ void Context::open(Membership membership) {
     }
   }
   for (const auto& [id, job] : jobs_) watch_job(*job);
-  for (const auto& [tag, cause] : std::exchange(called_off_, {})) call_off(tag, cause);
+  for (const auto& [tag, cause] : std::exchange(failed_collectives_, {})) fail_collective(tag, cause);
   if (is_untroubled_) return;
   sweep();
-  engine().monitor().schedule(*this);
+  engine_.progress_lock().schedule(*this);
 }
 
 void Context::watch_job(Job& job) {
-  const bool is_own = job.id == engine().self().job;
+  const bool is_own = job.id == engine_.self().job;
   // A resilient job's tree carries only news of other jobs. Its process manager tells of its own ranks.
   if (!job.is_running() || (is_own && is_resilient(job.id) && jobs_.size() == 1)) return;
   Peer* peer = is_own ? nullptr : job.linked_peer();
@@ -56,8 +56,8 @@ void Context::watch_job(Job& job) {
     const Group& everyone = membership_.everyone;
     const std::optional<ProcessName> member =
         has_gaps
-            ? member_to_watch(subtract(everyone, membership_.group_of(ended_.all().ranges())), engine().self(), job.id)
-            : member_to_watch(everyone, engine().self(), job.id);
+            ? member_to_watch(subtract(everyone, membership_.group_of(ended_.all().ranges())), engine_.self(), job.id)
+            : member_to_watch(everyone, engine_.self(), job.id);
     if (!member) return;
     peer = &job.peer(member->rank);
   }
@@ -65,8 +65,8 @@ void Context::watch_job(Job& job) {
 }
 
 bool Context::is_watching() const {
-  return std::ranges::all_of(watched_, [](const PeerRef& peer) {
-    return peer->job.id == engine().self().job || !peer->is_running() || peer->job.linked_peer() != nullptr;
+  return std::ranges::all_of(watched_, [this](const PeerRef& peer) {
+    return peer->job.id == engine_.self().job || !peer->is_running() || peer->job.linked_peer() != nullptr;
   });
 }
 
@@ -80,19 +80,20 @@ Context::Destination& Context::find_destination(int member) {
   return *recent_;
 }
 
-bool Context::send_at_once(const Buffer& buffer, Lane lane, int member, int tag) {
+bool Context::send_at_once(const Buffer& buffer, TrafficClass traffic_class, int member, int tag) {
   const Destination& to = destination(member);
   return is_untroubled_ && to.was_sent_to && member != membership_.self &&
-         to.peer->connection.send_at_once(route_, lane, tag, buffer);
+         to.peer->connection.send_at_once(route_, traffic_class, tag, buffer);
 }
 
-void Context::send(Operation& operation, Lane lane, int member, int tag, PacketKind kind) {
+void Context::send(Operation& operation, TrafficClass traffic_class, int member, int tag, PacketKind kind) {
   Destination& to = destination(member);
   Peer& peer = *to.peer;
   operation.begin(this, Operation::Role::send, &peer);
-  operation.header = {.tag = tag, .kind = kind, .flags = Header::has_route, .lane = lane, .route = route_};
+  operation.header = {
+      .tag = tag, .kind = kind, .flags = Header::has_route, .traffic_class = traffic_class, .route = route_};
   if (!is_untroubled_) [[unlikely]] {
-    std::optional<Error> error = refusal(lane, tag);
+    std::optional<Error> error = refusal(traffic_class, tag);
     if (!error && !peer.is_running()) error = peer.error();
     if (stage_ != Stage::in_use) error = given_up();
     if (error) return operation.abandon(*error);
@@ -142,16 +143,16 @@ std::unique_ptr<Message> Context::claim(Message& message) {
   return std::unique_ptr<Message>(&message);
 }
 
-std::optional<Error> Context::refusal(Lane lane, int tag) const {
+std::optional<Error> Context::refusal(TrafficClass traffic_class, int tag) const {
   if (is_revoked() && !is_irrevocable(tag)) return revoked_error();
-  if (lane != Lane::collective) return {};
+  if (traffic_class != TrafficClass::collective) return {};
   if (failure_) return failure_;
-  const auto called_off = called_off_.find(tag);
-  return called_off == called_off_.end() ? std::nullopt : std::optional(called_off->second);
+  const auto failed_collective = failed_collectives_.find(tag);
+  return failed_collective == failed_collectives_.end() ? std::nullopt : std::optional(failed_collective->second);
 }
 
 std::optional<Error> Context::hopeless(const Envelope& pattern, bool outlasts_failures) {
-  if (std::optional<Error> error = refusal(pattern.lane, pattern.tag)) return error;
+  if (std::optional<Error> error = refusal(pattern.traffic_class, pattern.tag)) return error;
   if (pattern.source != any) {
     const Peer& sender = *destination(pattern.source).peer;
     if (!sender.is_running()) return sender.error();
@@ -166,7 +167,7 @@ std::optional<Error> Context::hopeless(const Envelope& pattern, bool outlasts_fa
 }
 
 void Context::arrive(Peer& sender, const Header& header, ByteView payload) {
-  const Envelope envelope{header.lane, sender.connection.route_in().source, header.tag};
+  const Envelope envelope{header.traffic_class, sender.connection.route_in().source, header.tag};
   Operation* const receive = posted_.find(envelope);
   if (receive == nullptr) return keep_unexpected(sender, header, envelope, payload);
   posted_.remove(*receive);
@@ -176,18 +177,18 @@ void Context::arrive(Peer& sender, const Header& header, ByteView payload) {
 
 [[gnu::noinline]] void Context::keep_unexpected(Peer& sender, const Header& header, const Envelope& envelope,
                                                 ByteView payload) {
-  auto message = std::make_unique<Message>(sender, header, envelope, payload);
+  auto message = std::unique_ptr<Message>(new (engine_) Message(sender, header, envelope, payload));
   if (!wants(envelope)) {
     if (message->is_unanswered()) warn_of_revocation(sender);
     return;
   }
   unexpected_.push(*message);
   message.release()->keep();
-  engine().monitor().announce();
+  engine_.progress_lock().announce();
 }
 
 bool Context::wants(const Envelope& envelope) const {
-  return is_untroubled_ || (stage_ == Stage::in_use && !refusal(envelope.lane, envelope.tag));
+  return is_untroubled_ || (stage_ == Stage::in_use && !refusal(envelope.traffic_class, envelope.tag));
 }
 
 void Context::cancel(Operation& operation) {

@@ -9,14 +9,16 @@
 #include <unordered_map>
 
 #include "comm/engine/agreement.hpp"
+#include "comm/engine/disconnect_barrier.hpp"
 #include "comm/engine/ended_members.hpp"
 #include "comm/engine/message.hpp"
-#include "comm/engine/retirement.hpp"
 #include "comm/engine/revocation.hpp"
 #include "comm/engine/topic.hpp"
-#include "comm/transport/monitor.hpp"
+#include "comm/transport/progress_lock.hpp"
 
 namespace libdpm::comm {
+
+class ProgressEngine;
 
 /// Who is in a communicator. Both groups of an intercommunicator are numbered as one, alike on both sides; a number
 /// in `everyone` is called a member, to tell it from a rank.
@@ -43,14 +45,17 @@ using AgreementMail = std::pair<std::int64_t, Agreement::Note>;
 ///
 /// A context comes into being with its communicator or with the first packet for it, whichever is first. It outlives
 /// the communicator until every member has given that up, so a packet for an unknown context is early, not late.
-/// Only a call-off or revocation that a retired member passes on can be late, and then leaves an empty context behind.
-class Context final : private Chore, private Operation::Observer {
+/// Only a collective's error or revocation that a disconnected member passes on can be late, and then leaves an empty
+/// context behind.
+class Context final : private DeferredCall, private Operation::Observer {
  public:
-  explicit Context(ContextId id) : id_(id), route_(Route::of(id, any)) {}
+  Context(ProgressEngine& engine, ContextId id) : engine_(engine), id_(id), route_(Route::of(id, any)) {}
   ~Context();
 
   void open(Membership membership);
 
+  /// Any thread may ask, without the lock.
+  ProgressEngine& engine() const { return engine_; }
   ContextId id() const { return id_; }
   const Membership& membership() const { return membership_; }
   const std::map<JobId, std::shared_ptr<Job>>& jobs() const { return jobs_; }
@@ -60,10 +65,10 @@ class Context final : private Chore, private Operation::Observer {
   /// Whether send_at_once is worth trying.
   static bool is_tiny(const Buffer& buffer) { return buffer.size() <= 4096; }
   /// A standard send of a tiny buffer that needs no Operation. If it returns false, nothing has happened.
-  bool send_at_once(const Buffer& buffer, Lane lane, int member, int tag);
+  bool send_at_once(const Buffer& buffer, TrafficClass traffic_class, int member, int tag);
 
   /// These take the operation's buffer as it stands. A failure shows in its outcome.
-  void send(Operation& operation, Lane lane, int member, int tag, PacketKind kind);
+  void send(Operation& operation, TrafficClass traffic_class, int member, int tag, PacketKind kind);
   void receive(Operation& operation, const Envelope& pattern);
 
   /// The message that a receive would match. Throws an Error if there is none, and none can come.
@@ -80,9 +85,9 @@ class Context final : private Chore, private Operation::Observer {
   void release();
 
   /// Fails the transfers of the collective with that tag, now and later, on every member.
-  void call_off(int tag, const Error& cause);
+  void fail_collective(int tag, const Error& cause);
   /// Those tags are about to be used again.
-  void forget_call_offs(int first_tag, int count);
+  void forget_collective_errors(int first_tag, int count);
 
   const EndedMembers& ended() const { return ended_; }
   /// Of a member that has ended.
@@ -106,9 +111,9 @@ class Context final : private Chore, private Operation::Observer {
   std::shared_ptr<const Decision> agree(Ballot own);
 
   /// The program has given the communicator up. Operations under way go on.
-  void retire();
-  bool is_retiring() const { return is_retiring_; }
-  /// Every member has retired or ended, and no operation is left. Any thread may ask, without the lock.
+  void disconnect();
+  bool is_disconnecting() const { return is_disconnecting_; }
+  /// Every member has disconnected or ended, and no operation is left. Any thread may ask, without the lock.
   bool is_closed() const { return is_closed_.load(std::memory_order_acquire); }
 
   /// Whether this process has the links that it needs to notice ends in the other jobs.
@@ -121,7 +126,7 @@ class Context final : private Chore, private Operation::Observer {
   // For the engine.
   void arrive(Peer& sender, const Header& header, ByteView payload);
   void withdraw(const Peer& sender, std::uint32_t sequence);
-  void hear_retirement(const Peer& sender, Retirement::Step step, std::vector<JobId> absent);
+  void hear_barrier_step(const Peer& sender, DisconnectBarrier::Step step, std::vector<JobId> absent);
   void hear_revocation(int member);
   /// False if that agreement is over.
   bool hear_agreement(std::int64_t number, Agreement::Letter letter);
@@ -139,7 +144,7 @@ class Context final : private Chore, private Operation::Observer {
   // For operations.
   void add_work() { ++work_; }
   void finish_work() {
-    if (--work_ == 0 && is_retiring_) [[unlikely]]
+    if (--work_ == 0 && is_disconnecting_) [[unlikely]]
       reconsider();
   }
 
@@ -156,7 +161,7 @@ class Context final : private Chore, private Operation::Observer {
     std::shared_ptr<Decision> decision;
     bool has_deadline = false;
   };
-  /// The number of the agreement that serves as the barrier of the retirement.
+  /// The number of the agreement that serves as the disconnect barrier.
   static constexpr std::int64_t last_agreement = -1;
 
   bool is_open() const { return !jobs_.empty(); }
@@ -170,9 +175,9 @@ class Context final : private Chore, private Operation::Observer {
   /// Why no message that matches can ever come.
   std::optional<Error> hopeless(const Envelope& pattern, bool outlasts_failures);
   /// Why the message is of no use: the context is revoked, or it belongs to a collective that cannot succeed.
-  std::optional<Error> refusal(Lane lane, int tag) const;
+  std::optional<Error> refusal(TrafficClass traffic_class, int tag) const;
   bool wants(const Envelope& envelope) const;
-  void pass_on_call_off(int tag, const Error& cause);
+  void pass_on_collective_error(int tag, const Error& cause);
   void sweep();
   void reconsider();
   void run() override;
@@ -192,6 +197,7 @@ class Context final : private Chore, private Operation::Observer {
   void settle_dispute(std::int64_t number, const MemberSet& reported);
   void post(int member, Topic topic, ByteView content);
 
+  ProgressEngine& engine_;
   const ContextId id_;
   Membership membership_;
   Route route_;
@@ -200,8 +206,8 @@ class Context final : private Chore, private Operation::Observer {
   /// The peers through which this process hears of the ends in those jobs.
   std::vector<PeerRef> watched_;
   /// By tag.
-  std::map<int, Error> called_off_;
-  /// It is in use, no member has ended, and nothing has been revoked or called off.
+  std::map<int, Error> failed_collectives_;
+  /// It is in use, no member has ended, and it is not revoked, and no collective has failed.
   bool is_untroubled_ = true;
   std::atomic<bool> is_revoked_{false};
 
@@ -214,13 +220,13 @@ class Context final : private Chore, private Operation::Observer {
 
   int work_ = 0;
   int holds_ = 0;
-  bool is_retiring_ = false;
+  bool is_disconnecting_ = false;
   enum class Stage { in_use, flushing, in_barrier, draining, closed } stage_ = Stage::in_use;
   std::list<Operation> flushes_;
   int flushes_left_ = 0;
-  Retirement retirement_;
+  DisconnectBarrier disconnect_barrier_;
   /// In its place, if there are resilient members.
-  std::shared_ptr<const Decision> retired_;
+  std::shared_ptr<const Decision> last_decision_;
   std::atomic<bool> is_closed_{false};
 
   EndedMembers ended_;

@@ -1,7 +1,7 @@
-// A context's endings: peers that leave, members that end, and its own retirement.
+// A context's endings: peers that leave, members that end, and its own disconnect.
 
 #include "comm/engine/context.hpp"
-#include "comm/engine/engine.hpp"
+#include "comm/engine/progress_engine.hpp"
 #include "rte/base/codec.hpp"
 
 namespace libdpm::comm {
@@ -20,15 +20,15 @@ void Context::hear_of_end(Job& job, int rank) {
   if (!jobs_.contains(job.id)) return;
   record_end(job, rank);
   const auto is_gone = [&](const PeerRef& peer) { return peer->name == ProcessName{job.id, rank}; };
-  if (std::erase_if(watched_, is_gone) > 0 && !engine().is_leaving()) watch_job(job);
+  if (std::erase_if(watched_, is_gone) > 0 && !engine_.is_leaving()) watch_job(job);
   sweep();
-  engine().monitor().schedule(*this);
+  engine_.progress_lock().schedule(*this);
 }
 
 void Context::record_end(const Job& job, int rank) {
   const bool has_failed = job.state_of(rank) == Job::State::failed;
   if (rank == whole_job) {
-    retirement_.job_ended(job.id);
+    disconnect_barrier_.job_ended(job.id);
     int first = 0;
     for (const Run& run : membership_.everyone.runs()) {
       if (run.job == job.id) ended_.add({first, first + run.count}, has_failed);
@@ -65,7 +65,8 @@ bool Context::is_abandoned() {
   if (is_open()) return false;
   bool has_live_sender = false;
   unexpected_.for_each([&](const Message& message) { has_live_sender |= message.sender().is_running(); });
-  return !has_live_sender && !retirement_.has_heard() && called_off_.empty() && agreements_.empty() && !is_revoked();
+  return !has_live_sender && !disconnect_barrier_.has_heard() && failed_collectives_.empty() && agreements_.empty() &&
+         !is_revoked();
 }
 
 // Fails the receives that nothing can match any more, and drops the messages that nothing will receive.
@@ -95,19 +96,19 @@ void Context::fail_receives(const std::function<bool(Peer* sender)>& is_affected
 }
 
 void Context::release() {
-  if (--holds_ == 0 && is_retiring_) reconsider();
+  if (--holds_ == 0 && is_disconnecting_) reconsider();
 }
 
-void Context::retire() {
-  if (std::exchange(is_retiring_, true)) return;
+void Context::disconnect() {
+  if (std::exchange(is_disconnecting_, true)) return;
   for (const auto& [id, job] : jobs_) {
     if (--job->users == 0 && job->was_disconnected) job->until_disconnect.reset();
   }
   reconsider();
 }
 
-void Context::hear_retirement(const Peer& sender, Retirement::Step step, std::vector<JobId> absent) {
-  retirement_.hear(sender.name, step, std::move(absent));
+void Context::hear_barrier_step(const Peer& sender, DisconnectBarrier::Step step, std::vector<JobId> absent) {
+  disconnect_barrier_.hear(sender.name, step, std::move(absent));
   reconsider();
 }
 
@@ -116,15 +117,15 @@ void Context::completed(Operation&) {
 }
 
 void Context::reconsider() {
-  if (is_retiring_ && !(is_closed() && (has_resilient_members_ || retirement_.is_over())))
-    engine().monitor().schedule(*this);
+  if (is_disconnecting_ && !(is_closed() && (has_resilient_members_ || disconnect_barrier_.is_over())))
+    engine_.progress_lock().schedule(*this);
 }
 
 // A member enters the barrier only when all that it sent has arrived. So when the barrier is complete, no packet for
 // this context is under way, and a receive that is still posted will never match.
 void Context::run() {
   advance_recovery();
-  if (!is_retiring_) return;
+  if (!is_disconnecting_) return;
   if (stage_ == Stage::in_use && holds_ == 0) {
     stage_ = Stage::flushing;
     is_untroubled_ = false;
@@ -132,41 +133,42 @@ void Context::run() {
     for (const PeerRef& peer : talked_to_) {
       ++flushes_left_;
       flushes_.emplace_back().observer = this;
-      engine().flush(*peer, PacketKind::flush, flushes_.back());
+      engine_.flush(*peer, PacketKind::flush, flushes_.back());
     }
   }
   if (stage_ == Stage::flushing && flushes_left_ == 0) enter_barrier();
-  for (const auto& [to, step, absent] : retirement_.advance()) {
-    engine().notify(jobs_.at(to.job)->peer(to.rank), PacketKind::retirement, static_cast<int>(step), &route_,
-                    absent.empty() ? Bytes() : rte::encode(absent));
+  for (const auto& [to, step, absent] : disconnect_barrier_.advance()) {
+    engine_.notify(jobs_.at(to.job)->peer(to.rank), PacketKind::disconnect_barrier, static_cast<int>(step), &route_,
+                   absent.empty() ? Bytes() : rte::encode(absent));
   }
-  if (stage_ == Stage::in_barrier && (retired_ ? retired_->is_made.load() : retirement_.is_complete())) {
+  if (stage_ == Stage::in_barrier &&
+      (last_decision_ ? last_decision_->is_made.load() : disconnect_barrier_.is_complete())) {
     stage_ = Stage::draining;
     sweep();
   }
   if (stage_ == Stage::draining && work_ == 0) {
     stage_ = Stage::closed;
     is_closed_.store(true, std::memory_order_release);
-    engine().monitor().announce();
+    engine_.progress_lock().announce();
   }
-  if (stage_ == Stage::closed && (has_resilient_members_ || retirement_.is_over())) forget();
+  if (stage_ == Stage::closed && (has_resilient_members_ || disconnect_barrier_.is_over())) forget();
 }
 
 void Context::enter_barrier() {
   stage_ = Stage::in_barrier;
-  if (!has_resilient_members_) return retirement_.enter(membership_.everyone, engine().self());
+  if (!has_resilient_members_) return disconnect_barrier_.enter(membership_.everyone, engine_.self());
   // A resilient rank that is leaving need not enter: it is about to end, which counts as arriving.
-  if (!engine().is_leaving() || !is_resilient(engine().self().job)) retired_ = enter_agreement(last_agreement, {});
+  if (!engine_.is_leaving() || !is_resilient(engine_.self().job)) last_decision_ = enter_agreement(last_agreement, {});
 }
 
 // The program may hold the communicator for a while yet, but that is no reason to keep a link.
 void Context::forget() {
-  Chore::unlink();
+  DeferredCall::unlink();
   recent_ = nullptr;
   destinations_.clear();
   talked_to_.clear();
   watched_.clear();
-  engine().forget(id_);
+  engine_.forget(id_);
 }
 
 }  // namespace libdpm::comm

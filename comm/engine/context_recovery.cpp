@@ -1,7 +1,7 @@
 // What a context's members can do together whoever has died: revoke it, and agree.
 
 #include "comm/engine/context.hpp"
-#include "comm/engine/engine.hpp"
+#include "comm/engine/progress_engine.hpp"
 #include "rte/base/codec.hpp"
 
 namespace libdpm::comm {
@@ -24,8 +24,8 @@ void Context::revoke() {
   if (is_revoked_.exchange(true)) return;
   is_untroubled_ = false;
   sweep();
-  engine().monitor().schedule(*this);
-  engine().monitor().announce();
+  engine_.progress_lock().schedule(*this);
+  engine_.progress_lock().announce();
 }
 
 void Context::hear_revocation(int member) {
@@ -36,7 +36,7 @@ void Context::hear_revocation(int member) {
 void Context::warn_of_revocation(Peer& peer) {
   const std::optional<int> member = membership_.everyone.rank_of(peer.name);
   if (!is_revoked() || (is_open() && (!member || member == membership_.self))) return;
-  engine().mail(peer, Topic::revocation_warning, {}, &route_);
+  engine_.mail(peer, Topic::revocation_warning, {}, &route_);
 }
 
 std::shared_ptr<const Decision> Context::agree(Ballot own) {
@@ -49,25 +49,25 @@ std::shared_ptr<const Decision> Context::agree(Ballot own) {
 std::shared_ptr<const Decision> Context::enter_agreement(std::int64_t number, Ballot own) {
   OpenAgreement& open = agreements_[number];
   open.agreement.enter(membership_.self, membership_.everyone.size(), std::move(own));
-  engine().monitor().schedule(*this);
+  engine_.progress_lock().schedule(*this);
   return open.decision = std::make_shared<Decision>();
 }
 
 bool Context::hear_agreement(std::int64_t number, Agreement::Letter letter) {
-  const bool was_entered = number == last_agreement ? retired_ != nullptr : number < agreements_entered_;
+  const bool was_entered = number == last_agreement ? last_decision_ != nullptr : number < agreements_entered_;
   if (!agreements_.contains(number) && (was_entered || Agreement::follows_entry(letter.note.step))) return false;
   agreements_[number].agreement.hear(std::move(letter));
-  engine().monitor().schedule(*this);
+  engine_.progress_lock().schedule(*this);
   return true;
 }
 
 void Context::advance_recovery() {
   if (!is_open()) return;
-  // Once all have retired, nobody needs the word, and some may have forgotten the context.
+  // Once all have disconnected, nobody needs the word, and some may have forgotten the context.
   const auto last = agreements_.find(last_agreement);
-  const bool have_all_retired =
+  const bool have_all_disconnected =
       stage_ > Stage::in_barrier || (last != agreements_.end() && last->second.agreement.has_proposal());
-  if (is_revoked() && !have_all_retired && !has_own_job_ended()) {
+  if (is_revoked() && !have_all_disconnected && !has_own_job_ended()) {
     for (const int member : revocation_.advance({membership_.self, membership_.everyone.size(), ended_.all()})) {
       post(member, Topic::revocation, {});
     }
@@ -94,7 +94,7 @@ bool Context::advance(std::int64_t number, OpenAgreement& open) {
     decision.ballot = *open.agreement.decision();
   }
   decision.is_made.store(true, std::memory_order_release);
-  engine().monitor().announce();
+  engine_.progress_lock().announce();
   if (number != last_agreement) release();
   return true;
 }
@@ -104,9 +104,9 @@ void Context::watch_for_dispute(std::int64_t number, OpenAgreement& open) {
   MemberSet reported = open.agreement.reported_ends();
   if (reported.empty()) return;
   open.has_deadline = true;
-  engine().network().later(dispute_patience, [id = id_, number, reported = std::move(reported)] {
-    const auto known = engine().contexts().find(id);
-    if (known != engine().contexts().end()) known->second->settle_dispute(number, reported);
+  engine_.network().later(dispute_patience, [&engine = engine_, id = id_, number, reported = std::move(reported)] {
+    const auto known = engine.contexts().find(id);
+    if (known != engine.contexts().end()) known->second->settle_dispute(number, reported);
   });
 }
 
@@ -114,11 +114,11 @@ void Context::settle_dispute(std::int64_t number, const MemberSet& reported) {
   const auto open = agreements_.find(number);
   if (open == agreements_.end()) return;
   open->second.has_deadline = false;
-  engine().monitor().schedule(*this);
+  engine_.progress_lock().schedule(*this);
   const MemberSet disputed = reported.without(ended_.all());
   for (const MemberSet::Range& range : disputed.ranges()) {
     for (int member = range.first; member < std::min(range.end, membership_.everyone.size()); ++member) {
-      engine().network().presume_failed(membership_.everyone.at(member), "other processes cannot reach it");
+      engine_.network().presume_failed(membership_.everyone.at(member), "other processes cannot reach it");
     }
   }
 }
@@ -126,7 +126,7 @@ void Context::settle_dispute(std::int64_t number, const MemberSet& reported) {
 void Context::post(int member, Topic topic, ByteView content) {
   Peer& peer = *destination(member).peer;
   note_traffic(peer);
-  engine().mail(peer, topic, content, &route_);
+  engine_.mail(peer, topic, content, &route_);
 }
 
 }  // namespace libdpm::comm

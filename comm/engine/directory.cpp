@@ -3,25 +3,20 @@
 #include <algorithm>
 
 #include "comm/connection/connection_manager.hpp"
-#include "comm/engine/engine.hpp"
 #include "comm/engine/overlay.hpp"
+#include "comm/engine/progress_engine.hpp"
 #include "rte/base/codec.hpp"
 #include "rte/base/log.hpp"
 
 namespace libdpm::comm {
 namespace {
 
-void post(ProcessName to, const Inquiry& inquiry) {
-  const std::shared_ptr<Job> job = engine().network().known_job(to.job);
-  if (job) engine().mail(job->peer(to.rank), Topic::directory, rte::encode(inquiry));
-}
-
 /// A ring that this process is in comes before one that it needs a guide to.
-std::optional<ProcessName> whom_to_ask(const Job& job, ProcessName target, bool may_use_guide) {
+std::optional<ProcessName> whom_to_ask(const Job& job, ProcessName self, ProcessName target, bool may_use_guide) {
   std::optional<ProcessName> guide;
   for (const Ring& ring : job.rings) {
     const std::optional<int> goal = ring.members.rank_of(target);
-    const std::optional<int> place = ring.members.rank_of(engine().self());
+    const std::optional<int> place = ring.members.rank_of(self);
     if (goal && place) return ring.members.at(next_hop(*place, *goal, ring.members.size()));
     if (goal && may_use_guide) guide = ProcessName{job.id, ring.guide};
   }
@@ -38,17 +33,17 @@ bool Directory::locate(Peer& peer) {
 }
 
 std::optional<ProcessName> Directory::forward(Inquiry inquiry) {
-  const std::shared_ptr<Job> job = engine().network().known_job(inquiry.target.job);
+  const std::shared_ptr<Job> job = engine_.network().known_job(inquiry.target.job);
   if (!job) return {};
-  if (const auto known = job->contacts.find(inquiry.target.rank); known != job->contacts.end()) {
+  if (const auto known = job->cards.find(inquiry.target.rank); known != job->cards.end()) {
     inquiry.answer = known->second;
     answer(std::move(inquiry));
-    return engine().self();
+    return engine_.self();
   }
-  const std::optional<ProcessName> next = whom_to_ask(*job, inquiry.target, inquiry.path.empty());
+  const std::optional<ProcessName> next = whom_to_ask(*job, engine_.self(), inquiry.target, inquiry.path.empty());
   if (!next) return {};
-  inquiry.path.push_back(engine().self());
-  post(*next, inquiry);
+  inquiry.path.push_back(engine_.self());
+  engine_.mail(*next, Topic::directory, rte::encode(inquiry));
   return next;
 }
 
@@ -56,13 +51,13 @@ void Directory::answer(Inquiry inquiry) {
   if (!inquiry.path.empty()) {
     const ProcessName previous = inquiry.path.back();
     inquiry.path.pop_back();
-    return post(previous, inquiry);
+    return engine_.mail(previous, Topic::directory, rte::encode(inquiry));
   }
-  const std::shared_ptr<Job> job = engine().network().known_job(inquiry.target.job);
+  const std::shared_ptr<Job> job = engine_.network().known_job(inquiry.target.job);
   if (!job) return;
-  job->contacts.try_emplace(inquiry.target.rank, *inquiry.answer);
+  job->cards.try_emplace(inquiry.target.rank, *inquiry.answer);
   Peer& peer = job->peer(inquiry.target.rank);
-  if (std::exchange(peer.informant, nullptr)) engine().network().connection_manager().dial(peer);
+  if (std::exchange(peer.informant, nullptr)) engine_.network().connection_manager().dial(peer);
 }
 
 void Directory::take_mail(ByteView content) {

@@ -6,13 +6,15 @@
 
 namespace libdpm::comm {
 
+class ProgressEngine;
+
 /// A question for a member's address. It travels round a Ring to the first process that knows, and back the same way,
 /// so it opens no link to the asker.
 struct Inquiry {
   ProcessName target;
   /// From the asker to the process that sent it last.
   std::vector<ProcessName> path;
-  std::optional<Contact> answer;
+  std::optional<BusinessCard> answer;
 
   void serialize(auto& archive) { archive(target, path, answer); }
 };
@@ -20,6 +22,8 @@ struct Inquiry {
 /// Finds the addresses that this process was not told, and answers others' inquiries. All of it needs the lock.
 class Directory {
  public:
+  explicit Directory(ProgressEngine& engine) : engine_(engine) {}
+
   /// Asks for the peer's address, and links to it once that has come. False if there is nobody to ask.
   bool locate(Peer& peer);
 
@@ -33,6 +37,7 @@ class Directory {
   std::optional<ProcessName> forward(Inquiry inquiry);
   void answer(Inquiry inquiry);
 
+  ProgressEngine& engine_;
   /// A neighbour may finish forming a ring, and pass an inquiry on, before this process has.
   std::vector<Inquiry> early_;
 };

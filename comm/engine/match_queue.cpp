@@ -16,13 +16,13 @@ void for_each_form(const Envelope& envelope, bool is_message, auto&& visit) {
 
 void RawMatchQueue::add_to_index(Queued& entry) {
   for_each_form(entry.envelope, holds_ == Holds::messages, [&](int source, int tag) {
-    index_.emplace(Key{entry.envelope.lane, source, tag, entry.arrival}, &entry);
+    index_.emplace(Key{entry.envelope.traffic_class, source, tag, entry.arrival}, &entry);
   });
 }
 
 void RawMatchQueue::remove_from_index(const Queued& entry) {
   for_each_form(entry.envelope, holds_ == Holds::messages, [&](int source, int tag) {
-    index_.erase(Key{entry.envelope.lane, source, tag, entry.arrival});
+    index_.erase(Key{entry.envelope.traffic_class, source, tag, entry.arrival});
   });
 }
 
@@ -32,8 +32,8 @@ Queued* RawMatchQueue::find_in_index(const Envelope& wanted) {
   }
   Queued* oldest = nullptr;
   for_each_form(wanted, holds_ == Holds::patterns, [&](int source, int tag) {
-    const auto first = index_.lower_bound(Key{wanted.lane, source, tag, 0});
-    if (first == index_.end() || first->first != Key{wanted.lane, source, tag, first->second->arrival}) return;
+    const auto first = index_.lower_bound(Key{wanted.traffic_class, source, tag, 0});
+    if (first == index_.end() || first->first != Key{wanted.traffic_class, source, tag, first->second->arrival}) return;
     if (oldest == nullptr || first->second->arrival < oldest->arrival) oldest = first->second;
   });
   return oldest;

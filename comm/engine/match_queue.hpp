@@ -10,17 +10,17 @@
 
 namespace libdpm::comm {
 
-/// Stands for MPI_ANY_SOURCE and MPI_ANY_TAG, whose values differ between hosts.
+/// Stands for MPI_ANY_SOURCE and MPI_ANY_TAG, whose values differ between MPIs.
 inline constexpr int any = -1;
 
 struct Envelope {
-  Lane lane = Lane::user;
+  TrafficClass traffic_class = TrafficClass::user;
   int source = any;
   int tag = any;
 
   /// Either may have wildcards.
   bool matches(const Envelope& other) const {
-    return lane == other.lane && (source == other.source || source == any || other.source == any) &&
+    return traffic_class == other.traffic_class && (source == other.source || source == any || other.source == any) &&
            (tag == other.tag || tag == any || other.tag == any);
   }
 };
@@ -72,7 +72,7 @@ class RawMatchQueue {
 
  private:
   static constexpr int longest_walk = 16;
-  using Key = std::tuple<Lane, int, int, std::uint64_t>;
+  using Key = std::tuple<TrafficClass, int, int, std::uint64_t>;
 
   Queued* find_in_index(const Envelope& wanted);
   void add_to_index(Queued& entry);

@@ -2,8 +2,7 @@
 
 #include <malloc.h>
 
-#include "comm/engine/engine.hpp"
-#include "comm/transport/recycler.hpp"
+#include "comm/engine/progress_engine.hpp"
 #include "rte/base/memory.hpp"
 
 namespace libdpm::comm {
@@ -39,22 +38,26 @@ class Message::Spool final : public TransferDescriptor {
 
 namespace {
 
-constinit Recycler<sizeof(Message)> recycler;
-
 /// The helper and the program's threads allocate from different arenas, each of which keeps what is freed. Without this
 /// a flood would take the whole budget in each.
-void trim_heap_in_flood(std::size_t freed) {
+void trim_heap_in_flood(const ReceiveBudget& budget, std::size_t freed) {
   constexpr std::size_t interval = 4 << 20;
-  static std::size_t untrimmed = 0;
-  if (engine().network().budget().held() < interval || (untrimmed += freed) < interval) return;
+  static std::atomic<std::size_t> untrimmed = 0;
+  if (budget.held() < interval || (untrimmed += freed) < interval) return;
   untrimmed = 0;
   malloc_trim(0);
 }
 
 }  // namespace
 
-void* Message::operator new(std::size_t) { return recycler.take(); }
-void Message::operator delete(void* block) { recycler.give_back(block); }
+void* Message::operator new(std::size_t, ProgressEngine& engine) { return engine.message_memory().take(); }
+void Message::operator delete(void* block, ProgressEngine& engine) { engine.message_memory().give_back(block); }
+
+void Message::operator delete(Message* message, std::destroying_delete_t) {
+  ProgressEngine& engine = ProgressEngine::of(message->sender());
+  message->~Message();
+  engine.message_memory().give_back(message);
+}
 
 static_assert(sizeof(Message) + 16 <= message_overhead, "malloc adds 16 bytes");
 
@@ -81,7 +84,7 @@ Message::~Message() {
   Deferred::unlink();
   if (is_unanswered()) sender_->connection.answer(sequence_);
   sender_->connection.flow_control().release(footprint());
-  trim_heap_in_flood(footprint());
+  trim_heap_in_flood(sender_->network().budget(), footprint());
 }
 
 void Message::keep() {
@@ -146,7 +149,7 @@ void Message::deliver(Peer& sender, const Header& header, ByteView payload, Oper
   record_size(receive, Connection::message_size(header, payload));
   const bool is_synchronous = header.kind == PacketKind::synchronous_message;
   if (is_synchronous) receive.context_->note_traffic(sender);
-  if (header.kind == PacketKind::spoilt_message) {
+  if (header.kind == PacketKind::flagged_message) {
     receive.fail({Failure::other, "a member of the communicator has failed or finalized without taking part"});
   }
   if (!(header.flags & Header::rendezvous)) {

@@ -3,10 +3,13 @@
 #include <boost/container/small_vector.hpp>
 
 #include <memory>
+#include <new>
 
 #include "comm/engine/operation.hpp"
 
 namespace libdpm::comm {
+
+class ProgressEngine;
 
 /// A message that arrived before its receive. It counts against its sender's credit, and dropping it lets that sender
 /// go on. All of it needs the lock.
@@ -15,8 +18,10 @@ class Message final : public Queued, private FlowControl::Deferred {
   Message(Peer& sender, const Header& header, const Envelope& addressed, ByteView payload);
   ~Message();
 
-  static void* operator new(std::size_t);
-  static void operator delete(void* block);
+  /// Its memory comes from the sender's engine, and goes back there.
+  static void* operator new(std::size_t, ProgressEngine& engine);
+  static void operator delete(void* block, ProgressEngine& engine);
+  static void operator delete(Message* message, std::destroying_delete_t);
 
   std::size_t size() const { return size_; }
   Peer& sender() const { return *sender_; }

@@ -1,7 +1,7 @@
 #include "comm/engine/operation.hpp"
 
-#include "comm/engine/engine.hpp"
 #include "comm/engine/irrevocable_tag.hpp"
+#include "comm/engine/progress_engine.hpp"
 
 namespace libdpm::comm {
 
@@ -21,7 +21,7 @@ void Operation::fail(const Error& error) {
 
 void Operation::complete() {
   if (context_ != nullptr) context_->finish_work();
-  engine().monitor().announce();
+  (context_ != nullptr ? context_->engine() : ProgressEngine::of(*peer_)).progress_lock().announce();
   Observer* const told = observer;
   is_done_.store(true, std::memory_order_release);
   if (told != nullptr) told->completed(*this);
@@ -43,8 +43,8 @@ void Operation::transferred(const Error* error) {
     fail(Context::revoked_error());
   if (error == nullptr) return complete();
   // There was no link. The peer's part in a collective waits for this message, and gets word once there is one.
-  if (role_ == Role::send && peer_->is_running() && header.lane != Lane::user) {
-    header.kind = PacketKind::spoilt_message;
+  if (role_ == Role::send && peer_->is_running() && header.traffic_class != TrafficClass::user) {
+    header.kind = PacketKind::flagged_message;
     peer_->connection.notify(header);
   }
   abandon(*error);

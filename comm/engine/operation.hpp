@@ -24,7 +24,7 @@ enum class SendMode { standard, synchronous };
 class Operation final : public TransferDescriptor, public Queued {
  public:
   /// Is told of completion, with the lock held, possibly before the call that started the operation returns. It must
-  /// not start or destroy operations from there: that is what a Chore is for.
+  /// not start or destroy operations from there: that is what a DeferredCall is for.
   class Observer {
    public:
     virtual void completed(Operation& operation) = 0;
@@ -50,7 +50,7 @@ class Operation final : public TransferDescriptor, public Queued {
 
  private:
   friend class Context;
-  friend class Engine;
+  friend class ProgressEngine;
   friend class Message;
 
   enum class Role { send, receive };

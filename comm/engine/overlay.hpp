@@ -10,9 +10,6 @@
 
 namespace libdpm::comm {
 
-/// Up to this size, the ranks of a host communicator tell everybody their addresses. A larger one becomes a Ring.
-inline constexpr int largest_open_side = 32;
-
 /// The places whose addresses a member of a ring knows: those a power of two away, and its neighbours in the tree that
 /// collectives use. Each of them knows it in turn.
 std::vector<int> ring_neighbours(int place, int size);

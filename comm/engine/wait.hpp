@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "comm/engine/engine.hpp"
+#include "comm/engine/progress_engine.hpp"
 
 namespace libdpm::comm {
 
@@ -14,20 +14,20 @@ enum class Expecting {
   message,
   /// Another process to start, call or finish. That takes long, and may need this core.
   processes,
-  /// The same, when the host has no requests and no deadline is set, so that only news need wake it.
+  /// The same, when the native MPI has no requests and no deadline is set, so that only news need wake it.
   only_news,
 };
 
-/// The pauses of one wait: it spins, then yields, then sleeps, and all along keeps the host's own requests moving.
-/// It works before the engine has started too.
+/// The pauses of one wait: it spins, then yields, then sleeps, and all along keeps the native requests moving.
+/// The engine is null in a process that has not started one.
 class Waiter {
  public:
-  explicit Waiter(Expecting expecting) : expecting_(expecting) {}
+  Waiter(ProgressEngine* engine, Expecting expecting) : engine_(engine), expecting_(expecting) {}
 
   /// Makes progress, or lets time pass. The caller checks its condition after each call, and does not hold the lock.
   void pause() {
     if (idle_polls_ >= spin_budget) return pause_slowly();
-    if (Engine* engine = Engine::running(); engine != nullptr && engine->poll()) return;
+    if (engine_ != nullptr && engine_->poll()) return;
     ++idle_polls_;
     relax();
   }
@@ -40,31 +40,36 @@ class Waiter {
   /// Polls before the first yield: none while yields show that others are waiting for this core.
   [[gnu::tls_model("initial-exec")]] static thread_local constinit int spin_budget;
 
+  ProgressEngine* engine_;
   Expecting expecting_;
   int idle_polls_ = 0;
   Clock::time_point idle_since_{};
   Clock::time_point next_thorough_poll_{};
   struct Asleep {
-    explicit Asleep(Monitor& monitor) : sleeper(monitor) {}
-    Monitor::Sleeper sleeper;
+    explicit Asleep(ProgressLock& progress_lock) : sleeper(progress_lock) {}
+    ProgressLock::Sleeper sleeper;
     rte::Waiting shown;
   };
   std::optional<Asleep> asleep_;
 };
 
-void wait_until(auto&& condition, Expecting expecting = Expecting::data) {
+void wait_until(ProgressEngine* engine, auto&& condition, Expecting expecting = Expecting::data) {
   if (condition()) return;
-  Waiter waiter(expecting);
+  Waiter waiter(engine, expecting);
   do {
     waiter.pause();
   } while (!condition());
 }
 
-/// What a test or probe does before it looks. A program may do nothing but test, so now and then this also yields
-/// and lets the host work.
-void make_progress();
+void wait_until(ProgressEngine& engine, auto&& condition, Expecting expecting = Expecting::data) {
+  wait_until(&engine, condition, expecting);
+}
 
-/// Work that only a thread of the program's can do. Every wait that gets slow does some, as it does for the host.
+/// What a test or probe does before it looks. A program may do nothing but test, so now and then this also yields
+/// and lets the native MPI work.
+void make_progress(ProgressEngine* engine);
+
+/// Work that only a thread of the program's can do. Every wait that gets slow does some, as it does for the native MPI.
 void set_idle_work(void (*work)());
 
 }  // namespace libdpm::comm

@@ -23,7 +23,7 @@ struct Offer {
 
 }  // namespace
 
-std::unique_ptr<Aggregator> Aggregator::create(Communicator& communicator, const HostFile& bytes,
+std::unique_ptr<Aggregator> Aggregator::create(Communicator& communicator, const NativeFile& bytes,
                                                const std::optional<View>& view) {
   const Bytes own = view && view->is_ascending() ? rte::encode(*view) : Bytes();
   const std::vector<Offer> offers = gather_from_all(communicator.shape(), communicator.next_scope(),
@@ -99,7 +99,7 @@ void Aggregator::write_round(const Buffer& data, Range round, Problem& problem) 
     problem = problem_of([&] {
       const MPI_Count moved = bytes_.transfer(direction, &offset, {image_.data(), filled.size(), MPI_BYTE});
       if (direction == Direction::write && moved != filled.size()) {
-        fail(Failure::io, "the host wrote only {} of the {} bytes at offset {}", moved, filled.size(), offset);
+        fail(Failure::io, "the native MPI wrote only {} of the {} bytes at offset {}", moved, filled.size(), offset);
       }
     });
   };

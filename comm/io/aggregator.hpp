@@ -1,7 +1,7 @@
 #pragma once
 
-#include "comm/communicator.hpp"
-#include "comm/io/host_file.hpp"
+#include "comm/communicator/communicator.hpp"
+#include "comm/io/native_file.hpp"
 #include "comm/io/view.hpp"
 #include "comm/run/problem.hpp"
 
@@ -13,10 +13,10 @@ class Aggregator {
  public:
   /// Collective. Null on all ranks unless all give a view, and aggregating can pay for those views.
   /// `bytes` is the same file with the default view, open for reading and writing.
-  static std::unique_ptr<Aggregator> create(Communicator& communicator, const HostFile& bytes,
+  static std::unique_ptr<Aggregator> create(Communicator& communicator, const NativeFile& bytes,
                                             const std::optional<View>& view);
 
-  Aggregator(Communicator& communicator, const HostFile& bytes, std::vector<View> views)
+  Aggregator(Communicator& communicator, const NativeFile& bytes, std::vector<View> views)
       : communicator_(communicator), bytes_(bytes), views_(std::move(views)) {}
 
   /// Collective: writes `data` from that position of the caller's stream on. False, on all ranks, if they had better
@@ -37,7 +37,7 @@ class Aggregator {
   bool has_holes(Range stripe, std::span<const Range> shares);
 
   Communicator& communicator_;
-  const HostFile& bytes_;
+  const NativeFile& bytes_;
   const std::vector<View> views_;
   /// Of the present call: the part of its stream that each rank writes.
   std::vector<Range> parts_;

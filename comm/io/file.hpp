@@ -3,7 +3,7 @@
 #include <variant>
 
 #include "comm/io/aggregator.hpp"
-#include "comm/io/keeper.hpp"
+#include "comm/io/shared_file_pointer.hpp"
 #include "comm/run/task.hpp"
 
 namespace libdpm::comm {
@@ -19,23 +19,23 @@ struct Access {
   Items items;
 };
 
-/// A file that the ranks of a spanning communicator have open. Each has opened it alone through the host, which keeps
-/// its view and individual pointer, and does all reading and writing. This adds what the ranks do together.
+/// A file that the ranks of a spanning communicator have open. Each has opened it alone through the native MPI, which
+/// keeps its view and individual pointer, and does all reading and writing. This adds what the ranks do together.
 ///
 /// A collective method fails on all ranks if it fails on one. The methods that give a number give the bytes moved.
 class File {
  public:
-  /// Collective. `communicator` is the file's own. See HostFile::open for `alone`.
+  /// Collective. `communicator` is the file's own. See NativeFile::open for `alone`.
   File(CommunicatorPtr communicator, MPI_Comm alone, std::string name, int mode, MPI_Info info);
 
-  const HostFile& host() const { return host_; }
+  const NativeFile& native() const { return native_; }
   const Group& group() const { return communicator_->local_group(); }
   int mode() const { return mode_; }
 
   MPI_Count access(const Access& access);
-  /// A request of the host's, or else the access is complete already.
+  /// A native request, or else the access is complete already.
   std::variant<MPI_Request, MPI_Count> start(const Access& access);
-  MPI_Offset shared_position() { return keeper_.advance(0); }
+  MPI_Offset shared_position() { return shared_pointer_.advance(0); }
   /// Throws an Error for a sequential file.
   void require_random_access() const;
 
@@ -51,7 +51,7 @@ class File {
   void set_size(MPI_Offset size);
   void preallocate(MPI_Offset size);
   void sync();
-  /// The host's handle is gone afterwards even if this throws.
+  /// The native handle is gone afterwards even if this throws.
   void close();
 
  private:
@@ -73,10 +73,10 @@ class File {
   const CommunicatorPtr communicator_;
   const std::string name_;
   const int mode_;
-  Keeper keeper_;
-  HostFile host_;
+  SharedFilePointer shared_pointer_;
+  NativeFile native_;
   /// For the aggregator. It is not open if the file cannot be both read and written.
-  HostFile bytes_;
+  NativeFile bytes_;
   std::unique_ptr<Aggregator> aggregator_;
   /// The size of the view's elementary type.
   MPI_Count unit_size_ = 1;

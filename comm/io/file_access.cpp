@@ -33,19 +33,19 @@ MPI_Offset File::units_of(const Access& access) const {
   return size / unit_size_;
 }
 
-/// Where an independent access goes: nothing for the individual pointer, which is the host's.
+/// Where an independent access goes: nothing for the individual pointer, which is the native MPI's.
 std::optional<MPI_Offset> File::claim_place(const Access& access) {
   const MPI_Offset units = units_of(access);
   if (access.pointer == Pointer::individual) return {};
-  return access.pointer == Pointer::shared ? keeper_.advance(units) : access.offset;
+  return access.pointer == Pointer::shared ? shared_pointer_.advance(units) : access.offset;
 }
 
 MPI_Count File::transfer(const Access& access, const std::optional<MPI_Offset>& offset) {
   MPI_Count moved = 0;
-  if (is_atomic_) keeper_.lock();
+  if (is_atomic_) shared_pointer_.lock();
   const Problem problem =
-      problem_of([&] { moved = host_.transfer(access.direction, offset ? &*offset : nullptr, access.items); });
-  if (is_atomic_) keeper_.unlock();
+      problem_of([&] { moved = native_.transfer(access.direction, offset ? &*offset : nullptr, access.items); });
+  if (is_atomic_) shared_pointer_.unlock();
   if (problem) throw Error(*problem);
   return moved;
 }
@@ -56,7 +56,7 @@ std::variant<MPI_Request, MPI_Count> File::start(const Access& access) {
   const std::optional<MPI_Offset> offset = claim_place(access);
   // Others would wait for the lock until the program next looks at the request.
   if (is_atomic_) return transfer(access, offset);
-  return host_.start(access.direction, offset ? &*offset : nullptr, access.items);
+  return native_.start(access.direction, offset ? &*offset : nullptr, access.items);
 }
 
 MPI_Count File::access_together(const Access& access) {
@@ -86,7 +86,7 @@ MPI_Count File::access_in_order(const Access& access) {
   perform(scan(shape, {buffer_over(own), buffer_over(through_own), Reduction(MPI_SUM, MPI_INT64_T)}),
           communicator_->next_scope());
   on_all([&] {
-    if (shape.rank == shape.size - 1) start = keeper_.advance(through_own);
+    if (shape.rank == shape.size - 1) start = shared_pointer_.advance(through_own);
   });
   perform(bcast(shape, buffer_over(start), shape.size - 1), communicator_->next_scope());
   MPI_Count moved = 0;
@@ -100,7 +100,7 @@ bool File::write_aggregated(const Access& access, Problem& problem) {
   Buffer data;
   problem = problem_of([&] {
     units = units_of(access);
-    first = access.pointer == Pointer::individual ? host_.position() : access.offset;
+    first = access.pointer == Pointer::individual ? native_.position() : access.offset;
     data = buffer_of(access.items);
   });
   // A rank with bad arguments still writes its stripes for the others.
@@ -108,7 +108,7 @@ bool File::write_aggregated(const Access& access, Problem& problem) {
   if (!aggregator_->write(data, first * unit_size_, failed_write)) return false;
   if (!problem) problem = failed_write;
   if (!problem && access.pointer == Pointer::individual) {
-    problem = problem_of([&] { host_.seek(first + units, MPI_SEEK_SET); });
+    problem = problem_of([&] { native_.seek(first + units, MPI_SEEK_SET); });
   }
   return true;
 }

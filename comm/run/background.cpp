@@ -31,12 +31,7 @@ void poll_until_all_finish() {
   for (;;) {
     std::this_thread::sleep_for(poll_interval);
     const std::lock_guard lock(background().mutex);
-    const int before = background().unfinished;
-    for (SharedPoll* shared : background().polls) shared->poll();
-    if (background().unfinished < before) {
-      const Locked locked(engine().monitor());
-      engine().monitor().announce();
-    }
+    for (SharedPoll* shared : background().polls) shared->poll_and_announce();
     if (background().unfinished > 0) continue;
     background().has_thread = false;
     return;
@@ -45,7 +40,7 @@ void poll_until_all_finish() {
 
 }  // namespace
 
-SharedPoll::SharedPoll(std::function<bool()> step) : step_(std::move(step)) {
+SharedPoll::SharedPoll(ProgressEngine& engine, std::function<bool()> step) : engine_(engine), step_(std::move(step)) {
   const std::lock_guard lock(background().mutex);
   entry_ = background().polls.insert(background().polls.end(), this);
   ++background().unfinished;
@@ -66,6 +61,12 @@ bool SharedPoll::poll() {
     is_polled_ = false;
   }
   return is_finished_;
+}
+
+void SharedPoll::poll_and_announce() {
+  if (is_finished_ || !poll()) return;
+  const Locked locked(engine_.progress_lock());
+  engine_.progress_lock().announce();
 }
 
 void leave_tasks_to_background() {

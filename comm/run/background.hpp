@@ -13,24 +13,27 @@ namespace libdpm::comm {
 /// Lets the background thread take turns with the program's threads in calling `step`, until that gives true.
 class SharedPoll {
  public:
-  explicit SharedPoll(std::function<bool()> step);
+  SharedPoll(ProgressEngine& engine, std::function<bool()> step);
   SharedPoll(const SharedPoll&) = delete;
   ~SharedPoll();
 
   /// Whether it has finished. Does not wait for another thread that is in `step`.
   bool poll();
+  /// For the background thread: wakes the program if this finishes it.
+  void poll_and_announce();
 
  private:
+  ProgressEngine& engine_;
   std::function<bool()> step_;
   std::atomic<bool> is_polled_{false};
   std::atomic<bool> is_finished_{false};
   std::list<SharedPoll*>::iterator entry_;
 };
 
-/// The same task, which the background thread polls too. After its first wait, it must not call the host.
+/// The same task, which the background thread polls too. After its first wait, it must not call the native MPI.
 template <class Result>
-Task<Result> in_background(Task<Result> task) {
-  SharedPoll shared([&task] { return task.poll(); });
+Task<Result> in_background(ProgressEngine& engine, Task<Result> task) {
+  SharedPoll shared(engine, [&task] { return task.poll(); });
   co_await until([&] { return shared.poll(); });
   co_return task.take();
 }

@@ -7,10 +7,12 @@ namespace {
 
 /// A schedule's buffered sends on their way. Once started, it owns itself. A receiver reports a failure, so this need
 /// not.
-class Outbox final : private Operation::Observer, private Chore {
+class Outbox final : private Operation::Observer, private DeferredCall {
  public:
-  explicit Outbox(const BufferedSends& sends)
-      : copy_(std::make_unique_for_overwrite<std::byte[]>(sends.data.size())), operations_(sends.parts.size()) {
+  Outbox(ProgressLock& progress_lock, const BufferedSends& sends)
+      : progress_lock_(progress_lock),
+        copy_(std::make_unique_for_overwrite<std::byte[]>(sends.data.size())),
+        operations_(sends.parts.size()) {
     sends.data.pack(0, {copy_.get(), sends.data.size()});
   }
 
@@ -21,16 +23,18 @@ class Outbox final : private Operation::Observer, private Chore {
     for (const auto& [rank, offset, size] : sends.parts) {
       operation->observer = this;
       operation->buffer = Buffer(copy_.get() + offset, size);
-      scope.context->send(*operation++, scope.lane, scope.member({.rank = rank}), scope.tag, PacketKind::message);
+      scope.context->send(*operation++, scope.traffic_class, scope.member({.rank = rank}), scope.tag,
+                          PacketKind::message);
     }
   }
 
  private:
   void completed(Operation&) override {
-    if (--unfinished_ == 0) engine().monitor().schedule(*this);
+    if (--unfinished_ == 0) progress_lock_.schedule(*this);
   }
   void run() override { delete this; }
 
+  ProgressLock& progress_lock_;
   std::unique_ptr<std::byte[]> copy_;
   std::vector<Operation> operations_;
   std::size_t unfinished_ = 0;
@@ -52,14 +56,14 @@ void Collective::start(const Scope& scope) {
   const BufferedSends& buffered = schedule_.buffered_sends();
   std::unique_ptr<Outbox> outbox;
   if (!buffered.parts.empty()) [[unlikely]]
-    outbox = std::make_unique<Outbox>(buffered);
+    outbox = std::make_unique<Outbox>(scope.engine().progress_lock(), buffered);
   error_.reset();
-  const Locked locked(engine().monitor());
+  const Locked locked(scope.engine().progress_lock());
   if (outbox) outbox.release()->start(buffered, scope);
   begin(scope);
 }
 
-void Collective::start(const Scope& scope, Chore& then, std::unique_ptr<Error> error) {
+void Collective::start(const Scope& scope, DeferredCall& then, std::unique_ptr<Error> error) {
   then_ = &then;
   error_ = std::move(error);
   begin(scope);
@@ -67,7 +71,8 @@ void Collective::start(const Scope& scope, Chore& then, std::unique_ptr<Error> e
 
 void Collective::perform(const Scope& scope, Expecting expecting) {
   start(scope);
-  wait_until([this] { return is_complete(); }, expecting);
+  wait_until(
+      scope.engine(), [this] { return is_complete(); }, expecting);
   check();
 }
 
@@ -101,46 +106,46 @@ void Collective::advance() {
     if (!error_ && running_->needs_user_thread(round_)) return run();
     if (!error_) running_->finish_round(round_);
   }
-  if (running_->sequel() != nullptr && begin_sequel()) [[unlikely]]
+  if (running_->continuation() != nullptr && begin_continuation()) [[unlikely]]
     return advance();
   scope_.context->release();
-  engine().monitor().announce();
-  if (then_ != nullptr) engine().monitor().schedule(*then_);
+  progress_lock().announce();
+  if (then_ != nullptr) progress_lock().schedule(*then_);
   state_.store(State::complete, std::memory_order_release);
 }
 
-[[gnu::noinline]] bool Collective::begin_sequel() {
+[[gnu::noinline]] bool Collective::begin_continuation() {
   const Problem problem = error_ ? *error_ : problem_of([this] {
-    sequel_ = std::make_unique<Schedule>(schedule_.sequel()->plan());
-    running_ = sequel_.get();
+    continuation_ = std::make_unique<Schedule>(schedule_.continuation()->plan());
+    running_ = continuation_.get();
     round_ = 0;
     make_operations();
   });
   if (!problem) return true;
   error_ = std::make_unique<Error>(*problem);
-  scope_.context->call_off(scope_.tag, *problem);
+  scope_.context->fail_collective(scope_.tag, *problem);
   return false;
 }
 
 void Collective::start_round() {
   const std::span<const Transfer> transfers = running_->transfers(round_);
   Operation* operation = transfers.size() > few_.size() ? many_.get() : few_.data();
-  const bool is_spoilt = error_ != nullptr;
+  const bool has_error_flag = error_ != nullptr;
   // The extra one keeps the round open until all have started.
   unfinished_ = transfers.size() + 1;
   for (const Transfer& transfer : transfers) {
-    if (!is_spoilt && send_at_once(transfer)) {
+    if (!has_error_flag && send_at_once(transfer)) {
       --unfinished_;
       continue;
     }
     operation->observer = this;
     operation->buffer = transfer.buffer;
     if (transfer.direction == Transfer::Direction::receive) {
-      scope_.context->receive(*operation, {scope_.lane, scope_.member(transfer), scope_.tag});
+      scope_.context->receive(*operation, {scope_.traffic_class, scope_.member(transfer), scope_.tag});
     } else {
-      if (is_spoilt) operation->buffer = {};
-      scope_.context->send(*operation, scope_.lane, scope_.member(transfer), scope_.tag,
-                           is_spoilt ? PacketKind::spoilt_message : PacketKind::message);
+      if (has_error_flag) operation->buffer = {};
+      scope_.context->send(*operation, scope_.traffic_class, scope_.member(transfer), scope_.tag,
+                           has_error_flag ? PacketKind::flagged_message : PacketKind::message);
     }
     ++operation;
   }
@@ -150,18 +155,18 @@ void Collective::start_round() {
 
 bool Collective::send_at_once(const Transfer& transfer) {
   return transfer.direction == Transfer::Direction::send && Context::is_tiny(transfer.buffer) &&
-         scope_.context->send_at_once(transfer.buffer, scope_.lane, scope_.member(transfer), scope_.tag);
+         scope_.context->send_at_once(transfer.buffer, scope_.traffic_class, scope_.member(transfer), scope_.tag);
 }
 
 void Collective::completed(Operation& operation) {
   if (!error_) error_ = std::move(operation.outcome.error);
-  if (--unfinished_ == 0) engine().monitor().schedule(*this);
+  if (--unfinished_ == 0) progress_lock().schedule(*this);
 }
 
 // The present round's transfers are over.
 void Collective::run() {
   if (!error_ && running_->needs_user_thread(round_)) {
-    engine().monitor().announce();
+    progress_lock().announce();
     return state_.store(State::needs_user, std::memory_order_release);
   }
   if (!error_) running_->finish_round(round_);
@@ -175,7 +180,7 @@ bool Collective::apply_user_operation() {
     if (const Problem problem = problem_of([this] { running_->finish_round(round_); })) {
       error_ = std::make_unique<Error>(*problem);
     }
-    const Locked locked(engine().monitor());
+    const Locked locked(progress_lock());
     ++round_;
     advance();
   }

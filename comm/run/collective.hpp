@@ -9,16 +9,17 @@
 
 namespace libdpm::comm {
 
-/// Where a schedule's messages go: their lane and tag, and the member that each of its ranks stands for.
+/// Where a schedule's messages go: their traffic class and tag, and the member that each of its ranks stands for.
 struct Scope {
   Context* context = nullptr;
-  Lane lane = Lane::collective;
+  TrafficClass traffic_class = TrafficClass::collective;
   int tag = 0;
   int local_first = 0;
   int remote_first = 0;
   /// For a collective among some of the local ranks: those ranks. It outlives the collective.
   std::span<const int> subgroup;
 
+  ProgressEngine& engine() const { return context->engine(); }
   int member(const Transfer& transfer) const {
     return (transfer.local ? local_first : remote_first) + (subgroup.empty() ? transfer.rank : subgroup[transfer.rank]);
   }
@@ -27,12 +28,13 @@ struct Scope {
 /// Runs a schedule. Whichever thread makes progress takes it from round to round, the helper included, except that
 /// a user's operation waits for a call of is_complete().
 ///
-/// A rank whose transfer fails still goes through every round, sending spoilt messages, so that nobody waits for it
-/// and nobody takes its data for good. It cannot know the rounds of a sequel, and calls the collective off instead.
+/// A rank whose transfer fails still goes through every round, sending messages with the error flag, so that nobody
+/// waits for it and nobody takes its data for good. It cannot know the rounds of a continuation, and calls
+/// Context::fail_collective() instead.
 ///
 /// It stays where it is from start() until it is complete. No method may be called with the lock, unless it
 /// says so.
-class Collective final : private Operation::Observer, private Chore {
+class Collective final : private Operation::Observer, private DeferredCall {
  public:
   explicit Collective(Schedule&& schedule) : schedule_(std::move(schedule)) { make_operations(); }
   /// Has the schedule built in its place: moving one costs more than sending a message.
@@ -43,10 +45,11 @@ class Collective final : private Operation::Observer, private Chore {
   /// Again too, once it is complete. If it throws for want of memory, nothing has started.
   void start(const Scope& scope);
 
-  // These three need the lock, and are for a schedule without buffered sends, a sequel or an operation of the user's.
+  // These three need the lock, and are for a schedule without buffered sends, a continuation or an operation of the
+  // user's.
 
-  /// Schedules `then` once it is complete. With an `error`, it is spoilt from its first round on.
-  void start(const Scope& scope, Chore& then, std::unique_ptr<Error> error);
+  /// Schedules `then` once it is complete. With an `error`, its messages have the error flag from its first round on.
+  void start(const Scope& scope, DeferredCall& then, std::unique_ptr<Error> error);
   /// Cancels its transfers, and leaves out the rounds that remain. Nothing tells the other ranks.
   void abandon(const Error& cause);
   /// The first failure of a complete run, or null.
@@ -73,16 +76,17 @@ class Collective final : private Operation::Observer, private Chore {
 
   void completed(Operation& operation) override;
   void run() override;
+  ProgressLock& progress_lock() const { return scope_.engine().progress_lock(); }
   void make_operations();
   void begin(const Scope& scope);
   void advance();
-  bool begin_sequel();
+  bool begin_continuation();
   void start_round();
   bool send_at_once(const Transfer& transfer);
   bool apply_user_operation();
 
   Schedule schedule_;
-  std::unique_ptr<Schedule> sequel_;
+  std::unique_ptr<Schedule> continuation_;
   /// One of those two.
   Schedule* running_ = &schedule_;
   Scope scope_;
@@ -90,7 +94,7 @@ class Collective final : private Operation::Observer, private Chore {
   int unfinished_ = 0;
   std::atomic<State> state_{State::complete};
   std::unique_ptr<Error> error_;
-  Chore* then_ = nullptr;
+  DeferredCall* then_ = nullptr;
   std::array<Operation, 2> few_;
   std::unique_ptr<Operation[]> many_;
   std::size_t many_size_ = 0;

@@ -1,7 +1,7 @@
 #include "comm/run/steps.hpp"
 
 #include "comm/data/layout.hpp"
-#include "comm/host/host.hpp"
+#include "comm/native/native_mpi.hpp"
 #include "rte/base/codec.hpp"
 
 namespace libdpm::comm {
@@ -52,14 +52,14 @@ Task<Done> agree(Shape shape, Scope scope, std::optional<Error> problem) {
   fail(error.failure(), "on rank {}: {}", first, error.what());
 }
 
-Task<Done> host_request(MPI_Request request) {
+Task<Done> native_request(MPI_Request request) {
   int code = MPI_SUCCESS;
   co_await until([&] {
     int is_done = 0;
-    code = HOST(MPI_Test)(&request, &is_done, MPI_STATUS_IGNORE);
+    code = NATIVE(MPI_Test)(&request, &is_done, MPI_STATUS_IGNORE);
     return is_done != 0 || code != MPI_SUCCESS;
   });
-  check_host(code, "MPI_Test");
+  check_native(code, "MPI_Test");
   co_return Done();
 }
 

@@ -19,8 +19,8 @@ Task<Bytes> broadcast(Shape shape, Scope scope, int root, Bytes content);
 /// Throws, on every rank, the problem of the lowest rank that has one.
 Task<Done> agree(Shape shape, Scope scope, std::optional<Error> problem);
 
-/// Waits for a request of the host's.
-Task<Done> host_request(MPI_Request request);
+/// Waits for a native request.
+Task<Done> native_request(MPI_Request request);
 
 template <class Value>
 Buffer buffer_over(const Value& value) {

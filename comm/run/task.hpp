@@ -13,7 +13,7 @@ namespace libdpm::comm {
 /// A procedure of several steps with waits between them, written once for its blocking and nonblocking forms.
 ///
 /// A Task starts when it is called, and goes on only inside poll(). So it runs on the program's threads alone, and
-/// may call the host, unless it is given to in_background(). It waits with `co_await until(condition)`, or with
+/// may call the native MPI, unless it is given to in_background(). It waits with `co_await until(condition)`, or with
 /// co_await on another Task. Parameters that it uses after its first wait should be values. It must not be destroyed
 /// unfinished.
 template <class Result>
@@ -52,10 +52,12 @@ class [[nodiscard]] Task {
   }
 
   /// The blocking form.
-  Result finish(Expecting expecting) {
-    wait_until([this] { return poll(); }, expecting);
+  Result finish(ProgressEngine* engine, Expecting expecting) {
+    wait_until(
+        engine, [this] { return poll(); }, expecting);
     return take();
   }
+  Result finish(ProgressEngine& engine, Expecting expecting) { return finish(&engine, expecting); }
 
   bool await_ready() { return handle_.done(); }
   void await_suspend(auto waiting) {

@@ -12,13 +12,13 @@ using Parcels = std::vector<std::vector<Edge>>;
 
 std::vector<Buffer> blocks_of(const Parcels& parcels) {
   std::vector<Buffer> blocks;
-  for (const std::vector<Edge>& parcel : parcels) blocks.push_back(buffer_over_all(parcel));
+  for (const std::vector<Edge>& transfer : parcels) blocks.push_back(buffer_over_all(transfer));
   return blocks;
 }
 
 Parcels deliver(Communicator& communicator, const Parcels& out) {
   std::vector<std::uint64_t> out_sizes, in_sizes(out.size());
-  for (const std::vector<Edge>& parcel : out) out_sizes.push_back(parcel.size());
+  for (const std::vector<Edge>& transfer : out) out_sizes.push_back(transfer.size());
   perform(alltoall(communicator.shape(), buffer_over_all(out_sizes), buffer_over_all(in_sizes)),
           communicator.next_scope());
   Parcels in;
@@ -42,8 +42,8 @@ DistributedGraph distribute_edges(Communicator& communicator, std::span<const Ed
     if (edge.destination != edge.source) out[edge.destination].push_back(edge);
   }
   DistributedGraph graph{.weighted = weighted};
-  for (const std::vector<Edge>& parcel : deliver(communicator, out)) {
-    for (const Edge& edge : parcel) {
+  for (const std::vector<Edge>& transfer : deliver(communicator, out)) {
+    for (const Edge& edge : transfer) {
       if (edge.destination == communicator.rank()) graph.sources.add(edge.source, edge.weight);
       if (edge.source == communicator.rank()) graph.destinations.add(edge.destination, edge.weight);
     }

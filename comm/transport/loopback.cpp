@@ -5,11 +5,11 @@
 namespace libdpm::comm {
 namespace {
 
-class Loopback final : public Link, private Chore {
+class Loopback final : public Link, private DeferredCall {
  public:
-  explicit Loopback(Monitor& monitor)
+  explicit Loopback(ProgressLock& progress_lock)
       : Link({.largest_payload = std::numeric_limits<std::size_t>::max(), .fragment_size = 1 << 20}),
-        monitor_(monitor) {}
+        progress_lock_(progress_lock) {}
 
   void listen(Listener& listener) override { listener_ = &listener; }
   std::vector<rte::Descriptor> take_descriptors() override { return {}; }
@@ -24,7 +24,7 @@ class Loopback final : public Link, private Chore {
 
   void write(const Header& header, const Buffer& payload, std::vector<rte::Descriptor>) override {
     payload.pack(0, packets_.emplace_back(header, Bytes(payload.size())).second);
-    monitor_.schedule(*this);
+    progress_lock_.schedule(*this);
   }
 
  private:
@@ -34,13 +34,13 @@ class Loopback final : public Link, private Chore {
     for (const auto& [header, payload] : std::exchange(packets_, {})) listener_->receive(*this, header, payload);
   }
 
-  Monitor& monitor_;
+  ProgressLock& progress_lock_;
   Listener* listener_ = nullptr;
   std::vector<std::pair<Header, Bytes>> packets_;
 };
 
 }  // namespace
 
-LinkPtr open_loopback(Monitor& monitor) { return LinkPtr(new Loopback(monitor)); }
+LinkPtr open_loopback(ProgressLock& progress_lock) { return LinkPtr(new Loopback(progress_lock)); }
 
 }  // namespace libdpm::comm

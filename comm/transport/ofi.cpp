@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include "comm/transport/shared_library.hpp"
+#include "rte/workarounds/libfabric.hpp"
 
 namespace libdpm::comm {
 namespace {
@@ -26,8 +27,7 @@ void* find_in_ofi(const char* name) {
           {
               // The default may be to patch munmap and its kin, which takes them from the native MPI's own hooks.
               "FI_MR_CACHE_MONITOR=userfaultfd",
-              // A library of the psm provider's catches the program's signals, on any hardware.
-              "IPATH_NO_BACKTRACE=1",
+              rte::libfabric_workarounds::leave_signals_alone,
               // Or else tcp and verbs keep their connection to a peer until that exits.
               "FI_AV_REMOVE_CLEANUP=1",
               // Over tcp, its default takes each process 64 MiB.

@@ -12,7 +12,7 @@
 #include <memory>
 #include <string_view>
 
-#include "comm/host/host.hpp"
+#include "comm/native/native_mpi.hpp"
 
 /// libfabric's exported function of that name: OFI(fi_version)().
 #define OFI(function) (::libdpm::comm::cached_entry<decltype(function), #function, ::libdpm::comm::find_in_ofi>())

@@ -8,6 +8,7 @@
 #include "rte/base/secret.hpp"
 #include "rte/base/settings.hpp"
 #include "rte/net/socket.hpp"
+#include "rte/workarounds/libfabric.hpp"
 
 namespace libdpm::comm {
 namespace {
@@ -15,8 +16,6 @@ namespace {
 /// The provider keeps what arrives beyond these, without a limit. Each read of the queue lets it take in more, so one
 /// read has room for them all.
 constexpr int posted_receives = 96, completions_at_once = 2 * posted_receives;
-/// A provider that finds no descriptor for a caller may poll for ever, or stay unusable.
-constexpr int descriptors_for_the_domain = 32, descriptors_for_a_peer = 8;
 
 constexpr int reviews_in_timeout = 8;
 /// A read from a dead peer fails well within this. The wait holds the lock.
@@ -67,7 +66,8 @@ class OfiTransport final : public Transport, private OfiEndpoint::Owner {
 };
 
 FastEndpointPtr OfiTransport::open(Endpoint::Listener& listener) {
-  if (!rte::has_spare_descriptors(domain_ ? descriptors_for_a_peer : descriptors_for_the_domain)) {
+  if (!rte::has_spare_descriptors(domain_ ? rte::libfabric_workarounds::descriptors_for_a_peer
+                                          : rte::libfabric_workarounds::descriptors_for_the_domain)) {
     fail(Failure::other, "libfabric cannot start: {}", system_message(EMFILE));
   }
   if (!domain_) domain_ = std::make_unique<OfiDomain>();

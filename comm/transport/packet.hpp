@@ -26,7 +26,7 @@ struct ContextId {
 };
 
 /// Kinds of traffic on one communicator that must not match each other.
-enum class Lane : std::uint16_t {
+enum class TrafficClass : std::uint16_t {
   user,
   collective,
   /// Among some of the members, so it goes on working when another job has failed.
@@ -43,7 +43,7 @@ enum class PacketKind : std::uint8_t {
   /// A message whose sender waits for an `ack` once it is matched.
   synchronous_message,
   /// Stands for a collective's message whose sender could not get the data for it.
-  spoilt_message,
+  flagged_message,
 
   // These stay behind the messages that were sent before them.
   /// Asks for an `ack`, which proves that all earlier packets have arrived.
@@ -54,12 +54,12 @@ enum class PacketKind : std::uint8_t {
   // These overtake messages that wait for credit.
   /// Asks to take back the message whose sequence number is in the tag, if it is still unmatched.
   withdrawal,
-  /// The tag is a Retirement::Step.
-  retirement,
+  /// The tag is a DisconnectBarrier::Step.
+  disconnect_barrier,
   /// A control message outside any communicator. The tag is its Topic.
   mail,
   /// A member will not take part in the collective that has this tag. The payload is its Error.
-  called_off,
+  failed_collective,
 
   // A Connection keeps the rest to itself. The first four have the sequence number of the packet they concern as tag.
   /// The sender's part is over.
@@ -81,7 +81,7 @@ enum class PacketKind : std::uint8_t {
   probe,
 };
 
-inline bool is_message(PacketKind kind) { return kind <= PacketKind::spoilt_message; }
+inline bool is_message(PacketKind kind) { return kind <= PacketKind::flagged_message; }
 
 /// Which communicator a packet belongs to, and which member sent it.
 struct Route {
@@ -114,7 +114,7 @@ struct Header {
   std::int32_t tag = 0;
   PacketKind kind = PacketKind::message;
   std::uint8_t flags = 0;
-  Lane lane = Lane::user;
+  TrafficClass traffic_class = TrafficClass::user;
   Route route;
 
   static constexpr std::size_t short_length = 16;

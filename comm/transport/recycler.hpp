@@ -18,6 +18,10 @@ class Recycler {
     blocks_[kept_++] = block;
   }
 
+  void free_all() {
+    while (kept_ > 0) ::operator delete(blocks_[--kept_]);
+  }
+
  private:
 #ifdef __SANITIZE_ADDRESS__
   std::array<void*, 0> blocks_;  // so that a use after free is seen

@@ -8,7 +8,7 @@
 #include <csignal>
 #include <thread>
 
-#include "comm/transport/monitor.hpp"
+#include "comm/transport/progress_lock.hpp"
 #include "rte/base/clock.hpp"
 #include "rte/base/error.hpp"
 #include "rte/base/log.hpp"

@@ -4,7 +4,7 @@
 
 #include <ucp/api/ucp.h>
 
-#include "comm/host/host.hpp"
+#include "comm/native/native_mpi.hpp"
 
 /// UCX's entry point of that name: UCX(ucp_worker_progress)(worker).
 #define UCX(function) (::libdpm::comm::ucx_entry<decltype(function), #function>())

@@ -4,9 +4,9 @@
 
 #include <set>
 
-#include "comm/transport/ucx_workarounds.hpp"
 #include "rte/net/socket.hpp"
 #include "rte/net/transport_choice.hpp"
+#include "rte/workarounds/ucx.hpp"
 
 namespace libdpm::comm {
 namespace {
@@ -36,7 +36,7 @@ UcxContext start_ucx_context() {
   const std::vector<std::string> ports = rte::rdma_ports();
   set("NET_DEVICES", ports.empty() ? tcp_devices() : fmt::format("{}", fmt::join(ports, ",")));
   if (ports.empty()) {
-    for (const auto& [name, value] : ucx_workarounds::tcp_settings) set(name, value);
+    for (const auto& [name, value] : rte::ucx_workarounds::tcp_settings) set(name, value);
   }
 
   const ucp_params_t parameters{.field_mask = UCP_PARAM_FIELD_FEATURES,

@@ -6,23 +6,23 @@
 #include <unordered_map>
 
 #include "comm/transport/ucx_context.hpp"
-#include "comm/transport/ucx_workarounds.hpp"
 #include "rte/base/clock.hpp"
+#include "rte/workarounds/ucx.hpp"
 
 namespace libdpm::comm {
 namespace {
 
 constexpr unsigned packet_handler = 0;
 /// Packets that UCX may hold for one peer.
-constexpr int most_sends = 32;
+constexpr int most_ucx_sends = 32;
 /// Below this, registering a buffer costs more than copying it.
-constexpr std::size_t least_exposed = 256 << 10;
+constexpr std::size_t least_registered = 256 << 10;
 
 /// Names an endpoint within its process, for good. UCX's callbacks carry this, as they may outlive the endpoint.
 using EndpointId = std::uint64_t;
 
 /// An active message's header: the receiver's endpoint, and then the packet's header.
-using Prefix = std::array<std::byte, sizeof(EndpointId) + sizeof(Header)>;
+using AmHeader = std::array<std::byte, sizeof(EndpointId) + sizeof(Header)>;
 
 ByteView view(const void* data, std::size_t size) { return {static_cast<const std::byte*>(data), size}; }
 
@@ -65,7 +65,7 @@ class UcxTransport final : public Transport {
   void await(const std::function<bool()>& condition);
 
   const std::function<void()> has_work_;
-  ucx_workarounds::AddressesFirst addresses_;
+  rte::ucx_workarounds::AddressesFirst addresses_;
   std::unordered_map<EndpointId, UcxEndpoint*> endpoints_;
   EndpointId last_id_ = 0;
   /// Those whose probe has yet to leave.
@@ -123,10 +123,10 @@ class UcxEndpoint final : public FastEndpoint {
       transport_.probing_.insert(id_);
       return true;
     }
-    if (sends_ == most_sends) return false;
+    if (sends_ == most_ucx_sends) return false;
     if (sends_ == 0 && send_at_once(header, payload)) return true;
     const DivertedUcxLog diverted;
-    const Prefix prefix = prefix_for(header);
+    const AmHeader prefix = prefix_for(header);
     const std::size_t prefix_size = sizeof peer_id_ + header.length();
     auto* const request = new Request{transport_, id_, {}, prefix, Bytes(payload.size())};
     payload.pack(0, request->payload);
@@ -138,7 +138,7 @@ class UcxEndpoint final : public FastEndpoint {
   }
 
   RemoteKey expose(std::uint32_t id, const Buffer& buffer) override {
-    if (buffer.size() < least_exposed) return {};
+    if (buffer.size() < least_registered) return {};
     const DivertedUcxLog diverted;
     const ucp_mem_map_params_t region{
         .field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH | UCP_MEM_MAP_PARAM_FIELD_PROT,
@@ -205,15 +205,15 @@ class UcxEndpoint final : public FastEndpoint {
     UcxTransport& transport;
     EndpointId endpoint;
     std::optional<std::uint32_t> get;
-    Prefix prefix;
+    AmHeader prefix;
     Bytes payload;
     ucp_rkey_h key = nullptr;
   };
 
   static constexpr Header probe{.kind = PacketKind::probe};
 
-  Prefix prefix_for(const Header& header) const {
-    Prefix prefix{};
+  AmHeader prefix_for(const Header& header) const {
+    AmHeader prefix{};
     std::memcpy(prefix.data(), &peer_id_, sizeof peer_id_);
     header.write_to(prefix.data() + sizeof peer_id_);
     return prefix;
@@ -250,7 +250,7 @@ class UcxEndpoint final : public FastEndpoint {
     UcxEndpoint* const endpoint = request->transport.find(request->endpoint);
     if (endpoint == nullptr) return;
     if (request->get && status == UCS_OK) endpoint->complete_gets_.push_back(*request->get);
-    const bool was_full = !request->get && endpoint->sends_ == most_sends;
+    const bool was_full = !request->get && endpoint->sends_ == most_ucx_sends;
     --(request->get ? endpoint->gets_ : endpoint->sends_);
     if (was_full || request->get || status != UCS_OK) endpoint->note(status);
   }
@@ -287,7 +287,7 @@ class UcxEndpoint final : public FastEndpoint {
   EndpointId peer_id_ = 0;
   ucp_ep* endpoint_ = nullptr;
   std::optional<ucs_status_t> failure_;
-  ucx_workarounds::ProbeOrder probe_order_;
+  rte::ucx_workarounds::ProbeOrder probe_order_;
   int sends_ = 0;
   int gets_ = 0;
   std::vector<std::uint32_t> complete_gets_;
@@ -313,7 +313,7 @@ UcxTransport::~UcxTransport() {
 }
 
 FastEndpointPtr UcxTransport::open(Endpoint::Listener& listener) {
-  ucx_workarounds::require_descriptors(ucx_workarounds::descriptors_for_an_endpoint);
+  rte::ucx_workarounds::require_descriptors(rte::ucx_workarounds::descriptors_for_an_endpoint);
   ++last_id_;
   addresses_.expect();
   return FastEndpointPtr(endpoints_[last_id_] = new UcxEndpoint(*this, listener, last_id_));
@@ -378,7 +378,7 @@ bool UcxTransport::arm() {
 }  // namespace
 
 std::unique_ptr<Transport> start_ucx_transport(std::function<void()> has_work, std::function<bool()> poll_links) {
-  ucx_workarounds::require_descriptors(ucx_workarounds::descriptors_for_a_worker);
+  rte::ucx_workarounds::require_descriptors(rte::ucx_workarounds::descriptors_for_a_worker);
   const DivertedUcxLog diverted;
   return std::make_unique<UcxTransport>(std::move(has_work), std::move(poll_links));
 }

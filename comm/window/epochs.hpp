@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "comm/engine/match_queue.hpp"
-#include "comm/transport/monitor.hpp"
+#include "comm/transport/progress_lock.hpp"
 
 namespace libdpm::comm::rma {
 

@@ -5,7 +5,7 @@
 #include <optional>
 #include <span>
 
-#include "comm/communicator.hpp"
+#include "comm/communicator/communicator.hpp"
 
 namespace libdpm::comm::rma {
 
@@ -15,16 +15,17 @@ enum Tag : int { collective_tag, post_tag, complete_tag, farewell_tag, request_t
 /// The processes of a window, on a communicator of its own.
 ///
 /// A window fails as a whole: a process that dies may leave any rank's memory locked or half written. So all its
-/// messages take the collective lane, where a member's failure ends every operation.
+/// messages take the collective traffic class, where a member's failure ends every operation.
 class Members {
  public:
   explicit Members(CommunicatorPtr communicator) : communicator_(std::move(communicator)) {}
 
+  ProgressEngine& engine() const { return communicator_->engine(); }
   int rank() const { return communicator_->rank(); }
   int size() const { return communicator_->size(); }
   const Group& group() const { return communicator_->local_group(); }
   Shape shape() const { return communicator_->shape(); }
-  Scope scope() const { return {&context(), Lane::collective, collective_tag}; }
+  Scope scope() const { return {&context(), TrafficClass::collective, collective_tag}; }
 
   void barrier() const { perform(comm::barrier(shape()), scope()); }
 
@@ -47,10 +48,10 @@ class Members {
   // These need the lock.
 
   void send(Operation& operation, int rank, int tag, PacketKind kind = PacketKind::message) const {
-    context().send(operation, Lane::collective, rank, tag, kind);
+    context().send(operation, TrafficClass::collective, rank, tag, kind);
   }
   void receive(Operation& operation, int rank, int tag) const {
-    context().receive(operation, {Lane::collective, rank, tag});
+    context().receive(operation, {TrafficClass::collective, rank, tag});
   }
   void cancel(Operation& operation) const { context().cancel(operation); }
 
@@ -77,7 +78,7 @@ class Signals {
 
   bool is_done() const;
   /// Waits, forgets the messages, and throws the first failure.
-  void finish();
+  void finish(const Members& members);
   /// Cancels what is left, and waits for that.
   void abandon(const Members& members);
 

@@ -25,10 +25,10 @@ void Server::run() {
 }
 
 void Server::answer(int origin, int ticket, std::size_t size, auto&& fill) {
-  Courier::Parcel* parcel = nullptr;
-  if (problem_of([&] { parcel = &answers_.add_with_storage(origin, size); })) return answers_.refuse(origin, ticket);
-  fill(parcel->storage.data());
-  answers_.send(*parcel, ticket);
+  PendingSends::PendingTransfer* transfer = nullptr;
+  if (problem_of([&] { transfer = &answers_.add_with_storage(origin, size); })) return answers_.refuse(origin, ticket);
+  fill(transfer->storage.data());
+  answers_.send(*transfer, ticket);
 }
 
 void Server::grant(const std::vector<LockQueue::Claim>& claims) {
@@ -43,9 +43,9 @@ void Server::serve(int origin, const Request& request, const Portion& portion, c
     case put:
       return portion.scatter(data);
     case large_put: {
-      Courier::Parcel& parcel = answers_.add(origin, only_extent());
-      parcel.receipt = ticket;
-      return answers_.receive(parcel, ticket + 1);
+      PendingSends::PendingTransfer& transfer = answers_.add(origin, only_extent());
+      transfer.receipt = ticket;
+      return answers_.receive(transfer, ticket + 1);
     }
     case get:
       if (portion.extents.size() == 1) return answer(origin, ticket, only_extent());

@@ -3,8 +3,8 @@
 #include <set>
 #include <unordered_map>
 
-#include "comm/window/courier.hpp"
 #include "comm/window/lock_queue.hpp"
+#include "comm/window/pending_sends.hpp"
 #include "comm/window/regions.hpp"
 #include "comm/window/request.hpp"
 
@@ -12,7 +12,7 @@ namespace libdpm::comm::rma {
 
 /// Serves the requests for one rank's memory, on whichever thread makes progress, the helper included. It serves one
 /// at a time and each origin's in order, which makes updates atomic and ordered. All of it needs the lock.
-class Server final : private Operation::Observer, private Chore {
+class Server final : private Operation::Observer, private DeferredCall {
  public:
   explicit Server(const Members& members);
 
@@ -28,7 +28,7 @@ class Server final : private Operation::Observer, private Chore {
   std::unordered_map<int, std::uint64_t> editions;
 
  private:
-  void completed(Operation&) override { engine().monitor().schedule(*this); }
+  void completed(Operation&) override { members_.engine().progress_lock().schedule(*this); }
   void run() override;
   void serve(int origin, const Request& request, const Portion& portion, const std::byte* data);
   void answer(int origin, int ticket, const Buffer& content = {}) {
@@ -38,7 +38,7 @@ class Server final : private Operation::Observer, private Chore {
   void grant(const std::vector<LockQueue::Claim>& claims);
 
   const Members& members_;
-  Courier answers_;
+  PendingSends answers_;
   LockQueue lock_;
   Operation inbox_;
   bool is_stopping_ = false;

@@ -40,9 +40,9 @@ void Window::check_range(const Target& target, const Place& place) {
 bool Window::is_attached(int rank, const Place& place) {
   const std::lock_guard lock(regions_mutex_);
   KnownRegions& known = known_regions_[rank];
-  const std::uint64_t edition = passage_->edition_of(rank);
+  const std::uint64_t edition = backend_->edition_of(rank);
   if (known.edition == edition && known.regions.cover(place)) return true;
-  known = {passage_->regions_of(rank), edition};
+  known = {backend_->regions_of(rank), edition};
   return known.regions.cover(place);
 }
 
@@ -52,17 +52,17 @@ void Window::require_dynamic() const {
 
 void Window::attach(const void* base, std::int64_t size) {
   require_dynamic();
-  passage_->attach({address_of(base), static_cast<std::uint64_t>(size)});
+  backend_->attach({address_of(base), static_cast<std::uint64_t>(size)});
 }
 
 void Window::detach(const void* base) {
   require_dynamic();
-  passage_->detach(address_of(base));
+  backend_->detach(address_of(base));
 }
 
 void Window::fence(bool opens_next) {
   epochs_.fence(opens_next);
-  in_any_case([this] { passage_->flush(any, Completion::at_target); }, [this] { passage_->barrier(); });
+  in_any_case([this] { backend_->flush(any, Completion::at_target); }, [this] { backend_->barrier(); });
 }
 
 std::vector<int> Window::ranks_of(const Group& group) const {
@@ -91,7 +91,7 @@ void Window::start(const Group& targets, bool is_unchecked) {
   Signals posts;
   posts.expect(members_, ranks, post_tag);
   try {
-    posts.finish();
+    posts.finish(members_);
   } catch (const Error&) {
     epochs_.complete();
     throw;
@@ -100,22 +100,22 @@ void Window::start(const Group& targets, bool is_unchecked) {
 
 void Window::complete() {
   const std::vector<int> targets = epochs_.complete();
-  in_any_case([this] { passage_->flush(any, Completion::at_target); },
+  in_any_case([this] { backend_->flush(any, Completion::at_target); },
               [&] {
                 Signals completions;
                 completions.send(members_, targets, complete_tag);
-                completions.finish();
+                completions.finish(members_);
               });
 }
 
 void Window::wait() {
   epochs_.check_posted();
-  in_any_case([this] { exposure_.finish(); }, [this] { epochs_.end_exposure(); });
+  in_any_case([this] { exposure_.finish(members_); }, [this] { epochs_.end_exposure(); });
 }
 
 bool Window::test() {
   epochs_.check_posted();
-  make_progress();
+  make_progress(&members_.engine());
   if (!exposure_.is_done()) return false;
   wait();
   return true;
@@ -126,7 +126,7 @@ void Window::lock(int target, Hold hold) {
   target == any ? epochs_.lock_all(hold) : epochs_.lock(target, hold);
   if (hold == Hold::unchecked) return;
   try {
-    passage_->lock(target, hold);
+    backend_->lock(target, hold);
   } catch (const std::exception&) {
     target == any ? epochs_.unlock_all() : epochs_.unlock(target);
     throw;
@@ -137,7 +137,7 @@ void Window::unlock(int target) {
   const Hold hold = target == any ? epochs_.hold_on_all() : epochs_.hold_on(target);
   in_any_case([&] { flush(target, Completion::at_target); },
               [&] {
-                if (hold != Hold::unchecked) passage_->unlock(target, hold);
+                if (hold != Hold::unchecked) backend_->unlock(target, hold);
                 target == any ? epochs_.unlock_all() : epochs_.unlock(target);
               });
 }
@@ -153,7 +153,7 @@ void Window::release_locks() {
 }
 
 void Window::sync() {
-  passage_->sync();
+  backend_->sync();
   members_.check();
 }
 
@@ -173,7 +173,7 @@ void Window::close() {
     Signals farewells;
     farewells.send(members_, everyone, farewell_tag);
     farewells.expect(members_, everyone, farewell_tag);
-    farewells.finish();
+    farewells.finish(members_);
     throw;
   }
 }

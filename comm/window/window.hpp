@@ -5,15 +5,15 @@
 #include <unordered_map>
 
 #include "comm/construct/derive.hpp"
-#include "comm/window/direct.hpp"
 #include "comm/window/mapping.hpp"
+#include "comm/window/shared_memory_backend.hpp"
 
 namespace libdpm::comm::rma {
 
 enum class Flavor : std::uint8_t { create, allocate, shared, dynamic };
 
 /// What one rank asks of a new window.
-struct Wish {
+struct WindowArguments {
   Flavor flavor = Flavor::create;
   /// For Flavor::create.
   void* base = nullptr;
@@ -48,7 +48,7 @@ struct Target {
 class Window {
  public:
   /// Collective. `communicator` is the window's own. Unless a job fails meanwhile, all ranks fail together.
-  Window(CommunicatorPtr communicator, const Wish& wish);
+  Window(CommunicatorPtr communicator, const WindowArguments& arguments);
 
   const Members& members() const { return members_; }
   Flavor flavor() const { return flavor_; }
@@ -60,7 +60,7 @@ class Window {
     const Place place = admit(target, data.size());
     if (is_plain_memory(target.rank, place)) return data.pack(0, place.bytes());
     if (parts_[target.rank].is_mapped) return place.buffer().copy_from(data);
-    if (place.size > 0) passage_->put(target.rank, place, data);
+    if (place.size > 0) backend_->put(target.rank, place, data);
   }
 
   /// The buffer has room for all that the target holds.
@@ -68,13 +68,13 @@ class Window {
     const Place place = admit(target, target.size());
     if (is_plain_memory(target.rank, place)) return data.unpack(0, place.bytes());
     if (parts_[target.rank].is_mapped) return data.copy_from(place.buffer());
-    if (place.size > 0) passage_->get(target.rank, place, data);
+    if (place.size > 0) backend_->get(target.rank, place, data);
   }
 
   /// It covers the first `size` bytes of the target.
   void update(const Target& target, std::size_t size, const Update& update) {
     const Place place = admit(target, size);
-    if (place.size > 0) passage_->update(target.rank, place, update);
+    if (place.size > 0) backend_->update(target.rank, place, update);
   }
 
   /// The same for one element, if that can be done on the spot. Otherwise the memory is as it was.
@@ -86,8 +86,8 @@ class Window {
   }
 
   /// For the request of the access that has just been made.
-  Mark mark() { return passage_->mark(); }
-  bool has_passed(int target, Mark mark) { return passage_->has_passed(target, mark); }
+  Mark mark() { return backend_->mark(); }
+  bool has_passed(int target, Mark mark) { return backend_->has_passed(target, mark); }
 
   void fence(bool opens_next);
 
@@ -103,7 +103,7 @@ class Window {
   void unlock(int target);
   void flush(int target, Completion completion) {
     target == any ? epochs_.check_passive() : epochs_.check_passive(target);
-    direct_ != nullptr ? direct_->flush(target, completion) : passage_->flush(target, completion);
+    direct_ != nullptr ? direct_->flush(target, completion) : backend_->flush(target, completion);
     members_.check();
   }
   void sync();
@@ -155,16 +155,16 @@ class Window {
 
   struct Offer;
   void open_directly(const std::vector<Offer>& offers);
-  void open_served(const Wish& wish);
+  void open_served(const WindowArguments& arguments);
 
   Members members_;
   Flavor flavor_;
   std::vector<Part> parts_;
   Epochs epochs_;
   Mapping memory_;
-  std::unique_ptr<Passage> passage_;
+  std::unique_ptr<Backend> backend_;
   /// The same if it is of that kind, for calls that are inlined.
-  Direct* direct_ = nullptr;
+  SharedMemoryBackend* direct_ = nullptr;
   /// The origins' word that they have completed, while an exposure epoch is open.
   Signals exposure_;
   std::mutex regions_mutex_;

@@ -1,10 +1,10 @@
-// How a window's ranks find its memory and choose its passage.
+// How a window's ranks find its memory and choose its backend.
 
 #include <algorithm>
 
 #include "comm/run/steps.hpp"
-#include "comm/window/direct.hpp"
-#include "comm/window/served.hpp"
+#include "comm/window/active_message_backend.hpp"
+#include "comm/window/shared_memory_backend.hpp"
 #include "comm/window/window.hpp"
 #include "rte/base/log.hpp"
 #include "rte/net/address.hpp"
@@ -17,20 +17,20 @@ bool allocates(Flavor flavor) { return flavor == Flavor::allocate || flavor == F
 }  // namespace
 
 struct Window::Offer {
-  Wish wish;
+  WindowArguments arguments;
   rte::HostId host{};
   pid_t process = 0;
   /// Something for the others to try to read.
   Extent sample;
 };
 
-Window::Window(CommunicatorPtr communicator, const Wish& wish)
-    : members_(std::move(communicator)), flavor_(wish.flavor), epochs_(members_.size()) {
+Window::Window(CommunicatorPtr communicator, const WindowArguments& arguments)
+    : members_(std::move(communicator)), flavor_(arguments.flavor), epochs_(members_.size()) {
   const std::vector<Offer> offers =
       gather_from_all(members_.shape(), members_.scope(),
-                      Offer{wish, rte::this_host(), getpid(), {address_of(&flavor_), sizeof flavor_}});
+                      Offer{arguments, rte::this_host(), getpid(), {address_of(&flavor_), sizeof flavor_}});
   const auto all = [&](auto&& holds) { return std::ranges::all_of(offers, holds); };
-  if (!all([&](const Offer& offer) { return offer.wish.flavor == flavor_; })) {
+  if (!all([&](const Offer& offer) { return offer.arguments.flavor == flavor_; })) {
     fail(Failure::rma_flavor, "the ranks have called different functions to make the window");
   }
   for (const auto& [asked, host, process, sample] : offers) {
@@ -42,7 +42,7 @@ Window::Window(CommunicatorPtr communicator, const Wish& wish)
   if (flavor_ == Flavor::shared) {
     if (!is_on_one_host) fail(Failure::rma_shared, "the ranks are on several hosts, so they cannot share memory");
     open_directly(offers);
-  } else if (is_on_one_host && all([](const Offer& offer) { return offer.wish.allows_direct_access; })) {
+  } else if (is_on_one_host && all([](const Offer& offer) { return offer.arguments.allows_direct_access; })) {
     try {
       open_directly(offers);
     } catch (const Error& error) {
@@ -50,17 +50,17 @@ Window::Window(CommunicatorPtr communicator, const Wish& wish)
       rte::trace("a window uses messages: {}", error.what());
     }
   }
-  if (!is_direct()) open_served(wish);
+  if (!is_direct()) open_served(arguments);
 }
 
-// The shared memory has the seats, and then the parts if the window allocates them.
+// The shared memory has the ranks' states, and then the parts if the window allocates them.
 void Window::open_directly(const std::vector<Offer>& offers) {
   std::vector<pid_t> processes;
   std::vector<std::size_t> offsets;
-  std::size_t size = round_up_to_pages(offers.size() * sizeof(Direct::Seat));
+  std::size_t size = round_up_to_pages(offers.size() * sizeof(SharedMemoryBackend::RankState));
   if (allocates(flavor_)) {
     const bool has_gaps = flavor_ == Flavor::allocate ||
-                          std::ranges::all_of(offers, [](const Offer& offer) { return offer.wish.allows_gaps; });
+                          std::ranges::all_of(offers, [](const Offer& offer) { return offer.arguments.allows_gaps; });
     for (const Part& part : parts_) {
       offsets.push_back(size);
       if (__builtin_add_overflow(size, has_gaps ? round_up_to_pages(part.size) : part.size, &size)) {
@@ -72,7 +72,7 @@ void Window::open_directly(const std::vector<Offer>& offers) {
     members_.all_try([&] {
       Flavor sample{};
       for (int rank = 0; rank < members_.size(); ++rank) {
-        Neighbour{rank, processes[rank]}.read(offers[rank].sample, &sample);
+        RemoteMemory{rank, processes[rank]}.read(offers[rank].sample, &sample);
       }
     });
   }
@@ -81,20 +81,20 @@ void Window::open_directly(const std::vector<Offer>& offers) {
     parts_[rank].base = address_of(memory_.data() + offsets[rank]);
     parts_[rank].is_mapped = true;
   }
-  auto direct =
-      std::make_unique<Direct>(members_, reinterpret_cast<Direct::Seat*>(memory_.data()), std::move(processes));
+  auto direct = std::make_unique<SharedMemoryBackend>(
+      members_, reinterpret_cast<SharedMemoryBackend::RankState*>(memory_.data()), std::move(processes));
   direct_ = direct.get();
-  passage_ = std::move(direct);
+  backend_ = std::move(direct);
 }
 
-void Window::open_served(const Wish& wish) {
+void Window::open_served(const WindowArguments& arguments) {
   if (allocates(flavor_)) {
-    members_.all_try([&] { memory_ = Mapping::of_own(wish.size); });
+    members_.all_try([&] { memory_ = Mapping::of_own(arguments.size); });
     const std::vector<std::uint64_t> bases =
         gather_from_all(members_.shape(), members_.scope(), address_of(memory_.data()));
     for (int rank = 0; rank < members_.size(); ++rank) parts_[rank].base = bases[rank];
   }
-  passage_ = std::make_unique<Served>(members_);
+  backend_ = std::make_unique<ActiveMessageBackend>(members_);
 }
 
 }  // namespace libdpm::comm::rma

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <utility>
@@ -27,5 +28,11 @@ class Descriptor {
  private:
   int number_ = -1;
 };
+
+/// It affects every descriptor for that end of the pipe, so use it only on an end that no other process has.
+inline Descriptor make_nonblocking(Descriptor pipe) {
+  ::fcntl(pipe.get(), F_SETFL, ::fcntl(pipe.get(), F_GETFL) | O_NONBLOCK);
+  return pipe;
+}
 
 }  // namespace libdpm::rte

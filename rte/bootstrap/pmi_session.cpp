@@ -39,7 +39,7 @@ PmiMessage::Fields found_or_not(const std::string* value) {
   return {{"found", "TRUE"}, {"value", *value}};
 }
 
-PmiSession::PmiSession(EngineContext context) : job(context.job), control(context.control), finalized_(job.size()) {
+PmiSession::PmiSession(ProtocolContext context) : job(context.job), control(context.control), finalized_(job.size()) {
   job.values["PMI_process_mapping"] = fmt::format("(vector,(0,1,{}))", job.size());
 }
 

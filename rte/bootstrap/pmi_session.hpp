@@ -5,8 +5,8 @@
 #include <functional>
 #include <span>
 
-#include "rte/bootstrap/engine.hpp"
 #include "rte/bootstrap/pmi_message.hpp"
+#include "rte/bootstrap/protocol.hpp"
 
 namespace libdpm::rte {
 
@@ -30,7 +30,7 @@ class PmiSession {
   /// MPICH puts a few keys for each rank, and one for each 500 bytes of a network address.
   static constexpr std::size_t keys_per_rank_limit = 4096;
 
-  explicit PmiSession(EngineContext context);
+  explicit PmiSession(ProtocolContext context);
 
   JobModel& job;
   JobControl& control;

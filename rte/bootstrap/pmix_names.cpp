@@ -111,7 +111,7 @@ class Lookup : public std::enable_shared_from_this<Lookup> {
     if (missing_.empty()) return answer(PMIX_SUCCESS);
     if (!deadline_) return answer(found_.empty() ? PMIX_ERR_NOT_FOUND : PMIX_SUCCESS);
     if (Clock::now() > *deadline_) return answer(PMIX_ERR_TIMEOUT);
-    const auto pause = std::make_shared<Timer>(*pmix_host().loop);
+    const auto pause = std::make_shared<Timer>(*pmix_upcall_target().loop);
     pause->start(Seconds(0.02), [pause, self = shared_from_this()] { self->look(); });
   }
 

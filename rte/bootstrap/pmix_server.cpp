@@ -7,10 +7,10 @@
 #include <future>
 #include <numeric>
 
-#include "rte/bootstrap/pmix_clients.h"
 #include "rte/bootstrap/pmix_info.hpp"
 #include "rte/bootstrap/pmix_upcalls.hpp"
-#include "rte/launch/pmix_socket.hpp"
+#include "rte/workarounds/pmix_clients.h"
+#include "rte/workarounds/pmix_nagle.hpp"
 
 namespace libdpm::rte {
 namespace {
@@ -95,11 +95,11 @@ class Namespace final : public BootstrapServer {
     check_pmix(PMIx_server_register_nspace(pmix_process(name_, 0).nspace, job.size(), info.data(), info.size(), nullptr,
                                            nullptr),
                "register a job with PMIx");
-    pmix_host().jobs[name_] = &control;
+    pmix_upcall_target().jobs[name_] = &control;
   }
 
   ~Namespace() override {
-    pmix_host().jobs.erase(name_);
+    pmix_upcall_target().jobs.erase(name_);
     // The server's thread frees the promise, which it may still be using when the wait ends.
     auto* const gone = std::make_unique<std::promise<void>>().release();
     const std::future<void> is_gone = gone->get_future();
@@ -132,7 +132,7 @@ class Namespace final : public BootstrapServer {
 }  // namespace
 
 PmixServer::PmixServer(Loop& loop, const std::string& folder) : folder_(folder) {
-  pmix_host().loop = &loop;
+  pmix_upcall_target().loop = &loop;
   for (const auto& [name, value] : server_settings) setenv(name, value, 0);
   PmixInfo options;
   options.add(PMIX_SERVER_TMPDIR, folder).add(PMIX_SYSTEM_TMPDIR, folder).add(PMIX_HOSTNAME, this_host_name());

@@ -5,6 +5,7 @@
 #include "rte/base/error.hpp"
 #include "rte/base/log.hpp"
 #include "rte/bootstrap/pmix_info.hpp"
+#include "rte/workarounds/pmix_groups.hpp"
 
 namespace libdpm::rte {
 namespace {
@@ -62,8 +63,7 @@ pmix_status_t connect_or_disconnect(const pmix_proc_t*, std::size_t, const pmix_
 pmix_status_t group(pmix_group_operation_t operation, char*, const pmix_proc_t* members, std::size_t member_count,
                     const pmix_info_t* directives, std::size_t directive_count, pmix_info_cbfunc_t done,
                     void* context) {
-  // OpenPMIx 5.0.8 asks a second time, and frees the request twice, if the end of a group is answered by callback.
-  if (operation != PMIX_GROUP_CONSTRUCT) return PMIX_OPERATION_SUCCEEDED;
+  if (operation != PMIX_GROUP_CONSTRUCT) return answer_to_group_destruct;
   // From the top down, since Open MPI numbers its predefined communicators from 0.
   static std::size_t next_context_id = UINT32_MAX;
   auto results = std::make_unique<PmixInfo>();
@@ -139,19 +139,19 @@ pmix_status_t status_of(const Error& error) {
 
 }  // namespace
 
-PmixHost& pmix_host() {
-  static PmixHost host;
+PmixUpcallTarget& pmix_upcall_target() {
+  static PmixUpcallTarget host;
   return host;
 }
 
-std::string namespace_of(JobId job) { return fmt::format("{}-{}", to_string(job), pmix_host().secret); }
+std::string namespace_of(JobId job) { return fmt::format("{}-{}", to_string(job), pmix_upcall_target().secret); }
 
 void for_job_of(const pmix_proc_t& process, std::function<void(JobControl&, int)> work,
                 std::function<void(pmix_status_t)> failed) {
-  pmix_host().loop->post([name = std::string(process.nspace), rank = int(process.rank), work = std::move(work),
-                          failed = std::move(failed)] {
-    const auto job = pmix_host().jobs.find(name);
-    if (job == pmix_host().jobs.end() || rank < 0) return failed(PMIX_ERR_NOT_FOUND);
+  pmix_upcall_target().loop->post([name = std::string(process.nspace), rank = int(process.rank), work = std::move(work),
+                                   failed = std::move(failed)] {
+    const auto job = pmix_upcall_target().jobs.find(name);
+    if (job == pmix_upcall_target().jobs.end() || rank < 0) return failed(PMIX_ERR_NOT_FOUND);
     try {
       work(*job->second, rank);
     } catch (const Error& error) {

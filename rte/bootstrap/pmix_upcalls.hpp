@@ -1,6 +1,6 @@
 #pragma once
 
-// What OpenPMIx's server asks of its host. Its callbacks carry no context, so this state is the process's.
+// What OpenPMIx's server asks of the process manager. Its callbacks carry no context, so this state is the process's.
 
 #include <pmix_server.h>
 
@@ -14,7 +14,7 @@
 
 namespace libdpm::rte {
 
-struct PmixHost {
+struct PmixUpcallTarget {
   /// Set before the server starts.
   Loop* loop = nullptr;
   const std::string secret = Secret::generate().to_hex();
@@ -22,7 +22,7 @@ struct PmixHost {
   std::map<std::string, JobControl*> jobs;
 };
 
-PmixHost& pmix_host();
+PmixUpcallTarget& pmix_upcall_target();
 
 /// The server listens on loopback, and believes a client that names a namespace and says whose it is. Any user can
 /// learn a job's id, so the name holds a secret too.

@@ -6,10 +6,10 @@
 #include <list>
 
 #include "rte/base/libc.hpp"
-#include "rte/manager/process.hpp"
 #include "rte/net/listener.hpp"
 #include "rte/net/socket.hpp"
 #include "rte/net/stream.hpp"
+#include "rte/process/process.hpp"
 
 namespace libdpm::rte {
 namespace {
@@ -40,12 +40,12 @@ std::pair<Descriptor, Descriptor> open_socket_pair() {
   return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 
-class EngineServer final : public BootstrapServer, Wire {
+class ProtocolServer final : public BootstrapServer, Wire {
  public:
-  EngineServer(Loop& loop, EngineMaker make_engine, JobModel& job, JobControl& control,
-               std::function<void(const Error&)> broken)
-      : loop_(loop), control_(control), broken_(std::move(broken)), engine_(make_engine({job, control, *this})) {
-    if (engine_->ranks_inherit_sockets()) return;
+  ProtocolServer(Loop& loop, ProtocolFactory make_protocol, JobModel& job, JobControl& control,
+                 std::function<void(const Error&)> broken)
+      : loop_(loop), control_(control), broken_(std::move(broken)), protocol_(make_protocol({job, control, *this})) {
+    if (protocol_->ranks_inherit_sockets()) return;
     Descriptor socket = listen_on_tcp(loopback);
     port_ = tcp_port_of(socket.get());
     listener_.emplace(loop, std::move(socket), [this, limit = 2 * job.size() + spare_connections](Descriptor accepted) {
@@ -54,7 +54,7 @@ class EngineServer final : public BootstrapServer, Wire {
   }
 
   Descriptor admit(int rank, Environment& environment) override {
-    for (auto& [name, value] : engine_->variables(rank, listener_ ? port_ : inherited_socket))
+    for (auto& [name, value] : protocol_->variables(rank, listener_ ? port_ : inherited_socket))
       environment[name] = value;
     if (listener_) return {};
     auto [own, inherited] = open_socket_pair();
@@ -105,14 +105,14 @@ class EngineServer final : public BootstrapServer, Wire {
 
   void open(Descriptor socket, std::optional<int> rank) {
     const Link link{++links_opened_};
-    const auto received = [this, link](ByteView bytes) { drive([&] { engine_->received(link, text_of(bytes)); }); };
+    const auto received = [this, link](ByteView bytes) { drive([&] { protocol_->received(link, text_of(bytes)); }); };
     const auto closed = [this, link](const std::string&) {
       streams_.erase(link);
-      drive([&] { engine_->closed(link); });
+      drive([&] { protocol_->closed(link); });
     };
     drive([&] {
       streams_.try_emplace(link, loop_, std::move(socket), received, closed);
-      engine_->opened(link, rank);
+      protocol_->opened(link, rank);
     });
   }
 
@@ -146,7 +146,7 @@ class EngineServer final : public BootstrapServer, Wire {
   JobControl& control_;
   /// Empty once it has been called.
   std::function<void(const Error&)> broken_;
-  std::unique_ptr<Engine> engine_;
+  std::unique_ptr<BootstrapProtocol> protocol_;
   std::optional<Listener> listener_;
   std::uint16_t port_ = 0;
   std::uint64_t links_opened_ = 0;
@@ -158,9 +158,9 @@ class EngineServer final : public BootstrapServer, Wire {
 
 }  // namespace
 
-std::unique_ptr<BootstrapServer> serve_engine(Loop& loop, EngineMaker make_engine, JobModel& job, JobControl& control,
-                                              std::function<void(const Error&)> broken) {
-  return std::make_unique<EngineServer>(loop, make_engine, job, control, std::move(broken));
+std::unique_ptr<BootstrapServer> serve_protocol(Loop& loop, ProtocolFactory make_protocol, JobModel& job,
+                                                JobControl& control, std::function<void(const Error&)> broken) {
+  return std::make_unique<ProtocolServer>(loop, make_protocol, job, control, std::move(broken));
 }
 
 }  // namespace libdpm::rte

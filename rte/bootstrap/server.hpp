@@ -5,9 +5,9 @@
 
 #include "rte/base/descriptor.hpp"
 #include "rte/base/error.hpp"
-#include "rte/bootstrap/engine.hpp"
-#include "rte/launch/environment.hpp"
+#include "rte/bootstrap/protocol.hpp"
 #include "rte/net/loop.hpp"
+#include "rte/system/environment.hpp"
 
 namespace libdpm::rte {
 
@@ -27,10 +27,10 @@ class BootstrapServer {
   virtual Descriptor readmit(int /*rank*/) { return {}; }
 };
 
-using EngineMaker = std::unique_ptr<Engine> (*)(EngineContext);
+using ProtocolFactory = std::unique_ptr<BootstrapProtocol> (*)(ProtocolContext);
 
-/// Gives an Engine its sockets. `broken` is called once if a rank breaks the protocol.
-std::unique_ptr<BootstrapServer> serve_engine(Loop& loop, EngineMaker make_engine, JobModel& job, JobControl& control,
-                                              std::function<void(const Error&)> broken);
+/// Gives an BootstrapProtocol its sockets. `broken` is called once if a rank breaks the protocol.
+std::unique_ptr<BootstrapServer> serve_protocol(Loop& loop, ProtocolFactory make_protocol, JobModel& job,
+                                                JobControl& control, std::function<void(const Error&)> broken);
 
 }  // namespace libdpm::rte

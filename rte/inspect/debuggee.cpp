@@ -13,8 +13,8 @@
 #include "rte/base/error.hpp"
 #include "rte/base/log.hpp"
 #include "rte/base/settings.hpp"
+#include "rte/hosts/hosts.hpp"
 #include "rte/keys/debugging_values.hpp"
-#include "rte/placement/hosts.hpp"
 
 namespace libdpm::rte {
 namespace {

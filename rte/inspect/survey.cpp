@@ -7,12 +7,12 @@
 #include <set>
 
 #include "rte/base/text.hpp"
-#include "rte/launch/limits.hpp"
-#include "rte/launch/manager_protocol.hpp"
-#include "rte/launch/manager_socket.hpp"
+#include "rte/client/manager_protocol.hpp"
+#include "rte/client/manager_socket.hpp"
+#include "rte/hosts/hosts.hpp"
 #include "rte/net/channel.hpp"
 #include "rte/net/socket.hpp"
-#include "rte/placement/hosts.hpp"
+#include "rte/system/limits.hpp"
 
 namespace libdpm::rte {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <map>
 
+#include "rte/hosts/allocation.hpp"
 #include "rte/inspect/reporter.hpp"
-#include "rte/placement/allocation.hpp"
 
 namespace libdpm::rte {
 

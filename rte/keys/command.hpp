@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "rte/launch/job_spec.hpp"
+#include "rte/job/job_spec.hpp"
 
 namespace libdpm::rte {
 

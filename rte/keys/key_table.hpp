@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "rte/launch/job_spec.hpp"
+#include "rte/job/job_spec.hpp"
 
 namespace libdpm::rte {
 

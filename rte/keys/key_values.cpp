@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "rte/base/text_file.hpp"
-#include "rte/launch/installation.hpp"
+#include "rte/installation/installation.hpp"
 
 namespace libdpm::rte::key_values {
 namespace {
@@ -119,14 +119,14 @@ void add_environment(Draft& draft, std::string_view value) { add_variables(draft
 void add_mca_parameters(Draft& draft, std::string_view value) { add_variables(draft, value, "OMPI_MCA_"); }
 
 void set_mpi(Draft& draft, std::string_view value) {
-  constexpr auto openmpi = HostMpi::openmpi;
-  constexpr auto mpich = HostMpi::mpich;
-  const auto mpi = choice<HostMpi>(value, {{"openmpi", openmpi},
-                                           {"ompi", openmpi},
-                                           {"ompi4", openmpi},
-                                           {"ompi5", openmpi},
-                                           {"mpich", mpich},
-                                           {"hydra", mpich}});
+  constexpr auto openmpi = MpiFamily::openmpi;
+  constexpr auto mpich = MpiFamily::mpich;
+  const auto mpi = choice<MpiFamily>(value, {{"openmpi", openmpi},
+                                             {"ompi", openmpi},
+                                             {"ompi4", openmpi},
+                                             {"ompi5", openmpi},
+                                             {"mpich", mpich},
+                                             {"hydra", mpich}});
   draft.job.mpi = mpi;
   draft.job.is_mpi_given = true;
   draft.job.library = library_for(mpi);

@@ -6,12 +6,12 @@
 #include <map>
 #include <utility>
 
+#include "rte/allocation/sources.hpp"
 #include "rte/base/text_file.hpp"
+#include "rte/installation/installation.hpp"
+#include "rte/job/launch_environment.hpp"
 #include "rte/keys/command.hpp"
 #include "rte/keys/key_values.hpp"
-#include "rte/launch/birth.hpp"
-#include "rte/launch/installation.hpp"
-#include "rte/placement/sources.hpp"
 
 namespace libdpm::rte {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "rte/base/info.hpp"
-#include "rte/launch/job_spec.hpp"
+#include "rte/job/job_spec.hpp"
 
 namespace libdpm::rte {
 

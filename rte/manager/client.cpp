@@ -87,7 +87,7 @@ void Client::serve(request::Launch& launch) {
     auto streams = choose_streams(launch.order);
     if (!welcomed_) tell(notice::Welcome{tree_.folder()});
     welcomed_ = true;
-    tree_.shared_ledger.find_keeper(launch.order);
+    tree_.shared_ledger.find_coordinator(launch.order);
     const bool may_be_early = launch.order.parent && is_resilient(launch.order.parent->job);
     queued_[ticket] = {std::move(launch), std::move(streams),
                        deadline_after(may_be_early ? slot_patience : Seconds(0))};

@@ -9,8 +9,8 @@
 #include "rte/base/log.hpp"
 #include "rte/base/settings.hpp"
 #include "rte/manager/rank_environment.hpp"
+#include "rte/manager/remote_starter.hpp"
 #include "rte/manager/tree.hpp"
-#include "rte/remote/remote_starter.hpp"
 
 namespace libdpm::rte {
 namespace {

@@ -5,12 +5,12 @@
 #include <memory>
 
 #include "rte/bootstrap/job_model.hpp"
-#include "rte/launch/manager_protocol.hpp"
+#include "rte/client/manager_protocol.hpp"
 #include "rte/manager/membership.hpp"
 #include "rte/manager/starter.hpp"
-#include "rte/manager/streams.hpp"
 #include "rte/names/name_store.hpp"
 #include "rte/placement/ledger.hpp"
+#include "rte/process/streams.hpp"
 
 namespace libdpm::rte {
 

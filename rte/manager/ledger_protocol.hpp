@@ -6,7 +6,7 @@
 
 #include "rte/base/bytes.hpp"
 #include "rte/base/secret.hpp"
-#include "rte/placement/allocation.hpp"
+#include "rte/hosts/allocation.hpp"
 
 namespace libdpm::rte::ledger {
 

@@ -1,9 +1,9 @@
-#include "rte/launch/leftovers.hpp"
+#include "rte/job/leftovers.hpp"
 #include "rte/manager/job.hpp"
 #include "rte/manager/rank_environment.hpp"
-#include "rte/manager/rank_processes.hpp"
 #include "rte/manager/tree.hpp"
-#include "rte/remote/cargo.hpp"
+#include "rte/process/rank_processes.hpp"
+#include "rte/remote/file_staging.hpp"
 
 namespace libdpm::rte {
 namespace {
@@ -65,10 +65,11 @@ class LocalStarter final : public Starter {
     if (job_.is_resilient()) return nullptr;
     const Protocol protocol = protocol_of(job_.order().spec);
     if (protocol == Protocol::pmix) return tree.pmix().serve(job_.model(), job_.placement(), folder_.path(), job_);
-    const EngineMaker maker = protocol == Protocol::mvapich ? make_mvapich_engine
-                              : protocol == Protocol::gmpi  ? make_gmpi_engine
-                                                            : make_pmi_engine;
-    return serve_engine(tree.loop, maker, job_.model(), job_, [this](const Error& error) { job_.fail(error.what()); });
+    const ProtocolFactory maker = protocol == Protocol::mvapich ? make_mvapich_protocol
+                                  : protocol == Protocol::gmpi  ? make_gmpi_protocol
+                                                                : make_pmi_protocol;
+    return serve_protocol(tree.loop, maker, job_.model(), job_,
+                          [this](const Error& error) { job_.fail(error.what()); });
   }
 
   void start_rank(int rank) {

@@ -7,11 +7,11 @@
 #include <list>
 
 #include "rte/base/log.hpp"
-#include "rte/launch/limits.hpp"
 #include "rte/manager/client.hpp"
 #include "rte/net/channel.hpp"
 #include "rte/net/listener.hpp"
 #include "rte/net/socket.hpp"
+#include "rte/system/limits.hpp"
 
 namespace libdpm::rte {
 namespace {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "rte/launch/membership_protocol.hpp"
+#include "rte/client/membership_protocol.hpp"
 
 namespace libdpm::rte {
 

@@ -6,13 +6,13 @@
 #include <numeric>
 
 #include "rte/base/settings.hpp"
-#include "rte/launch/birth.hpp"
-#include "rte/launch/crowding.hpp"
-#include "rte/launch/singleton.hpp"
-#include "rte/launch/world_plan.hpp"
+#include "rte/job/launch_environment.hpp"
+#include "rte/job/world_plan.hpp"
 #include "rte/manager/job.hpp"
-#include "rte/manager/terminal.hpp"
 #include "rte/manager/tree.hpp"
+#include "rte/process/terminal.hpp"
+#include "rte/startup/singleton.hpp"
+#include "rte/workarounds/open_mpi.hpp"
 
 namespace libdpm::rte {
 namespace {
@@ -116,17 +116,17 @@ Environment resilient_defaults(const Environment& chosen, const std::string& fol
 }  // namespace
 
 Protocol protocol_of(const JobSpec& spec) {
-  return spec.protocol.value_or(spec.mpi == HostMpi::openmpi ? Protocol::pmix : Protocol::pmi1);
+  return spec.protocol.value_or(spec.mpi == MpiFamily::openmpi ? Protocol::pmix : Protocol::pmi1);
 }
 
 bool may_be_singleton(const Job& job) {
   const JobSpec& spec = job.order().spec;
   return spec.resilient ||
-         (spec.mpi == HostMpi::openmpi && !spec.protocol && job.has_waiting_parent() && job.model().size() == 1);
+         (spec.mpi == MpiFamily::openmpi && !spec.protocol && job.has_waiting_parent() && job.model().size() == 1);
 }
 
 Environment program_identity(const Job& job, int index) {
-  if (job.order().spec.non_mpi || job.is_resilient() || job.order().spec.mpi != HostMpi::openmpi) return {};
+  if (job.order().spec.non_mpi || job.is_resilient() || job.order().spec.mpi != MpiFamily::openmpi) return {};
   const std::vector<int>& counts = job.placement().counts;
   std::vector<int> first_ranks(counts.size());
   std::exclusive_scan(counts.begin(), counts.end(), first_ranks.begin(), 0);
@@ -166,8 +166,8 @@ void add_local_variables(Environment& environment, const Job& job, int rank, con
     add_defaults(environment, open_mpi_singleton_variables(fmt::format("{}/{}", folder, rank)));
     return add_defaults(environment, resilient_defaults(environment, folder));
   }
-  if (spec.mpi == HostMpi::mpich && job.has_waiting_parent()) add_defaults(environment, mpich_defaults());
-  if (spec.non_mpi || protocol_of(spec) != Protocol::pmix || spec.mpi != HostMpi::openmpi) return;
+  if (spec.mpi == MpiFamily::mpich && job.has_waiting_parent()) add_defaults(environment, mpich_defaults());
+  if (spec.non_mpi || protocol_of(spec) != Protocol::pmix || spec.mpi != MpiFamily::openmpi) return;
   for (const auto& [name, value] : open_mpi_identity(job, rank)) environment[name] = value;
   if (may_be_singleton(job)) offer_singleton_start(environment, folder);
   add_defaults(environment, open_mpi_client_defaults());

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "rte/launch/environment.hpp"
-#include "rte/launch/job_spec.hpp"
+#include "rte/job/job_spec.hpp"
+#include "rte/system/environment.hpp"
 
 namespace libdpm::rte {
 
@@ -9,16 +9,17 @@ class Job;
 
 Protocol protocol_of(const JobSpec& spec);
 
-/// What a program's ranks get wherever they run: the parent's environment, the program's own, libdpm and a Birth.
+/// What a program's ranks get wherever they run: the parent's environment, the program's own, libdpm and a
+/// LaunchEnvironment.
 Environment program_environment(const Job& job, int program);
 
 /// What Open MPI fills MPI_INFO_ENV from. Empty for a program of another MPI.
 Environment program_identity(const Job& job, int index);
 
-/// What the host MPI needs in a job that runs on this host alone or is resilient, and keeps its files in `folder`.
+/// What the native MPI needs in a job that runs on this host alone or is resilient, and keeps its files in `folder`.
 void add_local_variables(Environment& environment, const Job& job, int rank, const std::string& folder);
 
-/// Whether its ranks may start as singletons (rte/launch/singleton.hpp).
+/// Whether its ranks may start as singletons (rte/startup/singleton.hpp).
 bool may_be_singleton(const Job& job);
 
 /// The WorldPlan for all ranks of a resilient job. Empty for any other.

@@ -6,16 +6,16 @@
 #include "rte/base/log.hpp"
 #include "rte/base/settings.hpp"
 #include "rte/manager/ledger_protocol.hpp"
+#include "rte/net/acceptor.hpp"
 #include "rte/net/dial.hpp"
-#include "rte/net/door.hpp"
 #include "rte/remote/shim_protocol.hpp"
 
 namespace libdpm::rte {
 namespace {
 
-/// Holds the keeper's address and secret, in the form of a shim's invitation.
-constexpr const char* keeper_variable = "DPM_TREE_LEDGER";
-constexpr const char* keeper_service = "libdpm's count of slots";
+/// Holds the coordinator's address and secret, in the form of a shim's invitation.
+constexpr const char* coordinator_variable = "DPM_TREE_LEDGER";
+constexpr const char* coordinator_service = "libdpm's count of slots";
 
 }  // namespace
 
@@ -23,10 +23,10 @@ class SharedLedger::Keeper {
  public:
   Keeper(Loop& loop, Ledger& ledger)
       : ledger_(ledger),
-        door_(loop, [this](std::unique_ptr<Channel> channel, ByteView frame) { admit(std::move(channel), frame); }),
+        acceptor_(loop, [this](std::unique_ptr<Channel> channel, ByteView frame) { admit(std::move(channel), frame); }),
         patience_(loop) {}
 
-  std::string address() const { return shim::to_text({door_.address(), secret_}); }
+  std::string address() const { return shim::to_text({acceptor_.address(), secret_}); }
 
   void in_turn(Callback place) {
     turns_.push_back({.place = std::move(place)});
@@ -102,7 +102,7 @@ class SharedLedger::Keeper {
 
   Ledger& ledger_;
   const Secret secret_ = Secret::generate();
-  Door door_;
+  Acceptor acceptor_;
   std::list<Member> members_;
   std::deque<Turn> turns_;
   Member* placing_ = nullptr;
@@ -113,10 +113,10 @@ class SharedLedger::Follower {
  public:
   Follower(Loop& loop, Ledger& ledger, std::string address)
       : ledger_(ledger), address_(std::move(address)), patience_(loop) {
-    const shim::Invitation keeper = shim::read_invitation(address_);
+    const shim::Invitation coordinator = shim::read_invitation(address_);
     dial_.emplace(
-        loop, keeper.manager, settings::link_timeout.seconds(),
-        [this, secret = keeper.secret](std::unique_ptr<Channel> channel) { join(std::move(channel), secret); },
+        loop, coordinator.manager, settings::link_timeout.seconds(),
+        [this, secret = coordinator.secret](std::unique_ptr<Channel> channel) { join(std::move(channel), secret); },
         [this](const std::string& reason) { give_up(reason); });
   }
 
@@ -131,7 +131,7 @@ class SharedLedger::Follower {
   void report(bool ends_turn) {
     if (!channel_) return;
     Account own = ledger_.account(false);
-    if (!ends_turn) own.added.clear();  // the keeper may have newer ones
+    if (!ends_turn) own.added.clear();  // the coordinator may have newer ones
     channel_->send(ledger::to_frame(ledger::Report{std::move(own.spawned), std::move(own.added), ends_turn}));
   }
 
@@ -147,7 +147,7 @@ class SharedLedger::Follower {
 
   void ask() {
     channel_->send(ledger::to_frame(ledger::Ask{}));
-    // The keeper may itself be waiting that long for another.
+    // The coordinator may itself be waiting that long for another.
     patience_.start(2 * settings::link_timeout.seconds(), [this] { give_up("it does not answer"); });
   }
 
@@ -189,9 +189,9 @@ SharedLedger::SharedLedger(Loop& loop, JobId tree, Ledger& ledger) : loop_(loop)
 
 SharedLedger::~SharedLedger() { ledger_.observe(nullptr); }
 
-void SharedLedger::find_keeper(JobOrder& order) {
-  const auto inherited = order.environment.extract(keeper_variable);
-  if (keeper_ || (follower_ && !follower_->has_given_up())) return;
+void SharedLedger::find_coordinator(JobOrder& order) {
+  const auto inherited = order.environment.extract(coordinator_variable);
+  if (coordinator_ || (follower_ && !follower_->has_given_up())) return;
   try {
     // A job that a rank starts by other means than a spawn has the variable too, but is a tree of its own.
     if (inherited && order.spec.allocation.is_descendant) {
@@ -211,27 +211,27 @@ void SharedLedger::follow(const std::string& address) {
 
 void SharedLedger::meet_by_name() {
   const Info scope{{"range", "nspace"}};
-  auto keeper = std::make_unique<Keeper>(loop_, ledger_);
+  auto coordinator = std::make_unique<Keeper>(loop_, ledger_);
   try {
-    names_.publish(keeper_service, keeper->address(), scope);
-    keeper_ = std::move(keeper);
+    names_.publish(coordinator_service, coordinator->address(), scope);
+    coordinator_ = std::move(coordinator);
   } catch (const Error&) {
-    const std::optional<std::string> address = names_.find(keeper_service, scope);
+    const std::optional<std::string> address = names_.find(coordinator_service, scope);
     if (!address) throw;
     follow(*address);
   }
 }
 
 void SharedLedger::in_turn(Callback place) {
-  if (keeper_) return keeper_->in_turn(std::move(place));
+  if (coordinator_) return coordinator_->in_turn(std::move(place));
   if (follower_ && !follower_->has_given_up()) return follower_->in_turn(std::move(place));
   place();
 }
 
 void SharedLedger::pass_on(Environment& environment) {
   const bool follows = follower_ && !follower_->has_given_up();
-  if (!follows && !keeper_) keeper_ = std::make_unique<Keeper>(loop_, ledger_);
-  environment[keeper_variable] = follows ? follower_->address() : keeper_->address();
+  if (!follows && !coordinator_) coordinator_ = std::make_unique<Keeper>(loop_, ledger_);
+  environment[coordinator_variable] = follows ? follower_->address() : coordinator_->address();
 }
 
 }  // namespace libdpm::rte

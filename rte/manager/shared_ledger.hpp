@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "rte/launch/manager_protocol.hpp"
+#include "rte/client/manager_protocol.hpp"
 #include "rte/names/name_store.hpp"
 #include "rte/net/loop.hpp"
 #include "rte/placement/ledger.hpp"
@@ -11,24 +11,24 @@ namespace libdpm::rte {
 
 /// Makes one count of the ledgers that a tree has on several hosts.
 ///
-/// One process manager is the keeper. Each of the others asks it for a turn, is told what all the rest hold, places
-/// its job, and reports what it holds itself. A spawned rank finds the keeper's address in its environment. The ranks
-/// of a first job on several hosts have no common manager, so theirs meet through a published name.
+/// One process manager is the coordinator. Each of the others asks it for a turn, is told what all the rest hold,
+/// places its job, and reports what it holds itself. A spawned rank finds the coordinator's address in its environment.
+/// The ranks of a first job on several hosts have no common manager, so theirs meet through a published name.
 ///
-/// A manager that cannot reach the keeper goes on with its own count.
+/// A manager that cannot reach the coordinator goes on with its own count.
 class SharedLedger {
  public:
   SharedLedger(Loop& loop, JobId tree, Ledger& ledger);
   SharedLedger(const SharedLedger&) = delete;
   ~SharedLedger();
 
-  /// Looks for the keeper, if the order shows that there may be one, and takes its address out of the order.
-  void find_keeper(JobOrder& order);
+  /// Looks for the coordinator, if the order shows that there may be one, and takes its address out of the order.
+  void find_coordinator(JobOrder& order);
 
   /// Calls `place`, now or later, while the ledger is up to date and no other host places a job.
   void in_turn(Callback place);
 
-  /// For a job with ranks on other hosts: lets the managers there find the keeper.
+  /// For a job with ranks on other hosts: lets the managers there find the coordinator.
   void pass_on(Environment& environment);
 
  private:
@@ -41,7 +41,7 @@ class SharedLedger {
   Loop& loop_;
   Ledger& ledger_;
   NameStore names_;
-  std::unique_ptr<Keeper> keeper_;
+  std::unique_ptr<Keeper> coordinator_;
   std::unique_ptr<Follower> follower_;
   bool lacks_name_folder_ = false;
 };

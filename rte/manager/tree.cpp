@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-#include "rte/launch/limits.hpp"
+#include "rte/system/limits.hpp"
 
 namespace libdpm::rte {
 namespace {

@@ -5,10 +5,10 @@
 #include <optional>
 
 #include "rte/bootstrap/pmix_server.hpp"
-#include "rte/manager/folder.hpp"
+#include "rte/manager/agents.hpp"
 #include "rte/manager/job.hpp"
 #include "rte/manager/shared_ledger.hpp"
-#include "rte/remote/agents.hpp"
+#include "rte/process/scratch_folder.hpp"
 
 namespace libdpm::rte {
 

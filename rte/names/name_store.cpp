@@ -11,9 +11,9 @@
 #include "rte/base/error.hpp"
 #include "rte/base/settings.hpp"
 #include "rte/base/text.hpp"
+#include "rte/hosts/hosts.hpp"
 #include "rte/names/record_file.hpp"
 #include "rte/names/shared_folder.hpp"
-#include "rte/placement/hosts.hpp"
 
 namespace libdpm::rte {
 namespace {

@@ -6,8 +6,8 @@
 #include <cerrno>
 
 #include "rte/base/error.hpp"
+#include "rte/hosts/hosts.hpp"
 #include "rte/names/shared_folder.hpp"
-#include "rte/placement/hosts.hpp"
 
 namespace libdpm::rte {
 namespace {

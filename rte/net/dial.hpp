@@ -10,7 +10,7 @@
 
 namespace libdpm::rte {
 
-/// Connects to another process's Door. On another host it tries all addresses at once, and takes the first at which
+/// Connects to another process's Acceptor. On another host it tries all addresses at once, and takes the first at which
 /// the right process answers: an address such as 172.17.0.1 means a different machine on every host.
 ///
 /// Exactly one of the callbacks runs, later and on the loop, unless the Dial is destroyed first.

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "rte/placement/layout.hpp"
+#include "rte/job/layout.hpp"
 #include "rte/placement/topology.hpp"
 
 namespace libdpm::rte {

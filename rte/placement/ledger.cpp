@@ -167,8 +167,8 @@ struct Ledger::Books {
   }
 
   /// `own` holds the ranks of the job's earlier programs.
-  std::vector<Vacancy> vacancies(const JobSpec& job, const ProgramSpec& program, const Tally& own,
-                                 Strictness strictness) {
+  std::vector<FreeSlots> vacancies(const JobSpec& job, const ProgramSpec& program, const Tally& own,
+                                   Strictness strictness) {
     std::vector<Host> granted = pool(strictness);
     std::vector<Host> entries = named_hosts(program, granted, own);
     std::stable_partition(granted.begin(), granted.end(), [](const Host& host) { return is_this_host(host.name); });
@@ -177,7 +177,7 @@ struct Ledger::Books {
       if (const Host* grant = grants.find(entry.name)) entry.name = grant->name;
     }
 
-    std::vector<Vacancy> found;
+    std::vector<FreeSlots> found;
     for (const Host& named : entries.empty() ? granted : merge_hosts(entries)) {
       const std::string identity = host_identity(named.name);
       const bool is_local = is_this_host(named.name);
@@ -202,12 +202,12 @@ struct Ledger::Books {
   }
 
   /// One vacancy for each entry of a host list, for as long as its host has room.
-  static std::vector<Vacancy> in_sequence(const std::vector<Host>& entries, std::vector<Vacancy> hosts) {
-    std::map<std::string, Vacancy*> vacancy_of;
-    for (Vacancy& host : hosts) vacancy_of[host_identity(host.name)] = &host;
-    std::vector<Vacancy> sequence;
+  static std::vector<FreeSlots> in_sequence(const std::vector<Host>& entries, std::vector<FreeSlots> hosts) {
+    std::map<std::string, FreeSlots*> vacancy_of;
+    for (FreeSlots& host : hosts) vacancy_of[host_identity(host.name)] = &host;
+    std::vector<FreeSlots> sequence;
     for (const Host& entry : entries) {
-      Vacancy* host = vacancy_of[host_identity(entry.name)];
+      FreeSlots* host = vacancy_of[host_identity(entry.name)];
       if (host != nullptr && host->room-- > 0)
         sequence.push_back({.name = host->name, .room = 1, .login = host->login});
     }
@@ -215,7 +215,7 @@ struct Ledger::Books {
   }
 
   /// How many processes one program of a job gets, and among which hosts. `placed` counts those of earlier programs.
-  std::pair<int, std::vector<Vacancy>> fit(const JobSpec& job, int index, const Tally& own, std::int64_t placed) {
+  std::pair<int, std::vector<FreeSlots>> fit(const JobSpec& job, int index, const Tally& own, std::int64_t placed) {
     const ProgramSpec& program = job.programs[index];
     // A soft program leaves what later ones on the same hosts cannot do without.
     std::int64_t reserved = 0;
@@ -224,7 +224,7 @@ struct Ledger::Books {
     }
     int most = 0;
     for (const Strictness strictness : {Strictness::slots, Strictness::max_slots, Strictness::none}) {
-      std::vector<Vacancy> hosts = vacancies(job, program, own, strictness);
+      std::vector<FreeSlots> hosts = vacancies(job, program, own, strictness);
       const std::int64_t room = std::min(room_in(hosts), job_size_limit - placed) - reserved;
       most = static_cast<int>(std::min<std::int64_t>(std::max<std::int64_t>(room, 0), program.processes));
       const std::optional<int> count = count_for(program, most);

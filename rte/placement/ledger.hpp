@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "rte/launch/job_spec.hpp"
+#include "rte/job/job_spec.hpp"
 #include "rte/placement/binding.hpp"
 
 namespace libdpm::rte {

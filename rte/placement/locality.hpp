@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "rte/placement/layout.hpp"
+#include "rte/job/layout.hpp"
 
 namespace libdpm::rte {
 

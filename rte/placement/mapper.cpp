@@ -7,13 +7,13 @@
 
 namespace libdpm::rte {
 
-std::int64_t room_in(std::span<const Vacancy> hosts) {
+std::int64_t room_in(std::span<const FreeSlots> hosts) {
   std::int64_t room = 0;
-  for (const Vacancy& host : hosts) room += host.room;
+  for (const FreeSlots& host : hosts) room += host.room;
   return room;
 }
 
-std::vector<int> map_ranks(std::span<const Vacancy> hosts, const Layout& layout, int count) {
+std::vector<int> map_ranks(std::span<const FreeSlots> hosts, const Layout& layout, int count) {
   std::vector<int> given(hosts.size());
   // The host whose turn is least comes next.
   using Turn = std::tuple<int, int, int>;

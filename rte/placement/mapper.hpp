@@ -6,15 +6,15 @@
 #include <string>
 #include <vector>
 
-#include "rte/placement/hosts.hpp"
-#include "rte/placement/layout.hpp"
+#include "rte/hosts/hosts.hpp"
+#include "rte/job/layout.hpp"
 
 namespace libdpm::rte {
 
 inline constexpr int unlimited = std::numeric_limits<int>::max();
 
 /// A host as one program sees it.
-struct Vacancy {
+struct FreeSlots {
   std::string name;
   /// How many ranks it takes before the next host's turn.
   int slots = 1;
@@ -25,9 +25,9 @@ struct Vacancy {
   Login login;
 };
 
-std::int64_t room_in(std::span<const Vacancy> hosts);
+std::int64_t room_in(std::span<const FreeSlots> hosts);
 
 /// The host of each of `count` ranks, as positions in `hosts`, which must have room for them.
-std::vector<int> map_ranks(std::span<const Vacancy> hosts, const Layout& layout, int count);
+std::vector<int> map_ranks(std::span<const FreeSlots> hosts, const Layout& layout, int count);
 
 }  // namespace libdpm::rte

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "rte/placement/layout.hpp"
+#include "rte/job/layout.hpp"
 
 namespace libdpm::rte {
 

@@ -5,24 +5,24 @@
 
 #include <csignal>
 
+#include "rte/allocation/first_launcher.hpp"
 #include "rte/base/log.hpp"
 #include "rte/base/overloaded.hpp"
 #include "rte/bootstrap/pmix_server.hpp"
-#include "rte/launch/installation.hpp"
-#include "rte/launch/leftovers.hpp"
-#include "rte/launch/limits.hpp"
-#include "rte/manager/folder.hpp"
+#include "rte/installation/installation.hpp"
+#include "rte/job/leftovers.hpp"
 #include "rte/net/dial.hpp"
-#include "rte/placement/first_launcher.hpp"
+#include "rte/process/scratch_folder.hpp"
 #include "rte/remote/agent_protocol.hpp"
 #include "rte/remote/launcher_process.hpp"
 #include "rte/remote/shim_protocol.hpp"
+#include "rte/system/limits.hpp"
 
 namespace libdpm::rte {
 namespace {
 
 /// What the jobs of one agent share.
-struct Station {
+struct AgentResources {
   Loop& loop;
   /// Read first, since the PMIx server changes this process's variables.
   Environment environment = inheritable_environment();
@@ -41,7 +41,7 @@ struct Station {
 /// The shims tell the manager how far each rank has come, and how it ends. Only an abort is known here alone.
 class ServedJob final : public JobControl {
  public:
-  ServedJob(Station& station, const agent::Open& order, Callback done)
+  ServedJob(AgentResources& station, const agent::Open& order, Callback done)
       : station_(station),
         done_(std::move(done)),
         model_{.id = order.job, .universe_size = order.universe_size},
@@ -56,8 +56,8 @@ class ServedJob final : public JobControl {
     if (!order.protocol) return;
     folder_.require_room();
     if (order.protocol != Protocol::pmix) {
-      server_ =
-          serve_engine(station.loop, make_pmi_engine, model_, *this, [this](const Error& error) { end(error.what()); });
+      server_ = serve_protocol(station.loop, make_pmi_protocol, model_, *this,
+                               [this](const Error& error) { end(error.what()); });
       return;
     }
     // Each shim works out the same binding for its rank.
@@ -140,7 +140,7 @@ class ServedJob final : public JobControl {
     station_.loop.post(std::exchange(done_, nullptr));
   }
 
-  Station& station_;
+  AgentResources& station_;
   Callback done_;
   JobModel model_;
   std::vector<int> ranks_;
@@ -211,7 +211,7 @@ class Agent {
     return entry == jobs_.end() ? nullptr : entry->second.get();
   }
 
-  Station station_;
+  AgentResources station_;
   Signals signals_;
   Dial dial_;
   std::string failure_;

@@ -12,8 +12,8 @@
 #include "rte/base/bytes.hpp"
 #include "rte/base/process_name.hpp"
 #include "rte/base/secret.hpp"
-#include "rte/launch/environment.hpp"
-#include "rte/launch/job_spec.hpp"
+#include "rte/job/job_spec.hpp"
+#include "rte/system/environment.hpp"
 
 namespace libdpm::rte::agent {
 

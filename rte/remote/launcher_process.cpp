@@ -6,35 +6,17 @@
 
 #include <csignal>
 #include <filesystem>
-#include <fstream>
 
 #include "rte/base/error.hpp"
 #include "rte/base/text.hpp"
-#include "rte/launch/command_output.hpp"
-#include "rte/launch/job_status.hpp"
+#include "rte/job/job_status.hpp"
+#include "rte/system/command_output.hpp"
+#include "rte/workarounds/hydra.hpp"
 
 namespace libdpm::rte {
 namespace {
 
 constexpr Seconds inspection_interval{0.2};
-
-/// The wait status of a child of the launcher that has failed and that it has not reaped. Hydra takes no notice of a
-/// remote shell that fails, and would wait for that host for ever.
-std::optional<int> unnoticed_failure(pid_t launcher) {
-  std::ifstream children(fmt::format("/proc/{0}/task/{0}/children", launcher));
-  for (pid_t child = 0; children >> child;) {
-    // "pid (name) state ...", which ends in a dead process's wait status.
-    std::string line;
-    std::getline(std::ifstream(fmt::format("/proc/{}/stat", child)), line);
-    const std::size_t name_end = line.rfind(')');
-    if (name_end == std::string::npos || line.compare(name_end, 3, ") Z") != 0) continue;
-    constexpr std::size_t status_field = 52 - 2;  // of proc(5), counted from the name's end
-    const auto fields = split(std::string_view(line).substr(name_end), ' ');
-    const int wait_status = fields.size() > status_field ? parse_integer<int>(fields[status_field]).value_or(0) : 0;
-    if (wait_status != 0) return wait_status;
-  }
-  return {};
-}
 
 }  // namespace
 

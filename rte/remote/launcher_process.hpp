@@ -3,7 +3,7 @@
 #include <functional>
 #include <string>
 
-#include "rte/manager/process.hpp"
+#include "rte/process/process.hpp"
 
 namespace libdpm::rte {
 

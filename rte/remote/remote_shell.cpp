@@ -9,7 +9,7 @@
 #include "rte/base/error.hpp"
 #include "rte/base/text.hpp"
 #include "rte/base/text_file.hpp"
-#include "rte/launch/installation.hpp"
+#include "rte/installation/installation.hpp"
 
 namespace libdpm::rte {
 namespace {

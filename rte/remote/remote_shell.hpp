@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "rte/launch/environment.hpp"
-#include "rte/placement/hosts.hpp"
+#include "rte/hosts/hosts.hpp"
+#include "rte/system/environment.hpp"
 
 namespace libdpm::rte {
 

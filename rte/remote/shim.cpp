@@ -10,16 +10,17 @@
 #include "rte/base/log.hpp"
 #include "rte/base/overloaded.hpp"
 #include "rte/base/text.hpp"
+#include "rte/job/launch_environment.hpp"
 #include "rte/keys/command.hpp"
-#include "rte/launch/birth.hpp"
-#include "rte/manager/rank_processes.hpp"
-#include "rte/manager/terminal.hpp"
 #include "rte/net/dial.hpp"
 #include "rte/net/listener.hpp"
 #include "rte/net/socket.hpp"
 #include "rte/placement/binding.hpp"
-#include "rte/remote/cargo.hpp"
-#include "rte/remote/tap.hpp"
+#include "rte/process/pipe_reader.hpp"
+#include "rte/process/pipe_writer.hpp"
+#include "rte/process/rank_processes.hpp"
+#include "rte/process/terminal.hpp"
+#include "rte/remote/file_staging.hpp"
 
 namespace libdpm::rte {
 namespace {
@@ -32,25 +33,6 @@ bool is_launchers(std::string_view name) {
   constexpr std::array<std::string_view, 5> prefixes{"OMPI_", "PMI", "PRTE_", "SLURM", "MPIR_CVAR_CH3_INTERFACE_"};
   return name == "HOSTNAME" || std::ranges::any_of(prefixes, [&](auto prefix) { return name.starts_with(prefix); });
 }
-
-/// Feeds a rank's standard input without ever blocking.
-class InputPipe {
- public:
-  /// A write must not block: the rank may be waiting for the shim to take its output.
-  InputPipe(Loop& loop, Descriptor pipe) : pipe_(std::move(pipe)), watch_(loop, pipe_.get()) {
-    ::fcntl(pipe_.get(), F_SETFL, O_NONBLOCK);
-  }
-
-  /// A piece is at most PIPE_BUF, so it goes in whole or not at all. If nobody reads any more, it is dropped.
-  void write(std::string piece, Callback taken) {
-    if (::write(pipe_.get(), piece.data(), piece.size()) >= 0 || errno != EAGAIN) return taken();
-    watch_.when_writable([this, piece = std::move(piece), taken = std::move(taken)] { write(piece, taken); });
-  }
-
- private:
-  Descriptor pipe_;
-  Watch watch_;
-};
 
 class Shim {
  public:
@@ -102,7 +84,7 @@ class Shim {
                      [&](const shim::Signal& signal) { pass_signal(signal.number); },
                      [&](const shim::Kill&) { processes_.signal(SIGKILL); },
                      [&](shim::Piece& piece) { take_input(std::move(piece.bytes)); },
-                     [&](const shim::Taken& taken) { outputs_.at(taken.stream).draw(); },
+                     [&](const shim::Taken& taken) { outputs_.at(taken.stream).read_next(); },
                  },
                  order);
     } catch (const Error& error) {
@@ -120,7 +102,7 @@ class Shim {
            quote(program.architecture));
     }
     check_folder(program.folder);
-    unloading_.emplace(assignment_.cargo, program.folder);
+    unloading_.emplace(assignment_.staging, program.folder);
     fetch_or_start();
   }
 
@@ -217,7 +199,7 @@ class Shim {
   }
 
   void hang_up_if_done() {
-    if (has_ended_ && std::ranges::all_of(outputs_, [](const auto& output) { return output.second.is_dry(); }))
+    if (has_ended_ && std::ranges::all_of(outputs_, [](const auto& output) { return output.second.is_at_end(); }))
       hang_up();
   }
 
@@ -230,7 +212,7 @@ class Shim {
   Loop& loop_;
   Reaper reaper_;
   shim::Assignment assignment_;
-  std::optional<Unloading> unloading_;
+  std::optional<StagingReceiver> unloading_;
   const int rank_;
   RankProcesses processes_;
   Signals signals_;
@@ -241,8 +223,8 @@ class Shim {
   std::optional<Listener> listener_;
   std::map<int, Channel> connections_;
   int connections_admitted_ = 0;
-  std::optional<InputPipe> input_;
-  std::map<int, Tap> outputs_;
+  std::optional<PipeWriter> input_;
+  std::map<int, PipeReader> outputs_;
   int pmi_socket_ = -1;
   bool has_started_ = false;
   bool has_ended_ = false;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "rte/launch/environment.hpp"
 #include "rte/remote/shim_protocol.hpp"
+#include "rte/system/environment.hpp"
 
 namespace libdpm::rte {
 

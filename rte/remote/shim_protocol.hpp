@@ -10,9 +10,9 @@
 
 #include "rte/base/bytes.hpp"
 #include "rte/base/secret.hpp"
-#include "rte/launch/environment.hpp"
-#include "rte/launch/job_spec.hpp"
+#include "rte/job/job_spec.hpp"
 #include "rte/net/address.hpp"
+#include "rte/system/environment.hpp"
 
 namespace libdpm::rte::shim {
 
@@ -55,7 +55,7 @@ struct Hello {
   void serialize(auto& archive) { archive(secret, rank); }
 };
 
-/// Asks for a part of one of Assignment::cargo. Answered by FilePart.
+/// Asks for a part of one of Assignment::staging. Answered by FilePart.
 struct Fetch {
   std::uint32_t file = 0;
   std::uint64_t offset = 0;
@@ -85,7 +85,7 @@ struct Farewell {
 // From the manager.
 
 /// A file to copy to the rank's host.
-struct CargoFile {
+struct StagedFile {
   /// Without a folder.
   std::string name;
   bool is_executable = false;
@@ -106,10 +106,10 @@ struct Assignment {
   /// This rank's place among the job's ranks on its host, and their number.
   int local_rank = 0;
   int local_size = 1;
-  std::vector<CargoFile> cargo;
+  std::vector<StagedFile> staging;
 
   void serialize(auto& archive) {
-    archive(program, environment, identity, descriptor_limit, layout, local_rank, local_size, cargo);
+    archive(program, environment, identity, descriptor_limit, layout, local_rank, local_size, staging);
   }
 };
 
@@ -128,7 +128,7 @@ struct Kill {
   void serialize(auto&) {}
 };
 
-/// A frame of rte/launch/manager_protocol.hpp, on one of the rank's connections to its shim. To the rank, these are
+/// A frame of rte/client/manager_protocol.hpp, on one of the rank's connections to its shim. To the rank, these are
 /// connections to the manager. An empty frame says that the rank has closed this one.
 struct Relayed {
   int connection = 0;

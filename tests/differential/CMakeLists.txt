@@ -1,6 +1,7 @@
 # A plain MPI program, which tests/system/test_differential.py starts with libdpm preloaded.
 file(GLOB steps CONFIGURE_DEPENDS steps/*.cpp)
 add_executable(differential main.cpp trial.cpp yield.c ${steps})
+dpm_compile_together(differential steps main.cpp trial.cpp ${steps})
 target_include_directories(differential PRIVATE ..)
 target_link_libraries(differential PRIVATE MPI::MPI_C)
 

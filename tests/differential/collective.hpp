@@ -22,13 +22,13 @@
 #define LARGE_PERSISTENT(name) PERSISTENT(name)
 #endif
 
-/// Calls a collective in a random one of its forms. The host always takes the blocking one, which is its best tested,
-/// with large counts if it has them: MPICH's MPI_Neighbor_alltoallw misreads the small ones.
+/// Calls a collective in a random one of its forms. The native MPI always takes the blocking one, which is its best
+/// tested, with large counts if it has them: MPICH's MPI_Neighbor_alltoallw misreads the small ones.
 #define COLLECTIVE(name, nonblocking, ...)                                                                  \
   trial.outcome("MPI_" #name, [&] {                                                                         \
     MPI_Request request = MPI_REQUEST_NULL;                                                                 \
     const int form = trial.dice.below(6);                                                                   \
-    switch (trial.on_host ? 1 : form) {                                                                     \
+    switch (trial.on_native_mpi ? 1 : form) {                                                               \
       case 0:                                                                                               \
         return MPI_##name(__VA_ARGS__, trial.comm);                                                         \
       case 1:                                                                                               \
@@ -91,7 +91,7 @@ struct Matched {
     out.type = trial.types.over(leaf, trial.dice.below(3));
     in.type = trial.types.over(leaf, trial.dice.below(3));
     if (std::lcm(Bounds(out.type).size, Bounds(in.type).size) > 4000) in.type = leaf;
-    // On an intercommunicator, both hosts apply one side's counts to the other's type.
+    // On an intercommunicator, both MPIs apply one side's counts to the other's type.
     if (trial.inter) in.type = out.type;
     const int unit = std::lcm(Bounds(out.type).size, Bounds(in.type).size);
     out.per_unit = unit / Bounds(out.type).size;
@@ -116,7 +116,7 @@ struct Varied {
       places.add(place -= counts[block] + 1);
       addresses.add(place * Bounds(side.type).extent);
     }
-    // Hosts refuse a null array, even for no blocks.
+    // MPIs refuse a null array, even for no blocks.
     for (Numbers* numbers : {&counts, &places, &addresses}) numbers->add(0);
   }
 

@@ -12,7 +12,7 @@ static int spoils(const char* what, MPI_Comm comm) {
   return comm == spanning && fault != NULL && strcmp(fault, what) == 0;
 }
 
-/* The program's first merge is the host's, and its second the spanning one. */
+/* The program's first merge is the native MPI's, and its second the spanning one. */
 int MPI_Intercomm_merge(MPI_Comm inter, int high, MPI_Comm* merged) {
   const int code = PMPI_Intercomm_merge(inter, high, merged);
   if (++merges == 2) spanning = *merged;

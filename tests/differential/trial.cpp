@@ -32,8 +32,8 @@ std::vector<int> members_of(MPI_Comm comm, decltype(MPI_Comm_group) group_of) {
 
 }  // namespace
 
-Trial::Trial(MPI_Comm comm, bool on_host, unsigned seed, Transcript& transcript)
-    : comm(comm), next(comm), on_host(on_host), dice(seed), transcript_(transcript), regions_(seed) {
+Trial::Trial(MPI_Comm comm, bool on_native_mpi, unsigned seed, Transcript& transcript)
+    : comm(comm), next(comm), on_native_mpi(on_native_mpi), dice(seed), transcript_(transcript), regions_(seed) {
   int flag = 0;
   MPI_Comm_test_inter(comm, &flag);
   MPI_Comm_rank(comm, &rank);
@@ -87,14 +87,14 @@ void Trial::note_group(const std::string& what, MPI_Group group) {
 void Trial::continue_on(MPI_Comm made) {
   next = made;
   if (made == MPI_COMM_NULL) return note("no communicator for rank", rank);
-  const Trial facts(made, on_host, 0, transcript_);
+  const Trial facts(made, on_native_mpi, 0, transcript_);
   int relation = 0;
   MPI_Comm_compare(comm, made, &relation);
   note("rank, size, peers, relation", std::vector{facts.rank, facts.size, facts.peers, relation});
   note("members", members_of(made, MPI_Comm_group));
   if (facts.inter) note("remote members", members_of(made, MPI_Comm_remote_group));
-  // Some hosts do not pass the handler on in every constructor.
-  if (on_host) MPI_Comm_set_errhandler(made, MPI_ERRORS_RETURN);
+  // Some MPIs do not pass the handler on in every constructor.
+  if (on_native_mpi) MPI_Comm_set_errhandler(made, MPI_ERRORS_RETURN);
 }
 
 int Trial::roll_count(int item_size) {

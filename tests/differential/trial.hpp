@@ -21,10 +21,10 @@ using Transcript = std::vector<std::string>;
 /// All members of the communicator roll the same dice, so each must roll for everyone, whatever its own part.
 class Trial {
  public:
-  Trial(MPI_Comm comm, bool on_host, unsigned seed, Transcript& transcript);
+  Trial(MPI_Comm comm, bool on_native_mpi, unsigned seed, Transcript& transcript);
 
   /// The same step, going on with another communicator.
-  Trial on(MPI_Comm other) { return {other, on_host, static_cast<unsigned>(dice.below(1 << 30)), transcript_}; }
+  Trial on(MPI_Comm other) { return {other, on_native_mpi, static_cast<unsigned>(dice.below(1 << 30)), transcript_}; }
 
   bool outcome(const char* call, int code);
   void note(const std::string& what, long value);
@@ -45,7 +45,7 @@ class Trial {
 
   MPI_Comm comm;
   MPI_Comm next;
-  const bool on_host;
+  const bool on_native_mpi;
   Dice dice;
   RandomTypes types{dice};
 

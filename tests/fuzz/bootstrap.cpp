@@ -1,14 +1,14 @@
-// Drives the PMI, MVAPICH and GMPI engines. The first byte picks the engine and the job's size. Then come records of
-// a link, a length and that many bytes, where a length of zero closes the link.
+// Drives the PMI, MVAPICH and GMPI protocols. The first byte picks the protocol and the job's size. Then come records
+// of a link, a length and that many bytes, where a length of zero closes the link.
 
 #include "../support/simulated_job.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace libdpm::rte;
   if (size == 0) return 0;
-  constexpr decltype(&make_pmi_engine) makers[]{make_pmi_engine, make_mvapich_engine, make_gmpi_engine};
+  constexpr decltype(&make_pmi_protocol) makers[]{make_pmi_protocol, make_mvapich_protocol, make_gmpi_protocol};
   SimulatedJob job(makers[data[0] % 3], 1 + data[0] / 3 % 3);
-  const bool one_link_each = job.engine->ranks_inherit_sockets();
+  const bool one_link_each = job.protocol->ranks_inherit_sockets();
   std::set<int> closed;
   try {
     for (std::string_view rest(reinterpret_cast<const char*>(data) + 1, size - 1); rest.size() >= 2;) {

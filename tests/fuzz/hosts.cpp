@@ -1,12 +1,12 @@
-#include "rte/placement/hosts.hpp"
+#include "rte/hosts/hosts.hpp"
 
 #include <cstdint>
 #include <cstdlib>
 
+#include "rte/allocation/mpiexec_line.hpp"
 #include "rte/base/error.hpp"
 #include "rte/base/text.hpp"
-#include "rte/placement/batch_formats.hpp"
-#include "rte/placement/mpiexec_line.hpp"
+#include "rte/hosts/batch_formats.hpp"
 
 using namespace libdpm;
 
@@ -33,7 +33,7 @@ Hosts parse_flux_fields(std::string_view text) {
       fields[0], fields[1], fields[2]));
 }
 
-template <rte::HostMpi mpi>
+template <rte::MpiFamily mpi>
 Hosts parse_command_line(std::string_view text) {
   const std::vector<std::string_view> words = rte::split(text, ' ');
   rte::MpiexecLine line;
@@ -50,8 +50,8 @@ constexpr Hosts (*parsers[])(std::string_view){
     rte::parse_pe_hostfile,
     rte::parse_flux_resources,
     parse_flux_fields,
-    parse_command_line<rte::HostMpi::openmpi>,
-    parse_command_line<rte::HostMpi::mpich>,
+    parse_command_line<rte::MpiFamily::openmpi>,
+    parse_command_line<rte::MpiFamily::mpich>,
 };
 
 bool is_safe_for_ssh(const std::string& word) {

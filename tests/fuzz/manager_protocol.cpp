@@ -1,4 +1,4 @@
-#include "rte/launch/manager_protocol.hpp"
+#include "rte/client/manager_protocol.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace libdpm::rte;

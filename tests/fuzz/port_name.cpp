@@ -8,7 +8,7 @@
 using namespace libdpm;
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  comm::Contact port;
+  comm::BusinessCard port;
   try {
     port = dpm::parse_port_name({reinterpret_cast<const char*>(data), size});
   } catch (const Error& error) {

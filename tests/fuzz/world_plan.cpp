@@ -1,4 +1,4 @@
-#include "rte/launch/world_plan.hpp"
+#include "rte/job/world_plan.hpp"
 
 #include <cstdint>
 #include <cstdlib>

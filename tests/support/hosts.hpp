@@ -1,6 +1,6 @@
 #pragma once
 
-#include "rte/placement/hosts.hpp"
+#include "rte/hosts/hosts.hpp"
 
 /// "me@a:2/4 port=22 b": each host's user, name, stated slots, max_slots and port.
 inline std::string shown(const std::vector<libdpm::rte::Host>& hosts) {

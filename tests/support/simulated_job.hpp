@@ -5,25 +5,26 @@
 #include <utility>
 
 #include "rte/base/error.hpp"
-#include "rte/bootstrap/engine.hpp"
+#include "rte/bootstrap/protocol.hpp"
 
-/// A job around a bootstrap engine, which records what the engine does. Link N is rank N's if ranks inherit sockets.
+/// A job around a bootstrap protocol, which records what the protocol does. Link N is rank N's if ranks inherit
+/// sockets.
 struct SimulatedJob final : libdpm::rte::JobControl, libdpm::rte::Wire {
   using Link = libdpm::rte::Link;
 
-  SimulatedJob(decltype(&libdpm::rte::make_pmi_engine) make_engine, int ranks)
-      : model{libdpm::JobId{0xabc}, std::vector<int>(ranks), 16}, engine(make_engine({model, *this, *this})) {}
+  SimulatedJob(decltype(&libdpm::rte::make_pmi_protocol) make_protocol, int ranks)
+      : model{libdpm::JobId{0xabc}, std::vector<int>(ranks), 16}, protocol(make_protocol({model, *this, *this})) {}
 
   /// Opens the link if it is new, and returns what has been sent on it since the last call.
   std::string say(int link, std::string_view bytes) {
     if (open_links.insert(link).second)
-      engine->opened(Link(link), engine->ranks_inherit_sockets() ? std::optional(link) : std::nullopt);
-    if (!bytes.empty()) engine->received(Link(link), bytes);
+      protocol->opened(Link(link), protocol->ranks_inherit_sockets() ? std::optional(link) : std::nullopt);
+    if (!bytes.empty()) protocol->received(Link(link), bytes);
     return hear(link);
   }
   std::string hear(int link) { return std::exchange(sent[link], {}); }
   void hang_up(int link) {
-    if (open_links.erase(link) > 0) engine->closed(Link(link));
+    if (open_links.erase(link) > 0) protocol->closed(Link(link));
   }
 
   void send(Link link, std::string_view bytes) override { sent[int(link)] += bytes; }
@@ -53,7 +54,7 @@ struct SimulatedJob final : libdpm::rte::JobControl, libdpm::rte::Wire {
   const libdpm::rte::JobModel* find_job(libdpm::JobId id) const override { return id == model.id ? &model : nullptr; }
 
   libdpm::rte::JobModel model;
-  std::unique_ptr<libdpm::rte::Engine> engine;
+  std::unique_ptr<libdpm::rte::BootstrapProtocol> protocol;
   std::set<int> open_links;
   std::map<int, std::string> sent;
   std::map<int, std::string> called_back;

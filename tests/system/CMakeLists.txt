@@ -18,7 +18,7 @@ endforeach()
 add_subdirectory(clients)
 
 file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/host.json CONTENT "{
-  \"host\": \"${DPM_HOST}\",
+  \"host\": \"${DPM_MPI_FAMILY}\",
   \"mpiexec\": \"${MPIEXEC_EXECUTABLE}\",
   \"mpicc\": \"${MPI_C_COMPILER}\",
   \"sanitize\": \"${DPM_SANITIZE}\"

@@ -1,4 +1,4 @@
-"""Calls beside the host's own, reductions with a user's operation, pending requests, and a shortage of memory."""
+"""Calls beside the native MPI's own, reductions with a user's operation, pending requests, and a shortage of memory."""
 import pytest
 
 from harness import local_and_remote

@@ -22,7 +22,7 @@ def run(site, *arguments, **options):
 def run_if_the_host_can(site, *arguments, **options):
     output = run(site, *arguments, **options)
     if "the host lacks it" in output:
-        pytest.skip("the host's MPI is too old for this")
+        pytest.skip("the native MPI is too old for this")
     return output
 
 

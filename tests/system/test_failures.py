@@ -1,5 +1,6 @@
 """Every wait ends with an error that names the cause, and the survivors carry on."""
 import contextlib
+import os
 import re
 import resource
 import signal
@@ -87,6 +88,23 @@ def test_abort_on_a_merged_communicator_ends_every_job_with_its_code(site, rank)
 def test_the_abort_code_stands_although_the_launcher_has_to_kill_a_rank(site):
     job = site.start("failures", "abort_past_a_stopped_rank", ranks=2)
     assert job.wait() == 37, job.output
+
+
+@pytest.mark.parametrize("how", ["abort", "error"])
+def test_a_rank_does_not_run_on_while_its_launcher_is_slow_to_end_it(site, how):
+    job = site.start("failures", "abort_unheard", how, ranks=2)
+    assert wait_until((site.folder / "pids").exists)
+    launcher, rank = map(int, (site.folder / "pids").read_text().split())
+    assert launcher in site.processes()
+    os.kill(launcher, signal.SIGSTOP)
+    try:
+        (site.folder / "stopped").touch()
+        # Some MPIs wait for the launcher's answer, and then the rank stays.
+        wait_until(lambda: rank not in site.processes(), 3)
+    finally:
+        os.kill(launcher, signal.SIGCONT)
+    assert job.wait() != 0, job.output
+    assert not (site.folder / "ran_on").exists()
 
 
 def test_a_dead_publishers_name_is_unknown_and_free(site):

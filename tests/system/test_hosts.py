@@ -1,4 +1,4 @@
-"""Jobs on several hosts, started through the host MPI's mpiexec. In a full run, that uses a real sshd."""
+"""Jobs on several hosts, started through the native MPI's mpiexec. In a full run, that uses a real sshd."""
 import os
 import re
 import shutil

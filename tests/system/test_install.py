@@ -31,7 +31,7 @@ def prefix(site, run):
 
 
 def check_demo(run, *command):
-    """The host's own spawn would give the same result, so this also looks for libdpm's trace."""
+    """The native MPI's own spawn would give the same result, so this also looks for libdpm's trace."""
     output = run(*command, env={"DPM_LOG": "debug"})
     assert "3.14159" in output and "spawning" in output, output
 

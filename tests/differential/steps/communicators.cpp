@@ -39,9 +39,9 @@ STEP(duplicate, 2) {
   MPI_Comm made = MPI_COMM_NULL;
   MPI_Request request = MPI_REQUEST_NULL;
   const int way = trial.dice.below(3);
-  trial.outcome("duplication", way == 0 || trial.on_host ? MPI_Comm_dup(trial.comm, &made)
-                               : way == 1                ? MPI_Comm_dup_with_info(trial.comm, MPI_INFO_NULL, &made)
-                                                         : MPI_Comm_idup(trial.comm, &made, &request));
+  trial.outcome("duplication", way == 0 || trial.on_native_mpi ? MPI_Comm_dup(trial.comm, &made)
+                               : way == 1 ? MPI_Comm_dup_with_info(trial.comm, MPI_INFO_NULL, &made)
+                                          : MPI_Comm_idup(trial.comm, &made, &request));
   CALL(MPI_Wait(&request, MPI_STATUS_IGNORE));
   void* copied = nullptr;
   CALL(MPI_Comm_get_attr(made, key, &copied, &found));

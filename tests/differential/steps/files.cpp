@@ -98,10 +98,11 @@ void make_visible(Trial& trial, MPI_File file) {
   MPI_Barrier(trial.comm);
 }
 
-/// Reads or writes at `offset` in a random one of the ten forms. The host always takes an independent, blocking one.
+/// Reads or writes at `offset` in a random one of the ten forms. The native MPI always takes an independent, blocking
+/// one.
 #define ACCESS(verb, file, offset, memory)                                                              \
   [&] {                                                                                                 \
-    const int rolled = trial.dice.below(10), form = trial.on_host ? rolled % 2 : rolled;                \
+    const int rolled = trial.dice.below(10), form = trial.on_native_mpi ? rolled % 2 : rolled;          \
     const auto [data, count, type] = std::tuple((memory).region.base(), (memory).count, (memory).type); \
     MPI_Request request = MPI_REQUEST_NULL;                                                             \
     MPI_Status status{};                                                                                \
@@ -125,7 +126,7 @@ void make_visible(Trial& trial, MPI_File file) {
 /// The same at the shared pointer, in the order of the ranks: together, or taking turns.
 #define ACCESS_IN_ORDER(verb, file, memory)                                                             \
   [&] {                                                                                                 \
-    const int rolled = trial.dice.below(4), form = trial.on_host ? 2 : rolled;                          \
+    const int rolled = trial.dice.below(4), form = trial.on_native_mpi ? 2 : rolled;                    \
     const auto [data, count, type] = std::tuple((memory).region.base(), (memory).count, (memory).type); \
     MPI_Request request = MPI_REQUEST_NULL;                                                             \
     MPI_Status status{};                                                                                \

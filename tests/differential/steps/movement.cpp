@@ -5,7 +5,7 @@
 STEP(barrier, 1) {
   MPI_Request request = MPI_REQUEST_NULL;
   const int form = trial.dice.below(3);
-  if (form == 0 || trial.on_host) {
+  if (form == 0 || trial.on_native_mpi) {
     trial.outcome("barrier", MPI_Barrier(trial.comm));
   } else {
     trial.outcome("barrier", form == 1 ? complete(MPI_Ibarrier(trial.comm, &request), request)

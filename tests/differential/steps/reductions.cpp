@@ -51,7 +51,7 @@ struct Arithmetic {
   bool is_users = false;
 };
 
-/// Only the items themselves: in place, the rest of the buffer is undefined, and hosts copy the padding of pairs.
+/// Only the items themselves: in place, the rest of the buffer is undefined, and MPIs copy the padding of pairs.
 void note_result(Trial& trial, Region& region, int count, MPI_Datatype type) {
   const int size = count * Bounds(type).size;
   Region packed(MPI_BYTE, size, 0);
@@ -69,9 +69,9 @@ STEP(reduce, 8) {
 
   const bool in_place = roll_in_place(trial) && (form != 0 || root.is_me);
   Region out = trial.region(with.type, count), in = trial.region(with.type, count);
-  // The host gets a copy instead: MPICH crashes on a large reduction in place unless the root is rank 0.
+  // The native MPI gets a copy instead: MPICH crashes on a large reduction in place unless the root is rank 0.
   Region copy = in;
-  void* send = in_place && trial.on_host ? copy.base() : base_or_in_place(out, in_place);
+  void* send = in_place && trial.on_native_mpi ? copy.base() : base_or_in_place(out, in_place);
   if (form == 0) {
     COLLECTIVE(Reduce, Ireduce, send, in.base(), count, with.type, with.op, root.argument);
   } else if (form == 1) {
@@ -99,7 +99,7 @@ STEP(reduce_scatter, 4) {
     counts.add(!has_partner ? share : rank % 2 == 0 ? share / 3 : 2 * share - share / 3);
   }
   Region out = trial.region(with.type, share * trial.size), in = out;
-  void* send = base_or_in_place(out, in_place && !trial.on_host);
+  void* send = base_or_in_place(out, in_place && !trial.on_native_mpi);
   if (varied) {
     COLLECTIVE(Reduce_scatter, Ireduce_scatter, send, in.base(), counts, with.type, with.op);
   } else {

@@ -74,7 +74,7 @@ Neighborhood inspect_distributed_graph(Trial& trial) {
 }
 
 void exchange_with(Trial& trial, const Neighborhood& around) {
-  // Hosts disagree with the standard, and with each other, on which of two edges from one rank gets which block.
+  // MPIs disagree with the standard, and with each other, on which of two edges from one rank gets which block.
   const auto repeats = [&](int rank) { return rank != MPI_PROC_NULL && std::ranges::count(around.sources, rank) > 1; };
   int ambiguous = std::ranges::any_of(around.sources, repeats) ? 1 : 0;
   MPI_Allreduce(MPI_IN_PLACE, &ambiguous, 1, MPI_INT, MPI_LOR, trial.comm);

@@ -14,8 +14,8 @@ constexpr int deepest_type = 1;
 #endif
 
 /// Elements, and an operation on them whose result does not depend on the order of the origins.
-struct Arithmetic {
-  explicit Arithmetic(Dice& dice) {
+struct Accumulation {
+  explicit Accumulation(Dice& dice) {
     element = dice.pick({MPI_INT, MPI_LONG, MPI_SHORT, MPI_BYTE, MPI_2INT});
     if (element == MPI_2INT) {
       op = dice.pick({MPI_MAXLOC, MPI_MINLOC});
@@ -77,9 +77,9 @@ class Window {
     Trial& trial = trial_;
     flavor_ = trial.dice.pick<int>(
         {MPI_WIN_FLAVOR_CREATE, MPI_WIN_FLAVOR_DYNAMIC, MPI_WIN_FLAVOR_ALLOCATE, MPI_WIN_FLAVOR_SHARED});
-    // The flavor changes no result, and the hosts are right only in shared memory. Elsewhere Open MPI's
+    // The flavor changes no result, and the MPIs are right only in shared memory. Elsewhere Open MPI's
     // compare-and-swap crashes, and MPICH differs from Open MPI and from its own shared windows.
-    if (trial.on_host) flavor_ = MPI_WIN_FLAVOR_SHARED;
+    if (trial.on_native_mpi) flavor_ = MPI_WIN_FLAVOR_SHARED;
     MPI_Info info;
     MPI_Info_create(&info);
     MPI_Info_set(info, "dpm_direct_access", trial.dice.pick({"true", "false"}));
@@ -158,7 +158,7 @@ enum class Access { put, get, accumulate, get_accumulate, fetch_and_op, compare_
 STEP(windows, 2) {
   if (trial.inter) return;
   Dice& dice = trial.dice;
-  const Arithmetic arithmetic(dice);
+  const Accumulation arithmetic(dice);
   const MPI_Datatype element = arithmetic.element, type = trial.types.over(element, dice.between(0, deepest_type));
   const int count = std::max(1, trial.roll_count(Bounds(type).size));
   const int elements = count * Bounds(type).size / Bounds(element).size;

@@ -6,8 +6,8 @@ using namespace libdpm;
 namespace {
 
 struct GmpiJob {
-  SimulatedJob job{rte::make_gmpi_engine, 3};
-  const std::string magic = job.engine->variables(0, 1).at("MXMPI_MAGIC");
+  SimulatedJob job{rte::make_gmpi_protocol, 3};
+  const std::string magic = job.protocol->variables(0, 1).at("MXMPI_MAGIC");
 };
 
 }  // namespace

@@ -28,7 +28,7 @@ struct MvapichJob {
     CHECK(job.states == "ll");
   }
 
-  SimulatedJob job{rte::make_mvapich_engine, 2};
+  SimulatedJob job{rte::make_mvapich_protocol, 2};
 };
 
 }  // namespace

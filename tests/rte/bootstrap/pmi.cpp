@@ -13,7 +13,7 @@ struct PmiJob {
 
   static std::string counted(std::string_view body) { return fmt::format("{:<6}{}", body.size(), body); }
 
-  SimulatedJob job{rte::make_pmi_engine, 2};
+  SimulatedJob job{rte::make_pmi_protocol, 2};
 };
 
 }  // namespace

@@ -4,7 +4,7 @@ add_executable(pmi2_client pmi2_client.c)
 target_link_libraries(pmi2_client PRIVATE ${DPM_PMI2_LIBRARY})
 add_executable(pmix_client pmix_client.c)
 target_link_libraries(pmix_client PRIVATE PkgConfig::PMIX)
-# dpm run loads the host MPI into it, which needs its own libpmix if it came with one.
+# dpm run loads the native MPI into it, which needs its own libpmix if it came with one.
 list(GET MPI_C_LIBRARIES 0 mpi_library)
 cmake_path(GET mpi_library PARENT_PATH mpi_folder)
 target_link_options(pmix_client BEFORE PRIVATE LINKER:-rpath,${mpi_folder})

@@ -12,5 +12,5 @@ endif()
 find_package(MPI REQUIRED)
 
 add_executable(demo ${SOURCE})
-# In this order, a plain link would give the program the host's own calls.
+# In this order, a plain link would give the program the native MPI's own calls.
 target_link_libraries(demo PRIVATE MPI::MPI_C dpm::dpm m)

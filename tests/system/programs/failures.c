@@ -182,6 +182,18 @@ static void abort_past_a_stopped_rank(void) {
   for (;;) pause();
 }
 
+/* The test stops the launcher, which then cannot end this rank. */
+static void abort_unheard(void) {
+  if (rank_in(MPI_COMM_WORLD) > 0) await_file("never");
+  char pids[32];
+  snprintf(pids, sizeof pids, "%d %d", (int)getppid(), (int)getpid());
+  write_file("pids", pids);
+  await_file("stopped");
+  if (has_role("abort")) MPI_Abort(MPI_COMM_WORLD, 37);
+  if (has_role("error")) MPI_Close_port("no port");
+  write_file("ran_on", "yes");
+}
+
 static void publisher(void) {
   char port[MPI_MAX_PORT_NAME];
   MPI_Open_port(MPI_INFO_NULL, port);
@@ -254,6 +266,7 @@ int main(int argc, char** argv) {
       SCENARIO(deadlines),
       SCENARIO(abort_merged),
       SCENARIO(abort_past_a_stopped_rank),
+      SCENARIO(abort_unheard),
       SCENARIO(publisher),
       SCENARIO(heir),
       SCENARIO(seeker),
