@@ -1,9 +1,9 @@
-# dpm_compile_together(TARGET GROUP SOURCE...) compiles those sources as one, unless CMAKE_UNITY_BUILD is OFF. Most of a
+# dpm_compile_together(TARGET BATCH SOURCE...) compiles those sources as one, unless CMAKE_UNITY_BUILD is OFF. Most of a
 # small file's time goes into the headers that its neighbours include too. A source with options of its own stays apart.
-function(dpm_compile_together target group)
+function(dpm_compile_together target batch)
   if(NOT DEFINED CMAKE_UNITY_BUILD OR CMAKE_UNITY_BUILD)
     set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-    set_source_files_properties(${ARGN} PROPERTIES UNITY_GROUP ${group})
+    set_source_files_properties(${ARGN} PROPERTIES UNITY_GROUP ${batch})
     # GCC takes each of the sources for a header.
     target_compile_options(${target} PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
   endif()
