@@ -47,3 +47,10 @@ def test_every_source_file_that_the_manual_or_a_comment_names_exists():
     missing = {(text.name, name) for text in texts for name in re.findall(named, text.read_text())
                if not (ROOT / name).exists()}
     assert not missing
+
+
+def test_the_contributors_examples_are_lines_of_the_source():
+    source = {line.strip() for layer in LAYERS for path in sources(layer) for line in (ROOT / path).read_text().splitlines()}
+    examples = re.findall(r"```cpp\n(.*?)```", (ROOT / "CONTRIBUTING.md").read_text(), re.DOTALL)
+    assert examples
+    assert {line.strip() for example in examples for line in example.splitlines()} <= source
