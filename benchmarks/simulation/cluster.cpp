@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "comm/engine/overlay.hpp"
+#include "comm/native/world.hpp"
 #include "comm/transport/packet.hpp"
 
 namespace simulation {

@@ -23,7 +23,7 @@ class Process {
   }
 
   void kill() {
-    runtime.engine.stop();
+    kill_engine(runtime.engine);
     is_running_ = false;
   }
 

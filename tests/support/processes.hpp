@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "comm/communicator/communicator.hpp"
+#include "comm/connection/connection_manager.hpp"
 #include "comm/construct/member_list.hpp"
 #include "comm/construct/vote.hpp"
 
@@ -17,6 +18,15 @@ inline void in_parallel(int count, const std::function<void(int)>& work) {
   threads.reserve(count);
   for (int index = 0; index < count; ++index) threads.push_back(std::async(std::launch::async, work, index));
   for (std::future<void>& thread : threads) thread.get();
+}
+
+/// Its sockets close without a goodbye, as they do when a process dies.
+inline void kill_engine(libdpm::comm::ProgressEngine& engine) {
+  engine.network().on_helper([&] {
+    engine.network().connection_manager().close();
+    for (const libdpm::comm::PeerRef& peer : engine.network().peers()) peer->connection.end(libdpm::Error());
+  });
+  engine.stop();
 }
 
 inline void send_number(libdpm::comm::Communicator& communicator, int rank, int tag, int number) {
@@ -72,9 +82,8 @@ class Processes {
   libdpm::comm::CommunicatorPtr& operator[](int rank) { return communicators_[rank]; }
   libdpm::comm::ProgressEngine& engine(int rank) { return *engines_[rank]; }
 
-  /// Its sockets close without a goodbye, as they do when a process dies.
   void kill(int rank) {
-    if (!is_killed_[rank]) engines_[rank]->stop();
+    if (!is_killed_[rank]) kill_engine(*engines_[rank]);
     is_killed_[rank] = true;
   }
 
