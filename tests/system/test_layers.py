@@ -7,7 +7,8 @@ LAYERS = ["api", "dpm", "comm", "group", "cli", "rte"]
 
 
 def sources(folder):
-    return [path.relative_to(ROOT) for path in (ROOT / folder).rglob("*") if path.suffix in (".c", ".h", ".cpp", ".hpp")]
+    paths = (ROOT / folder).rglob("*")
+    return [path.relative_to(ROOT) for path in paths if path.suffix in (".c", ".h", ".cpp", ".hpp")]
 
 
 def documented_order():
@@ -50,7 +51,8 @@ def test_every_source_file_that_the_manual_or_a_comment_names_exists():
 
 
 def test_the_contributors_examples_are_lines_of_the_source():
-    source = {line.strip() for layer in LAYERS for path in sources(layer) for line in (ROOT / path).read_text().splitlines()}
+    texts = [(ROOT / path).read_text() for layer in LAYERS for path in sources(layer)]
+    source = {line.strip() for text in texts for line in text.splitlines()}
     examples = re.findall(r"```cpp\n(.*?)```", (ROOT / "CONTRIBUTING.md").read_text(), re.DOTALL)
     assert examples
     assert {line.strip() for example in examples for line in example.splitlines()} <= source
