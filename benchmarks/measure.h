@@ -88,8 +88,9 @@ static inline double time_of(void (*step)(void), MPI_Comm comm) {
   return median(samples, done);
 }
 
-/* Times libdpm's way and the host's in alternate batches, and reports the pair whose ratio is the median: as `figure`
- * and "host.figure", in microseconds for each of a step's `parts`. `choose` sets the way, and gives its communicator.
+/* Times libdpm's way and the native MPI's in alternate batches, and reports the pair whose ratio is the median: as
+ * `figure` and "host.figure", in microseconds for each of a step's `parts`. `choose` sets the way, and gives its
+ * communicator.
  *
  * A virtual machine's cores move, and latency triples when they share no cache. Only close pairs are comparable. */
 static inline void compare(const char* figure, void (*step)(void), int parts, MPI_Comm (*choose)(int is_hosts)) {

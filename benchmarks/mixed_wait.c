@@ -1,7 +1,7 @@
 /* Messages on MPI_COMM_WORLD, completed in one array with a spanning receive. Two ranks, with libdpm loaded.
  *
- * In the calls for any or some, that receive is idle, and the reference has an idle one of the host's instead. In the
- * calls for all, its message follows the other, and the reference waits for it in a call of its own. */
+ * In the calls for any or some, that receive is idle, and the reference has an idle one of the native MPI's instead. In
+ * the calls for all, its message follows the other, and the reference waits for it in a call of its own. */
 #include "measure.h"
 
 enum { large = 4 << 20, block = 1024 };

@@ -4,7 +4,7 @@
 
 enum { largest = 4 << 20 };
 
-/* The second of each is the host's, in a paired run. */
+/* The second of each is the native MPI's, in a paired run. */
 static MPI_Comm comms[2];
 static MPI_Win windows[2];
 static int ways = 1;

@@ -15,7 +15,7 @@ static __typeof__(MPI_Allreduce)* allreduce;
 static int rank;
 static double values[window];
 
-/* libdpm has no MPI_Wtime, so the library that does is the host. */
+/* libdpm has no MPI_Wtime, so the library that does is the native MPI. */
 static MPI_Comm choose(int is_hosts) {
   Dl_info host;
   dladdr(dlsym(RTLD_DEFAULT, "MPI_Wtime"), &host);

@@ -15,7 +15,7 @@ TUNED = {"OMPI_MCA_pml": "ob1", "OMPI_MCA_mpi_yield_when_idle": "1"}
 
 
 def resilient(name: str, build: Path, environment: dict[str, str]) -> Setup:
-    mpicc = json.loads((build / "host.json").read_text())["mpicc"]
+    mpicc = json.loads((build / "native_mpi.json").read_text())["mpicc"]
     compiler = [mpicc, f"-I{SOURCES.parent}/api/include", f"-L{build}/lib", f"-Wl,-rpath,{build}/lib", "-ldpm"]
     return Setup(name, compiler, [f"{build}/bin/dpm", "run", "--resilient"], environment)
 

@@ -49,7 +49,7 @@ def measure(build: Path, folder: Path, turns: int) -> list[Way]:
     subprocess.run([site.mpicc, "-O2", SOURCES / "remote.c", "-o", program], check=True)
     ways = [Way("libdpm", ["env", f"LD_PRELOAD={site.library}"], "add-host")]
     # Debian's MPICH cannot spawn by itself.
-    if site.host == "openmpi":
+    if site.mpi_family == "openmpi":
         ways += [Way("Open MPI", [], "add-host"),
                  Way("Open MPI, daemon started with the parent", ["-host", "n1,n2"], "host"),
                  Way("Open MPI, pml ob1", ["--mca", "pml", "ob1"], "add-host")]

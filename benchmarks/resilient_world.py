@@ -22,13 +22,13 @@ class Outcome:
 
 class Bench:
     def __init__(self, build: Path, folder: Path) -> None:
-        facts = json.loads((build / "host.json").read_text())
+        facts = json.loads((build / "native_mpi.json").read_text())
         self.folder, self.solver = folder, folder / "solver"
         subprocess.run([facts["mpicc"], "-O2", SOURCES / "solver.c", "-o", self.solver], check=True)
         self.ours = [str(build / "bin/dpm"), "run", "--resilient"]
         self.native = [facts["mpiexec"]]
         # Otherwise each rank of Open MPI spends 0.2 s on probing network fabrics.
-        self.tuned = [*self.native, "--mca", "pml", "ob1"] if facts["host"] == "openmpi" else self.native
+        self.tuned = [*self.native, "--mca", "pml", "ob1"] if facts["family"] == "openmpi" else self.native
 
     def run(self, launcher: list[str], ranks: int, side: int, steps: int) -> Outcome:
         command = [*launcher, "-n", str(ranks), str(self.solver), str(side), str(steps)]

@@ -12,7 +12,7 @@ inline constexpr std::size_t longest_port_name = 255;
 
 /// A port's name is its owner's business card, with the port's secret in place of the owner's:
 ///
-///     dpm1/JOB/RANK/NATIVE/DOOR/TCP-PORT/IP,IP/SECRET
+///     dpm1/JOB/RANK/HOST/SOCKET/TCP-PORT/IP,IP/SECRET
 ///
 /// The 1 is the format's version. No shell gives any of its characters a meaning.
 std::string port_name_of(const comm::BusinessCard& port);

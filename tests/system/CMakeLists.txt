@@ -17,8 +17,8 @@ endforeach()
 
 add_subdirectory(clients)
 
-file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/host.json CONTENT "{
-  \"host\": \"${DPM_MPI_FAMILY}\",
+file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/native_mpi.json CONTENT "{
+  \"family\": \"${DPM_MPI_FAMILY}\",
   \"mpiexec\": \"${MPIEXEC_EXECUTABLE}\",
   \"mpicc\": \"${MPI_C_COMPILER}\",
   \"sanitize\": \"${DPM_SANITIZE}\"

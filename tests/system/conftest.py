@@ -68,7 +68,7 @@ def slurm(hosts):
 @pytest.fixture
 def other(site):
     """The build for the other MPI, which is the sibling folder of that name."""
-    build = site.build.parent / ("mpich" if site.host == "openmpi" else "openmpi")
+    build = site.build.parent / ("mpich" if site.mpi_family == "openmpi" else "openmpi")
     if site.sanitize or not (build / "tests/system/programs/partners").exists():
         pytest.skip(f"needs a plain build, and another in {build}")
     (site.folder / "other").mkdir()

@@ -83,11 +83,11 @@ class Site:
         # Jobs are then started by dpm run --resilient in place of mpiexec.
         self.resilient = resilient
         self.library, self.dpm = build / "lib/libdpm.so", build / "bin/dpm"
-        facts = json.loads((build / "host.json").read_text())
-        self.host, self.mpiexec, self.mpicc = facts["host"], facts["mpiexec"], facts["mpicc"]
+        facts = json.loads((build / "native_mpi.json").read_text())
+        self.mpi_family, self.mpiexec, self.mpicc = facts["family"], facts["mpiexec"], facts["mpicc"]
         self.sanitize = facts["sanitize"]
         # Debian's mpi4py, HDF5 and packaging go only with Debian's MPIs.
-        self.has_debians_mpi = self.mpicc == f"/usr/bin/mpicc.{self.host}"
+        self.has_debians_mpi = self.mpicc == f"/usr/bin/mpicc.{self.mpi_family}"
         self.temporary = folder / "tmp"
         self.temporary.mkdir()
         self.jobs = []
@@ -127,7 +127,7 @@ class Site:
         if self.resilient:
             return [self.dpm, "run", "--resilient", *hosts, "-n", ranks]
         # Without this, Open MPI spends 0.2 s of each start on probing network fabrics.
-        quick = ["--mca", "pml", "ob1"] if self.host == "openmpi" else []
+        quick = ["--mca", "pml", "ob1"] if self.mpi_family == "openmpi" else []
         return [self.mpiexec, *hosts, "-n", ranks, *quick]
 
     def command(self, program, *arguments, ranks=1, over=None):

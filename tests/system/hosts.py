@@ -217,7 +217,7 @@ class Slurm:
         """`more` is further lines of slurm.conf, and `files` are written beside that."""
         require("munged", "slurmctld", "slurmd", "srun")
         self.hosts, self.site = hosts, hosts.site
-        self.mpi = "--mpi=pmix" if self.site.host == "openmpi" else "--mpi=pmi2"
+        self.mpi = "--mpi=pmix" if self.site.mpi_family == "openmpi" else "--mpi=pmi2"
         state = self.state = hosts.folder / "slurm"
         state.mkdir()
         (state / "key").write_bytes(os.urandom(128))

@@ -1,4 +1,4 @@
-"""Reads the functions that the host's headers declare, and those that libdpm defines."""
+"""Reads the functions that the native headers declare, and those that libdpm defines."""
 import re
 import shutil
 import subprocess
@@ -21,7 +21,7 @@ def compile_with(site, wrapper, *arguments):
 
 
 def includes(site):
-    return "#include <mpi.h>\n" + ("#include <mpi-ext.h>\n" if site.host == "openmpi" else "")
+    return "#include <mpi.h>\n" + ("#include <mpi-ext.h>\n" if site.mpi_family == "openmpi" else "")
 
 
 def declared_calls(site):

@@ -14,7 +14,7 @@ def python_for(site):
     """DPM_TEST_PYTHON, else Debian's for Debian's Open MPI, else the one in the MPI's prefix."""
     if "DPM_TEST_PYTHON" in os.environ:
         return os.environ["DPM_TEST_PYTHON"]
-    if site.has_debians_mpi and site.host == "openmpi":
+    if site.has_debians_mpi and site.mpi_family == "openmpi":
         return "/usr/bin/python3"
     prefix = Path(site.mpicc).parent.parent
     if site.has_debians_mpi or not list(prefix.glob("lib/python3*/site-packages/mpi4py")):

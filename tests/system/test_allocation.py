@@ -18,7 +18,7 @@ def hosts(site, hosts):
     hosts.forbid_oversubscribing()
     site.environment["PWD"] = str(site.folder)
     del site.environment["DPM_NAME_DIR"]  # Open MPI would not pass it on, while all hosts have the same HOME
-    line = "{} slots={}\n" if site.host == "openmpi" else "{}:{}\n"
+    line = "{} slots={}\n" if site.mpi_family == "openmpi" else "{}:{}\n"
     (site.folder / "list").write_text(line.format("n1", 1) + line.format("n2", 2) + line.format("n3", 1))
     return hosts
 
@@ -95,7 +95,7 @@ def test_the_parent_s_layout_is_not_its_children_s(site, launch, openmpi, mpich)
     (site.folder / "ranks").write_text("rank 0=n1 slot=0\n")
     del site.environment["OMPI_MCA_hwloc_base_binding_policy"]
     del site.environment["PRTE_MCA_hwloc_default_binding_policy"]
-    options = openmpi if site.host == "openmpi" else mpich
+    options = openmpi if site.mpi_family == "openmpi" else mpich
     output = launch(f"mpiexec {options} -n 1", "3 self host=n3 then 3 self host=n2,n3").succeed()
     assert places(output) == "n3 n3 n3 n2 n2 n2"
     assert {len(cpus.split()) for cpus in facts(output, "cpus")} == {len(os.sched_getaffinity(0))}

@@ -6,7 +6,7 @@ from harness import local_and_remote
 
 @pytest.mark.native_world
 def test_a_program_without_dynamic_calls_sees_the_same_as_without_libdpm(site):
-    loaded = site.command("host_only", "observe", ranks=4)
+    loaded = site.command("native_only", "observe", ranks=4)
     bare = [word for word in loaded if not str(word).startswith("LD_PRELOAD=")]
     seen = [sorted(site.start_command(command).succeed().splitlines()) for command in (loaded, bare)]
     assert seen[0] == seen[1] and len(seen[0]) >= 4 * 12

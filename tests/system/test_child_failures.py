@@ -180,7 +180,7 @@ def test_a_lone_child_s_abort_is_reported_with_its_code_and_its_last_output(site
     job.await_output("libdpm: ending job")
     output = go_on(site, job)
     # MPICH tells no launcher when a job of one rank aborts.
-    cause = "aborted with code 7" if site.host == "openmpi" else "(aborted with code|exited with status) 7"
+    cause = "aborted with code 7" if site.mpi_family == "openmpi" else "(aborted with code|exited with status) 7"
     assert re.search(f'rank 0 of "family" {cause}', without_host(output)) and "last words" in output
 
 

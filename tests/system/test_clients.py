@@ -19,7 +19,7 @@ def run(site, *arguments, **options):
     return job.succeed()
 
 
-def run_if_the_host_can(site, *arguments, **options):
+def run_if_the_native_mpi_can(site, *arguments, **options):
     output = run(site, *arguments, **options)
     if "the host lacks it" in output:
         pytest.skip("the native MPI is too old for this")
@@ -54,7 +54,7 @@ def test_mpi4py_closes_the_socket_straight_after_a_join(site):
 @pytest.mark.parametrize("client, ranks", [
     ("precice", 4), ("adios2", 1), ("amuse", 0), ("rmpi", 1), ("gptune", 0), ("large_counts", 0), ("mpi_4_1", 0)])
 def test_the_habits_of(site, client, ranks):
-    run_if_the_host_can(site, "clients", client, ranks=ranks)
+    run_if_the_native_mpi_can(site, "clients", client, ranks=ranks)
 
 
 def test_children_of_a_malleable_job_run_on_after_their_parent(site):
@@ -63,20 +63,20 @@ def test_children_of_a_malleable_job_run_on_after_their_parent(site):
 
 @pytest.mark.native_world
 def test_a_program_that_uses_only_sessions_and_no_dynamic_call_runs_as_it_would_without_libdpm(site):
-    output = run_if_the_host_can(site, "sessions", "static", ranks=2, env={"DPM_LOG": "debug"})
+    output = run_if_the_native_mpi_can(site, "sessions", "static", ranks=2, env={"DPM_LOG": "debug"})
     assert output.split() == ["static", "sum", "2"] * 2
 
 
 @local_and_remote
 @pytest.mark.parametrize("model", ["only", "init_first", "init_later"])
 def test_a_session_s_communicator_spawns_and_connects(site, model):
-    output = run_if_the_host_can(site, "sessions", model, ranks=2)
+    output = run_if_the_native_mpi_can(site, "sessions", model, ranks=2)
     assert sorted(output.splitlines()) == ["child sum 2"] * 2 + [f"{model} sum 2"] * 2
 
 
 @pytest.mark.native_world
 def test_processes_with_sessions_spawn_each_by_itself(site):
-    assert run_if_the_host_can(site, "sessions", "alone", ranks=2).count("child sum 2") == 4
+    assert run_if_the_native_mpi_can(site, "sessions", "alone", ranks=2).count("child sum 2") == 4
 
 
 def test_a_profiler_ahead_of_libdpm_sees_each_call_once(site):

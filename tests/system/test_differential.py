@@ -1,4 +1,4 @@
-"""Random programs give the same results on a spanning communicator as on the host's. See docs/testing.md."""
+"""Random programs give the same results on a spanning communicator as on a native one. See docs/testing.md."""
 import re
 
 import pytest
@@ -22,11 +22,11 @@ def compare(site, first_seed, count, ranks, seconds):
 
 
 @pytest.mark.parametrize("ranks, count", [(2, 150), (3, 80), (5, 40)])
-def test_random_programs_behave_as_on_the_host(site, ranks, count):
+def test_random_programs_behave_as_on_the_native_mpi(site, ranks, count):
     compare(site, 1000 * ranks, count // 2 if site.resilient else count, ranks, seconds=240)
 
 
-def test_random_programs_behave_in_a_resilient_job_as_on_the_host(site):
+def test_random_programs_behave_in_a_resilient_job_as_on_the_native_mpi(site):
     site.skip_if_thread_sanitized("must be preloaded ahead of libdpm, which dpm run does not do")
     site.resilient = True
     compare(site, 7000, 15, 3, seconds=240)
@@ -34,7 +34,7 @@ def test_random_programs_behave_in_a_resilient_job_as_on_the_host(site):
 
 @pytest.mark.full
 @pytest.mark.parametrize("ranks, count", [(2, 1500), (3, 600), (4, 400), (6, 200), (9, 100)])
-def test_many_random_programs_behave_as_on_the_host(site, ranks, count):
+def test_many_random_programs_behave_as_on_the_native_mpi(site, ranks, count):
     compare(site, 100_000 * ranks, count, ranks, seconds=600)
 
 
@@ -50,7 +50,7 @@ def forced_settings():
 @pytest.mark.parametrize("places, count", [("n1 n1 n2 n2", 6),
                                            pytest.param("n1 n1 n2 n2", 40, marks=pytest.mark.full),
                                            pytest.param("n1 n1 n1 n2 n3 n3 n3", 20, marks=pytest.mark.full)])
-def test_each_algorithm_gives_the_host_s_results(hosts, places, count, turn):
+def test_each_algorithm_gives_the_native_mpi_s_results(hosts, places, count, turn):
     setting, over = forced_settings()[turn], places.split()
     steps = "barrier bcast gather gather_varied scatter alltoall reduce reduce_scatter".split()
     # A split mixes the hosts' ranks.

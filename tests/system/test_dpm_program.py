@@ -155,7 +155,7 @@ def test_the_doctor_says_which_transport_is_used_and_why_a_forced_one_is_not(sit
     findings = examine(site, 0, {"DPM_TRANSPORT": "ucx"})
     assert findings["transport"]["detail"] == "ucx on this host, and ucx to others"
     assert re.match(r"1\.\d+", findings["UCX"]["detail"])
-    if site.host == "openmpi":  # MPICH's own UCX would not start either
+    if site.mpi_family == "openmpi":  # MPICH's own UCX would not start either
         findings = examine(site, 1, {"DPM_TRANSPORT": "ucx", "UCX_NET_DEVICES": "nonesuch", "UCX_TLS": "tcp"})
         assert "packets go by socket, as ucx has failed" in findings["UCX"]["detail"]
 

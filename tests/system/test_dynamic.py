@@ -78,7 +78,7 @@ def test_intercomm_create_spans_if_any_of_its_communicators_does(site):
 
 @local_and_remote
 def test_communicators_are_made_from_spanning_groups(site):
-    if site.host == "openmpi":
+    if site.mpi_family == "openmpi":
         pytest.skip("Open MPI 4 has no such calls")
     site.run("dynamic", "from_groups", ranks=2)
 
@@ -88,7 +88,7 @@ def test_a_child_delivers_and_exits_while_its_parent_computes(site):
     site.run("dynamic", "progress")
 
 
-def test_the_hosts_requests_move_during_a_wait_of_libdpms(site):
+def test_the_native_requests_move_during_a_wait_of_libdpms(site):
     site.run("dynamic", "host_progress", ranks=2)
 
 

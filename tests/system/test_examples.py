@@ -54,9 +54,9 @@ def test_the_server_computes_between_its_clients(site):
 
 
 def test_solvers_on_two_mpis_agree(site):
-    other = "mpich" if site.host == "openmpi" else "openmpi"
+    other = "mpich" if site.mpi_family == "openmpi" else "openmpi"
     program = site.build.parent / other / "examples/coupled"
-    if site.build.name != site.host or not program.exists():
+    if site.build.name != site.mpi_family or not program.exists():
         pytest.skip("needs both presets' builds")
     job = start(site, "coupled", program, other)
     job.succeed()

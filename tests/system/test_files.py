@@ -1,4 +1,4 @@
-"""MPI-IO on a merged communicator. Views and the forms of access are compared with the host in test_differential.py."""
+"""MPI-IO on a merged communicator. test_differential.py compares views and the forms of access with native ones."""
 import array
 import shutil
 import subprocess
@@ -33,7 +33,7 @@ def test_a_full_disk_is_reported_on_every_rank(site):
     site.run("files", "full_disk")
 
 
-def test_the_host_converts_to_external32(site):
+def test_the_native_mpi_converts_to_external32(site):
     site.run("files", "external_representation")
     assert (site.folder / "data").read_bytes() == b"abc0abc1abc2"
 
@@ -44,7 +44,7 @@ def test_a_file_that_is_left_open_holds_up_no_finalize(site):
 
 
 def test_mpi4py_reaches_files(site):
-    if site.host != "openmpi":
+    if site.mpi_family != "openmpi":
         pytest.skip("Debian's mpi4py is built for Open MPI")
     (site.folder / "write.py").write_text("""
 import sys
@@ -71,9 +71,9 @@ def test_a_peer_that_dies_with_the_lock_gives_errors_and_no_hang(site, victim):
 
 
 def test_parallel_hdf5_writes_collectively_and_a_serial_reader_agrees(site):
-    compiler = shutil.which(f"h5pcc.{site.host}")
+    compiler = shutil.which(f"h5pcc.{site.mpi_family}")
     if not compiler or not shutil.which("h5dump") or not site.has_debians_mpi:
-        pytest.skip(f"needs Debian's MPI, libhdf5-{site.host}-dev and hdf5-tools")
+        pytest.skip(f"needs Debian's MPI, libhdf5-{site.mpi_family}-dev and hdf5-tools")
     if site.sanitize:
         pytest.skip("under AddressSanitizer, the libp11-kit that HDF5 loads hangs at exit")
     program = site.folder / "write_grid"

@@ -216,7 +216,7 @@ def test_dpm_run_starts_a_job_on_several_hosts_and_returns_its_status(site, host
 @pytest.mark.parametrize("setting", [{}, {"DPM_INTERFACE": "eth0"}])
 def test_jobs_meet_by_name_across_hosts_with_several_interfaces(site, hosts, setting):
     hosts.add_decoy_interface()
-    if site.host == "openmpi":
+    if site.mpi_family == "openmpi":
         del site.environment["UCX_NET_DEVICES"]  # MPICH's own traffic needs it
     server = hosts.start("n1", "partners", "by_name", over=["n1", "n2"], env=setting)
     hosts.start("n3", "partners", "by_name", "client", env=setting).succeed()

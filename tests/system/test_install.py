@@ -73,7 +73,7 @@ def test_find_package_refuses_a_project_of_the_other_mpi(site, other, prefix):
     job = site.start_command(["cmake", "-S", TESTS / "system/consumer", "-B", "consumer", f"-Ddpm_ROOT={prefix}",
                               f"-DMPI_C_COMPILER={other.mpicc}", f"-DSOURCE={prefix / DEMO}"])
     assert job.wait() != 0
-    assert f"built for {site.host}, but the project uses another MPI" in " ".join(job.output.split())
+    assert f"built for {site.mpi_family}, but the project uses another MPI" in " ".join(job.output.split())
 
 
 @pytest.mark.full
@@ -121,22 +121,22 @@ def test_the_debian_packages_work_side_by_side(site, other, run, system):
     system("dpkg", "--install", *packages)
     assert len(packages) == 2 and system("dpm", "--version").endswith("for openmpi\n")
 
-    tree = f"/usr/lib/dpm/{site.host}"
+    tree = f"/usr/lib/dpm/{site.mpi_family}"
     system(site.mpicc, f"{tree}/{DEMO}", "-o", "plain", "-lm")
-    check_demo(system, f"dpm.{site.host}", "run", "./plain")
-    flags = system("pkg-config", "--cflags", "--libs", f"dpm-{site.host}")
+    check_demo(system, f"dpm.{site.mpi_family}", "run", "./plain")
+    flags = system("pkg-config", "--cflags", "--libs", f"dpm-{site.mpi_family}")
     system("cc", f"{tree}/{DEMO}", "-o", "linked", *flags.split(), "-lm")
     check_demo(system, "./linked")
 
-    program, *arguments = words(f"1 {other.program('spawner')} personality={other.host} -- child $LD_PRELOAD")
-    output = system("env", f"LD_PRELOAD=libdpm-{site.host}.so", site.program(program), *arguments)
-    assert facts(output, "mpi") == [other.host]
-    assert facts(output, "LD_PRELOAD")[0].startswith(f"/usr/lib/dpm/{other.host}/")
+    program, *arguments = words(f"1 {other.program('spawner')} personality={other.mpi_family} -- child $LD_PRELOAD")
+    output = system("env", f"LD_PRELOAD=libdpm-{site.mpi_family}.so", site.program(program), *arguments)
+    assert facts(output, "mpi") == [other.mpi_family]
+    assert facts(output, "LD_PRELOAD")[0].startswith(f"/usr/lib/dpm/{other.mpi_family}/")
 
-    system("dpkg", "--remove", f"libdpm-{other.host}")
-    assert system("dpm", "--version").endswith(f"for {site.host}\n")
+    system("dpkg", "--remove", f"libdpm-{other.mpi_family}")
+    assert system("dpm", "--version").endswith(f"for {site.mpi_family}\n")
     check_demo(system, build_consumer(system, site.folder / "consumer", f"-DSOURCE={tree}/{DEMO}"))
-    system("dpkg", "--remove", f"libdpm-{site.host}")
+    system("dpkg", "--remove", f"libdpm-{site.mpi_family}")
     assert system("find", "changes/usr", "-name", "*dpm*") == ""
 
 
@@ -156,10 +156,10 @@ def test_a_clone_installs_as_the_manual_says(site, run, commit):
     run("git", "clone", "--quiet", ROOT.as_uri(), clone)
     run("git", "-C", clone, "checkout", "--quiet", commit)
     script = re.search(r"## From source\n.*?```sh\n(.*?)```", (ROOT / "docs/install.md").read_text(), re.DOTALL)[1]
-    script = script.replace("openmpi", site.host).replace("~", str(site.folder))
+    script = script.replace("openmpi", site.mpi_family).replace("~", str(site.folder))
     run("sh", "-ec", script, cwd=clone, env=with_ccache(clone))
     shutil.rmtree(clone)
-    prefix = site.folder / ".local/dpm" / site.host
+    prefix = site.folder / ".local/dpm" / site.mpi_family
     run(site.mpicc, prefix / DEMO, "-o", "plain", "-lm")
     check_demo(run, prefix / "bin/dpm", "run", "./plain")
 

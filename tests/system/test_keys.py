@@ -112,7 +112,7 @@ def test_ppr_and_rank_by_follow_the_topology(spawn):
 
 
 def test_open_mpi_knows_which_children_share_a_core(site, spawn):
-    if site.host != "openmpi" or not {0, 1} <= os.sched_getaffinity(0):
+    if site.mpi_family != "openmpi" or not {0, 1} <= os.sched_getaffinity(0):
         pytest.skip("needs Open MPI, and processors 0 and 1")
     output = spawn("3 self map_by=core bind_to=core:overload-allowed -- neighbours",
                    env={"HWLOC_SYNTHETIC": "package:1 core:2 pu:1"})

@@ -101,7 +101,7 @@ def test_such_a_subprocess_is_told_that_its_ports_are_the_native_ones(site, othe
 def test_a_program_of_the_other_mpi_gets_the_build_that_fits(site, other, start):
     _, *arguments = words("1 self -- child $LD_PRELOAD")
     output = site.start_command([site.dpm, *start, other.program("spawner"), *arguments]).succeed()
-    assert facts(output, "mpi") == [other.host] and facts(output, "LD_PRELOAD") == [str(other.library)]
+    assert facts(output, "mpi") == [other.mpi_family] and facts(output, "LD_PRELOAD") == [str(other.library)]
 
 
 def test_which_names_the_build_for_a_program(site, other):
@@ -135,7 +135,8 @@ def over_newer_mpi(site):
     major = re.search(r"built for Open MPI (\d+)", own)
 
     def start(*command, preloading=(), major=major and major[1]):
-        description = f"Open MPI v{major}.9.9, package: x" if site.host == "openmpi" else "MPICH Version:\t9.9.9\nx"
+        is_open_mpi = site.mpi_family == "openmpi"
+        description = f"Open MPI v{major}.9.9, package: x" if is_open_mpi else "MPICH Version:\t9.9.9\nx"
         preload = ":".join(map(str, [site.library, mpi, *preloading]))
         return site.start_command(command, env={"LD_PRELOAD": preload, "TEST_DESCRIPTION": description})
     return start
@@ -171,7 +172,7 @@ def test_so_is_one_that_loads_such_code_after_mpi_init(site, over_newer_mpi):
 
 
 def test_another_major_version_of_open_mpi_is_refused(site, over_newer_mpi):
-    if site.host != "openmpi":
+    if site.mpi_family != "openmpi":
         pytest.skip("only Open MPI keeps its soname when its ABI changes")
     line = complaint(over_newer_mpi(site.build / DEMO, major=9))
     assert re.match(r"libdpm: MPI_Init: this libdpm was built for Open MPI [\d.]+, but .* uses Open MPI 9.9.9 ", line)

@@ -41,7 +41,7 @@ def test_each_message_that_troubleshooting_quotes_is_in_the_source():
 def test_the_build_systems_files_name_the_native_mpi(site):
     package = site.build / "package"
     name = site.start_command(["pkg-config", "--variable=host_mpi", package / "dpm.pc"]).succeed().strip()
-    assert name in (site.host, "mpi-abi")
+    assert name in (site.mpi_family, "mpi-abi")
     assert f"set(dpm_HOST_MPI {name})" in (package / "dpmConfig.cmake").read_text()
 
 

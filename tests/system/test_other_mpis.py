@@ -45,7 +45,7 @@ def program_for(site, mpi, source=PERSISTENT_SUM):
 
 
 def needs(site, family):
-    if site.host != family:
+    if site.mpi_family != family:
         pytest.skip(f"is about the build for {family}")
 
 
@@ -89,7 +89,7 @@ def test_but_not_a_program_with_calls_that_are_newer_than_it(site, mpi):
 
 
 def test_mpi4py_4_is_stopped_too(site):
-    prefix = prefix_of(site.host)
+    prefix = prefix_of(site.mpi_family)
     job = site.start(prefix / "bin/python", "-c", "from mpi4py import MPI", ranks=0)
     assert job.wait() == 1 and re.fullmatch(f"libdpm: .* the program uses .* 5.*{prefix}.*\n", job.output), job.output
 

@@ -21,7 +21,7 @@ def is_stopped(pid):
 
 
 def test_a_child_skips_open_mpi_s_networks_unless_its_parent_has_chosen_some(site):
-    if site.host != "openmpi":
+    if site.mpi_family != "openmpi":
         pytest.skip("the variables are Open MPI's")
     request = words("2 self -- $OMPI_MCA_pml $OMPI_MCA_btl")
     plain = site.run(*request, ranks=0)
@@ -30,7 +30,7 @@ def test_a_child_skips_open_mpi_s_networks_unless_its_parent_has_chosen_some(sit
 
 
 def test_a_child_of_mpich_has_hwloc_s_variables_only_until_mpi_init(site):
-    if site.host != "mpich":
+    if site.mpi_family != "mpich":
         pytest.skip("only MPICH's children get the variables")
     wrapper = site.folder / "wrapper"
     wrapper.write_text('#!/bin/sh\nexport AT_START=$HWLOC_COMPONENTS\nexec "$@"\n')
@@ -56,8 +56,8 @@ def test_the_manual_s_wrapper_gives_each_child_a_log(site):
 
 @pytest.mark.native_world
 def test_the_allocation_is_read_from_a_file_of_mpiexec_s_options(site):
-    (site.folder / "hosts").write_text("localhost slots=5\n" if site.host == "openmpi" else "localhost:5\n")
-    option, hosts = ("--app", "--hostfile") if site.host == "openmpi" else ("-configfile", "-f")
+    (site.folder / "hosts").write_text("localhost slots=5\n" if site.mpi_family == "openmpi" else "localhost:5\n")
+    option, hosts = ("--app", "--hostfile") if site.mpi_family == "openmpi" else ("-configfile", "-f")
     (site.folder / "options").write_text(f"{hosts} hosts -n 1 {site.dpm} doctor --json\n")
     # A bad setting spares the doctor the checks that start jobs.
     job = site.start_command([site.mpiexec, option, "options"], env={"DPM_STANDBY": "bad"})

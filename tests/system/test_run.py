@@ -26,7 +26,7 @@ def test_a_job_of_two_programs_is_one_world(site):
 
 
 def test_info_env_describes_the_program(site):
-    if site.host != "openmpi":
+    if site.mpi_family != "openmpi":
         pytest.skip("MPICH leaves MPI_INFO_ENV empty")
     assert lines(run(site, site.program("ranks"), "info_env", "x")) == [
         "argv=info_env x", f"command={site.program('ranks')}", "maxprocs=1", f"wdir={site.folder}"]

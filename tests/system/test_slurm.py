@@ -38,7 +38,7 @@ def test_soft_fills_the_free_slots_of_an_allocation(site, slurm):
 
 def test_the_launcher_s_oversubscribe_lifts_the_limit(site, slurm):
     slurm.hosts.forbid_oversubscribing()
-    launcher = [site.mpiexec if site.host == "openmpi" else site.dpm, *["run"] * (site.host != "openmpi")]
+    launcher = [site.mpiexec if site.mpi_family == "openmpi" else site.dpm, *["run"] * (site.mpi_family != "openmpi")]
     parent = site.command(*words("4 self"), ranks=0)
     output = slurm.start("salloc", "-N2", "-n4", *launcher, "--oversubscribe", "-n", 1, *parent).succeed()
     assert sorted(facts(output, "host")) == ["n1", "n1", "n2", "n2"]

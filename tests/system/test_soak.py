@@ -19,7 +19,7 @@ def soak(site, request):
         assert len(rows) == 10, output
         # A peer that is slow to exit raises one sample, and a leak raises all the later ones.
         early, late = ([min(column) for column in zip(*part)] for part in (rows[2:6], rows[6:]))
-        print(f"\n{site.host} {os.environ.get('DPM_TRANSPORT', 'shm')} {request.node.name}:"
+        print(f"\n{site.mpi_family} {os.environ.get('DPM_TRANSPORT', 'shm')} {request.node.name}:"
               f" {time.monotonic() - start:.0f} s; descriptors, mappings and heap KiB"
               f" went from {early} to {late}", *re.findall(r"\d+ of the kills.*", output), sep="; ")
         assert late[0] <= early[0]

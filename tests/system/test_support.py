@@ -8,7 +8,7 @@ from harness import ROOT
 from mpi_header import compile_with, declared_calls, exported_symbols, includes
 
 HANDLE = re.compile(r"\bMPIO?_(Comm|Group|Request|Message|Win|File)\b")
-IMPLEMENTED, HOSTS, REFUSED = "Implemented", "Served by the host", "Refused"
+IMPLEMENTED, NATIVE, REFUSED = "Implemented", "Served by the native MPI", "Refused"
 
 
 def listed_calls():
@@ -38,23 +38,23 @@ def calls(site):
     return found
 
 
-def test_each_call_on_a_handle_is_implemented_refused_or_left_to_the_host_for_a_reason(site, calls):
+def test_each_call_on_a_handle_is_implemented_refused_or_left_to_the_native_mpi_for_a_reason(site, calls):
     exported = exported_symbols(site)
     refusals = set(re.findall(r"\bMPIX?_\w+", (ROOT / "api/calls/refusals.cpp").read_text()))
 
     def treatment(call):
         if call not in exported:
-            return HOSTS
+            return NATIVE
         return REFUSED if call.removesuffix("_c") in refusals else IMPLEMENTED
 
     assert [f"{call} is {treatment(call)}" for call in calls if listing_of(call) != treatment(call)] == []
 
 
-def test_what_is_listed_for_all_hosts_is_there(site):
+def test_what_is_listed_for_all_mpis_is_there(site):
     declared, exported = declared_calls(site), exported_symbols(site)
     assert [entry for heading, is_on_all, entry in LISTED if is_on_all and not any(
-        fnmatchcase(call, entry) and (call in exported) == (heading != HOSTS) for call in declared)] == []
-    assert [entry for heading, _, entry in LISTED if heading == HOSTS and "*" in entry] == []
+        fnmatchcase(call, entry) and (call in exported) == (heading != NATIVE) for call in declared)] == []
+    assert [entry for heading, _, entry in LISTED if heading == NATIVE and "*" in entry] == []
 
 
 def test_each_refusal_names_its_call(site, calls):

@@ -93,9 +93,9 @@ def release(site):
         subprocess.run(["tar", "-x", "-C", folder], input=source.stdout, check=True)
     environment = {**os.environ, "CMAKE_CXX_COMPILER_LAUNCHER": "ccache", "CCACHE_BASEDIR": str(folder),
                    "CCACHE_NOHASHDIR": "1"}
-    for step in (["--preset", site.host], ["--build", "--preset", site.host, "--target", "dpm_api"]):
+    for step in (["--preset", site.mpi_family], ["--build", "--preset", site.mpi_family, "--target", "dpm_api"]):
         subprocess.run(["cmake", *step], cwd=folder, env=environment, check=True, capture_output=True, timeout=800)
-    return folder / "build" / site.host
+    return folder / "build" / site.mpi_family
 
 
 @pytest.mark.full

@@ -100,4 +100,4 @@ def test_a_world_stays_of_one_mind_through_kills_at_any_moment(site, ranks, kill
     assert output.count("killed by signal 9") >= int(ends[0][1]) >= kills
     assert max(int(descriptors) for _, _, descriptors in ends) < 40 + 2 * ranks
     assert site.close() == [] and site.temporary_files() == []
-    print(f"\n{site.host}, {ranks} ranks: {ends[0][0]}")
+    print(f"\n{site.mpi_family}, {ranks} ranks: {ends[0][0]}")

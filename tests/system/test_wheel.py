@@ -112,6 +112,6 @@ def test_pip_builds_and_installs_from_a_git_url(site, environment):
     """With the preset's flags, so that ccache has most of it."""
     if not site.has_debians_mpi or not (ROOT / ".git").exists():
         pytest.skip("needs a clone, and the preset's own MPI")
-    environment.pip("install", f"git+file://{ROOT}", seconds=850, CMAKE_ARGS=f"--preset {site.host}",
+    environment.pip("install", f"git+file://{ROOT}", seconds=850, CMAKE_ARGS=f"--preset {site.mpi_family}",
                     CMAKE_CXX_COMPILER_LAUNCHER="ccache", CCACHE_BASEDIR=str(site.folder), CCACHE_NOHASHDIR="1")
     assert environment.run_first_example() == SQUARES

@@ -10,7 +10,7 @@ static void server(void) {
   int flag = 0;
   if (is_root) MPI_Open_port(MPI_INFO_NULL, port);
   SUCCEED(DPM_Comm_iaccept(port, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &inter, &request));
-  /* Several ranks first meet through the host, which takes their tests. */
+  /* Several ranks first meet through the native MPI, which takes their tests. */
   if (size_of(MPI_COMM_WORLD) > 1) {
     for (int test = 0; test < 8; ++test) {
       EXPECT(MPI_Test(&request, &flag, MPI_STATUS_IGNORE) == MPI_SUCCESS && !flag);

@@ -10,7 +10,7 @@ static MPI_Comm other_side(int count) {
 }
 
 /* A communicator for each pair of ranks, whose port is closed while it lives on. Then a large send must arrive
- * although its sender is blocked in the host. The world's even ranks accept, and its odd ones connect. */
+ * although its sender is blocked in the native MPI. The world's even ranks accept, and its odd ones connect. */
 static void precice(void) {
   enum { pairs = 2, length = 1 << 18 };
   static int sent[length], got[length];
@@ -40,7 +40,7 @@ static void precice(void) {
   for (int index = 0; index < pairs; ++index) OK(MPI_Wait(requests + index, MPI_STATUS_IGNORE));
 }
 
-/* Sends on MPI_COMM_NULL to get the host's error, and disconnects from a peer that has failed. */
+/* Sends on MPI_COMM_NULL to get the native error, and disconnects from a peer that has failed. */
 static void adios2(void) {
   if (is_child()) _exit(receive_int(0, parent));
   return_errors();
@@ -165,7 +165,7 @@ static void malleable(void) {
   announce("ran on");
 }
 
-/* mpi4py calls these forms wherever the host has them. */
+/* mpi4py calls these forms wherever the native MPI has them. */
 static void large_counts(void) {
 #if MPI_VERSION >= 4
   MPI_Comm inter = other_side(1);

@@ -52,7 +52,7 @@ static void persistent_reads_anew(void) {
   MPI_Request_free(&request);
 }
 
-/* The host gives each new type the handle of the one before. */
+/* The native MPI gives each new type the handle of the one before. */
 static void repeated_with_a_reused_handle(void) {
   MPI_Comm all = grow(2);
   for (int stride = 1; stride <= 3; ++stride) {

@@ -34,7 +34,7 @@ static void groups_mix(void) {
   EXPECT(relation_of(world, everyone) == MPI_UNEQUAL && has_members(joined, everyone, 3, is_child() ? turned : up));
   SUCCEED(MPI_Group_difference(everyone, remote, &part));
   EXPECT(relation_of(part, world) == MPI_IDENT);
-  /* A group that came from a spanning one serves the host too. */
+  /* A group that came from a spanning one serves the native MPI too. */
   EXPECT(MPI_Comm_create(MPI_COMM_WORLD, part, &made) == MPI_SUCCESS && total(1, made) == own_size);
   EXPECT(MPI_Comm_free(&made) == MPI_SUCCESS && has_members(part, everyone, own_size, own));
   EXPECT(MPI_Group_intersection(everyone, world, &part) == MPI_SUCCESS && has_members(part, everyone, own_size, own));
@@ -47,7 +47,7 @@ static void groups_mix(void) {
   EXPECT(MPI_Comm_create_group(all, part, 5, &made) == MPI_SUCCESS && rank_in(made) == 2 - rank_in(all));
   EXPECT(MPI_Comm_compare(all, made, &rank) == MPI_SUCCESS && rank == MPI_SIMILAR);
   EXPECT(has_members(part, everyone, 3, down));
-  /* And a group of the host's serves a spanning communicator. */
+  /* And a group of the native MPI's serves a spanning communicator. */
   EXPECT(MPI_Comm_create(all, world, &made) == MPI_SUCCESS && total(1, made) == own_size);
   EXPECT(MPI_Comm_compare(MPI_COMM_WORLD, made, &rank) == MPI_SUCCESS && rank == MPI_CONGRUENT);
 

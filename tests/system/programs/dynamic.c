@@ -212,7 +212,7 @@ static void intercomm_create(void) {
   EXPECT(MPI_Intercomm_create(MPI_COMM_WORLD, 1, rank == 1 ? bridge : MPI_COMM_NULL, !is_child(), 7, &inter) == 0);
   converse(inter, is_child());
 
-  /* One local group spans. The other, which is parent 0 alone, and the bridge are the host's. */
+  /* One local group spans. The other, which is parent 0 alone, and the bridge are the native MPI's. */
   MPI_Comm all = merged_with(inter, is_child());
   MPI_Comm rest;
   const int is_alone = rank_in(all) == 0;
@@ -288,7 +288,7 @@ static void progress(void) {
   EXPECT(MPI_Comm_disconnect(&child) == MPI_SUCCESS);
 }
 
-/* A strided send of the host's needs its sender's help, and that is waiting on a spanning communicator. */
+/* A strided send of the native MPI's needs its sender's help, and that is waiting on a spanning communicator. */
 static void host_progress(void) {
   enum { count = 1 << 17 };
   static int values[2 * count];

@@ -1,4 +1,5 @@
-/* Point-to-point calls between a parent and its child, where the host's behaviour is no oracle or out of reach. */
+/* Point-to-point calls between a parent and its child, where the native MPI's behaviour is no oracle or out of reach.
+ */
 #include <stdint.h>
 
 #include "merged.h"

@@ -1,4 +1,4 @@
-/* Where libdpm's objects meet the host's: arrays of both kinds of request, error handlers, and reused handles. */
+/* Where libdpm's objects meet the native MPI's: arrays of both kinds of request, error handlers, and reused handles. */
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -8,7 +8,7 @@
 enum { large = 1 << 20 };
 static char block[large];
 
-/* The spanning receive completes only after the host's large message, so every call must move that along. */
+/* The spanning receive completes only after the native large message, so every call must move that along. */
 static void mixed_arrays(void) {
   MPI_Comm all = grow(1);
   enum { waitall, testall, waitany, waitsome, calls };
@@ -47,7 +47,7 @@ static void mixed_arrays(void) {
 
 static double processor_seconds(void) { return (double)clock() / CLOCKS_PER_SEC; }
 
-/* Once the host's requests are complete or inactive, the wait sleeps. */
+/* Once the native requests are complete or inactive, the wait sleeps. */
 static void mixed_wait_sleeps(void) {
   MPI_Comm all = grow(1);
   for (int waits_for_all = 0; waits_for_all < 2; ++waits_for_all) {
@@ -73,7 +73,7 @@ static void mixed_wait_sleeps(void) {
   }
 }
 
-/* MPI_Waitall gives up on a death with the host's request concluded, and one of ours still pending. */
+/* MPI_Waitall gives up on a death with the native request concluded, and one of ours still pending. */
 static void mixed_wait_gives_up(void) {
   MPI_Comm all = grow(1);
   if (is_child()) {
@@ -142,7 +142,7 @@ static void handler_in_threads(void) {
   EXPECT(MPI_Comm_dup(all, &copy) == MPI_SUCCESS && handled == 1);
   EXPECT(MPI_Comm_get_errhandler(copy, &inherited) == MPI_SUCCESS && inherited == handler);
 
-  /* An error of the host's reaches the handler once, on the rank that has it and on the other. */
+  /* An error of the native MPI's reaches the handler once, on the rank that has it and on the other. */
   if (is_child()) SUCCEED(MPI_Comm_delete_attr(all, key));
   refuses = 1;
   EXPECT(MPI_Comm_dup(all, &copy) != MPI_SUCCESS && handled == 2);

@@ -104,8 +104,8 @@ static void few_buffers(void) {
   SUCCEED(MPI_Barrier(all));
 }
 
-/* Two parents and two children. One rank at a time completes, while those after it are blocked: in the host, on another
- * spanning request, or outside MPI. */
+/* Two parents and two children. One rank at a time completes, while those after it are blocked: in the native MPI, on
+ * another spanning request, or outside MPI. */
 static void one_by_one(void) {
   MPI_Comm all = begin(2);
   const int rank = rank_in(all);
