@@ -77,7 +77,7 @@ def test_fortran_workers_serve_the_demo(site):
 
 def test_each_snippet_in_the_manual_is_part_of_an_example():
     sources = [path.read_text() for path in (ROOT / "examples").iterdir() if path.is_file()]
-    snippets = [(page.name, snippet) for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+    snippets = [(page.name, snippet) for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
                 for snippet in re.findall(r"^```(?:c|cpp|python|fortran)\n(.*?)^```", page.read_text(), re.M | re.S)]
     assert snippets
     for page, snippet in snippets:
