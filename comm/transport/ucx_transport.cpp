@@ -7,6 +7,7 @@
 
 #include "comm/transport/ucx_context.hpp"
 #include "rte/base/clock.hpp"
+#include "rte/base/log.hpp"
 #include "rte/workarounds/ucx.hpp"
 
 namespace libdpm::comm {
@@ -65,6 +66,7 @@ class UcxTransport final : public Transport {
   void await(const std::function<bool()>& condition);
 
   const std::function<void()> has_work_;
+  const bool uses_rma_ = rte::ucx_workarounds::is_rma_safe();
   rte::ucx_workarounds::AddressesFirst addresses_;
   std::unordered_map<EndpointId, UcxEndpoint*> endpoints_;
   EndpointId last_id_ = 0;
@@ -138,7 +140,7 @@ class UcxEndpoint final : public FastEndpoint {
   }
 
   RemoteKey expose(std::uint32_t id, const Buffer& buffer) override {
-    if (buffer.size() < least_registered) return {};
+    if (buffer.size() < least_registered || !transport_.uses_rma_) return {};
     const DivertedUcxLog diverted;
     const ucp_mem_map_params_t region{
         .field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH | UCP_MEM_MAP_PARAM_FIELD_PROT,
@@ -304,6 +306,7 @@ UcxTransport::UcxTransport(std::function<void()> has_work, std::function<bool()>
                                        .arg = this};
   check_ucx(UCX(ucp_worker_set_am_recv_handler)(worker_.get(), &handler), "take active messages");
   check_ucx(UCX(ucp_worker_get_efd)(worker_.get(), &event_descriptor_), "signal events");
+  rte::trace("UCX moves long messages {}", uses_rma_ ? "with RMA" : "in fragments");
 }
 
 UcxTransport::~UcxTransport() {

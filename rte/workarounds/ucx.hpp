@@ -8,11 +8,15 @@
 
 #include "rte/base/error.hpp"
 #include "rte/net/socket.hpp"
+#include "rte/net/transport_choice.hpp"
 
 namespace libdpm::rte::ucx_workarounds {
 
 /// The TCP transport fails an assertion if a peer dies in a zero-copy send, or in a blocking connect.
 inline constexpr std::pair<const char*, const char*> tcp_settings[]{{"ZCOPY_THRESH", "inf"}, {"CONN_NB", "y"}};
+
+/// Without an RDMA card, UCX serves a peer's read in software, and aborts if that peer has died meanwhile.
+inline bool is_rma_safe() { return !rdma_ports().empty(); }
 
 inline constexpr int descriptors_for_a_worker = 32, descriptors_for_an_endpoint = 8;
 

@@ -326,3 +326,12 @@ class GridEngine:
         command = ["qsub", "-sync", "y", "-j", "y", "-o", "job.out", script, *arguments]
         self.site.start_command(self.hosts.on("n1", command), **options).succeed()
         return (self.site.folder / "job.out").read_text()
+
+
+def install_card(hosts, name, driver):
+    """Gives that host a /sys/class with its IP interfaces and the traces of one card."""
+    card = "/sys/class/infiniband/card0"
+    traces = "/sys/class/cxi/cxi0" if driver == "cxi" else (
+        f"{card}/ports/1 {card}/device; echo 4: ACTIVE >{card}/ports/1/state; ln -s ../{driver} {card}/device/driver")
+    script = f"cp -a /sys/class/net local; mount --rbind local /sys/class; mkdir -p {traces}"
+    run(*hosts.on(name, ["sh", "-ec", script]))

@@ -1,4 +1,4 @@
-"""Point-to-point calls, groups and attributes between two jobs. test_differential.py has all that a host can judge."""
+"""Point-to-point calls, groups and attributes between two jobs. test_differential.py has what an MPI can judge."""
 import pytest
 
 
@@ -16,7 +16,7 @@ def test_a_receive_whose_sender_has_finalized_can_be_tested_and_cancelled_but_no
 @pytest.mark.parametrize("scenario, ranks", [("partitioned", 1), ("other_mpi4_calls", 1), ("use_only_sessions", 2)])
 def test_what_mpi_4_adds(site, scenario, ranks):
     if site.mpi_family != "mpich":
-        pytest.skip("the host has MPI 3")
+        pytest.skip("the native MPI has only MPI 3")
     site.run("messages", scenario, ranks=ranks)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import local_and_remote, wait_until
-from hosts import run
+from hosts import install_card
 
 # The last spares Open MPI its own search for networks.
 FORCED = {"DPM_TRANSPORT": "ofi", "DPM_LOG": "debug", "OMPI_MCA_pml": "ob1"}
@@ -122,15 +122,6 @@ def test_two_without_a_provider_in_common_stay_on_their_socket(site, server, cli
         job.await_output(reason)
     for job in jobs:
         assert "packets go by ofi" not in finish_talk(site, job)
-
-
-def install_card(hosts, name, driver):
-    """Gives that host a /sys/class with its IP interfaces and the traces of one card."""
-    card = "/sys/class/infiniband/card0"
-    traces = "/sys/class/cxi/cxi0" if driver == "cxi" else (
-        f"{card}/ports/1 {card}/device; echo 4: ACTIVE >{card}/ports/1/state; ln -s ../{driver} {card}/device/driver")
-    script = f"cp -a /sys/class/net local; mount --rbind local /sys/class; mkdir -p {traces}"
-    run(*hosts.on(name, ["sh", "-ec", script]))
 
 
 @pytest.mark.parametrize("driver, provider, outcome", [

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from harness import ROOT
-from hosts import run
+from hosts import install_card, run
 
 TRACED = {"DPM_LOG": "debug"}
 RELEASE = "9947cf2"
@@ -55,6 +55,15 @@ def test_two_that_force_different_transports_stay_on_their_socket(site):
     pytest.param({"DPM_TRANSPORT": "ofi", "FI_PROVIDER": "nonesuch"}, "socket", marks=pytest.mark.full)])
 def test_between_hosts_without_rdma_a_library_is_used_only_if_asked_for_and_working(site, hosts, settings, transport):
     talk_at_port(site, on(hosts, "n1", **settings), on(hosts, "n2", **settings), transport)
+
+
+@pytest.mark.parametrize("has_card, way", [(False, "in fragments"), (True, "with RMA")])
+def test_ucx_lets_a_peer_read_its_memory_only_on_a_host_with_an_rdma_card(hosts, has_card, way):
+    if has_card:
+        install_card(hosts, "n1", "mlx5_core")
+    settings = {**TRACED, "DPM_TRANSPORT": "ucx", "UCX_NET_DEVICES": "lo"}
+    trace = hosts.start("n1", "messages", "order_is_kept", env=settings).succeed()
+    assert f"UCX moves long messages {way}" in trace and "packets go by ucx" in trace and "has failed" not in trace
 
 
 def allow_only_port(hosts, name, port):
