@@ -1,5 +1,7 @@
 #include "comm/construct/derive.hpp"
 
+#include <doctest/doctest.h>
+
 #include "comm/construct/recovery.hpp"
 #include "comm/run/steps.hpp"
 #include "support/processes.hpp"
