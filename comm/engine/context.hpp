@@ -138,7 +138,7 @@ class Context final : private DeferredCall, private Operation::Observer {
   /// As Network::Client::ended().
   void hear_of_end(Job& job, int rank);
   bool holds_messages() const { return !unexpected_.empty(); }
-  /// It holds only early messages from processes that have ended.
+  /// It holds only early messages from processes that have failed.
   bool is_abandoned();
 
   // For operations.

@@ -63,9 +63,13 @@ std::optional<Error> Context::unacknowledged_failure() const {
 
 bool Context::is_abandoned() {
   if (is_open()) return false;
-  bool has_live_sender = false;
-  unexpected_.for_each([&](const Message& message) { has_live_sender |= message.sender().is_running(); });
-  return !has_live_sender && !disconnect_barrier_.has_heard() && failed_collectives_.empty() && agreements_.empty() &&
+  bool is_awaited = false;
+  // A sender may finalize before this process has come out of the constructor that both have gone through.
+  unexpected_.for_each([&](const Message& message) {
+    const Peer& sender = message.sender();
+    is_awaited |= sender.job.state_of(sender.name.rank) != Job::State::failed;
+  });
+  return !is_awaited && !disconnect_barrier_.has_heard() && failed_collectives_.empty() && agreements_.empty() &&
          !is_revoked();
 }
 

@@ -50,7 +50,7 @@ inline int receive_number(libdpm::comm::Communicator& communicator, int rank, in
 /// Processes that share an intracommunicator, in which each has its index as its rank.
 class Processes {
  public:
-  explicit Processes(int count) : communicators_(count), is_killed_(count) {
+  explicit Processes(int count) : communicators_(count), has_ended_(count) {
     using namespace libdpm;
     comm::MemberList members;
     for (int rank = 0; rank < count; ++rank) {
@@ -83,19 +83,25 @@ class Processes {
   libdpm::comm::ProgressEngine& engine(int rank) { return *engines_[rank]; }
 
   void kill(int rank) {
-    if (!is_killed_[rank]) kill_engine(*engines_[rank]);
-    is_killed_[rank] = true;
+    if (!has_ended_[rank]) kill_engine(*engines_[rank]);
+    has_ended_[rank] = true;
   }
 
-  /// Runs `work` for every process that has not been killed.
+  /// It says goodbye, as a process does in MPI_Finalize.
+  void stop(int rank) {
+    engines_[rank]->stop();
+    has_ended_[rank] = true;
+  }
+
+  /// Runs `work` for every process that has not ended.
   void together(const std::function<void(const libdpm::comm::CommunicatorPtr&)>& work) {
     in_parallel(communicators_.size(), [&](int rank) {
-      if (!is_killed_[rank]) work(communicators_[rank]);
+      if (!has_ended_[rank]) work(communicators_[rank]);
     });
   }
 
  private:
   std::vector<std::unique_ptr<libdpm::comm::ProgressEngine>> engines_;
   std::vector<libdpm::comm::CommunicatorPtr> communicators_;
-  std::vector<bool> is_killed_;
+  std::vector<bool> has_ended_;
 };

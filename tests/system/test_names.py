@@ -4,8 +4,12 @@ import os
 import pytest
 
 
-def look_up(site, way):
+@pytest.fixture(autouse=True)
+def only_without_sanitizers(site):
     site.skip_if_sanitized()
+
+
+def look_up(site, way):
     preload = f"LD_PRELOAD={site.library}:{site.build}/tests/system/clients/libnetwork_folder.so"
     output = site.start_command(["env", preload, site.program("failures"), "seeker"], env={"TEST_NFS": way}).succeed()
     assert "cannot be preloaded" not in output

@@ -21,6 +21,11 @@ TEST_CASE("a message that arrives before its communicator exists is kept") {
   // This one travels behind it.
   send_number(*processes[0], 1, 0, 1);
   CHECK(receive_number(*processes[1], 0, 0) == 1);
+  SUBCASE("while its sender runs") {}
+  SUBCASE("after its sender has finalized") {
+    processes.stop(0);
+    check_fails(Failure::other, "finalized", [&] { receive_number(*processes[1], 0, 0); });
+  }
   Communicator late(processes.engine(1), id, processes[1]->local_group());
   CHECK(receive_number(late, 0, 0) == 42);
 }
