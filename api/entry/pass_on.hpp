@@ -14,7 +14,9 @@ namespace libdpm::api {
 /// Whether the call makes a request or a window. Its parameters cannot tell, as MPICH's handles are all int.
 consteval bool starts_background_work(std::string_view call) {
   // Under UndefinedBehaviorSanitizer, GCC 12 cannot evaluate string_view::find on a template argument.
-  const auto has = [&](std::string_view part) { return !std::ranges::search(call, part).empty(); };
+  const auto has = [&](std::string_view part) {
+    return std::search(call.begin(), call.end(), part.begin(), part.end()) != call.end();
+  };
   if (has("probe") || has("_Inter")) return false;
   return has("MPI_I") || has("_init") || has("_idup") || has("_File_i") || has("_begin") || has("_Win_");
 }
