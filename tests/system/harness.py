@@ -126,9 +126,12 @@ class Site:
         hosts = ["-host", ",".join(over)] if over else []
         if self.resilient:
             return [self.dpm, "run", "--resilient", *hosts, "-n", ranks]
-        # Without this, Open MPI spends 0.2 s of each start on probing network fabrics.
-        quick = ["--mca", "pml", "ob1"] if self.mpi_family == "openmpi" else []
-        return [self.mpiexec, *hosts, "-n", ranks, *quick]
+        if self.mpi_family != "openmpi":
+            return [self.mpiexec, *hosts, "-n", ranks]
+        # Open MPI 5 maps by core, which puts all ranks on the first host when it may oversubscribe.
+        mapping = ["--map-by", "slot"] if over else []
+        # Without a choice of pml, Open MPI spends 0.2 s of each start on probing network fabrics.
+        return [self.mpiexec, *hosts, *mapping, "-n", ranks, "--mca", "pml", "ob1"]
 
     def command(self, program, *arguments, ranks=1, over=None):
         """Runs a test program, or any path, with libdpm preloaded: under the launcher, or alone if ranks is 0."""

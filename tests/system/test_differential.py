@@ -56,7 +56,9 @@ def test_each_algorithm_gives_the_native_mpi_s_results(hosts, places, count, tur
     # A split mixes the hosts' ranks.
     steps += ["split"] if count > 10 else []
     # With its device's collectives, MPICH 4.0 gets some reductions wrong on several hosts, and differently in each run.
-    settings = {"DPM_COLLECTIVES": setting, "DPM_LOG": "debug", "MPIR_CVAR_DEVICE_COLLECTIVES": "none", **YIELD}
+    # Open MPI 5.0's han, which serves several hosts, gathers other data than its other components do.
+    reference = {"MPIR_CVAR_DEVICE_COLLECTIVES": "none", "OMPI_MCA_coll": "^han"}
+    settings = {"DPM_COLLECTIVES": setting, "DPM_LOG": "debug", **reference, **YIELD}
     variables = [f"{name}={value}" for name, value in settings.items()]
     command = hosts.site.command("differential", 1000 * turn + count, count, *steps, ranks=len(over), over=over)
     after_env = command.index("env") + 1

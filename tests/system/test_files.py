@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from harness import TESTS
+from pythons import python_for
 
 
 def test_the_shared_pointer_moves_while_its_keeper_computes(site):
@@ -44,8 +45,6 @@ def test_a_file_that_is_left_open_holds_up_no_finalize(site):
 
 
 def test_mpi4py_reaches_files(site):
-    if site.mpi_family != "openmpi":
-        pytest.skip("Debian's mpi4py is built for Open MPI")
     (site.folder / "write.py").write_text("""
 import sys
 from mpi4py import MPI
@@ -55,7 +54,7 @@ file = MPI.File.Open(merged, "data", MPI.MODE_WRONLY | MPI.MODE_CREATE)
 file.Write_ordered(b"%d of %d;" % (merged.rank, file.group.size))
 file.Close()
 """)
-    site.run("/usr/bin/python3", "write.py")
+    site.run(python_for(site), "write.py")
     assert (site.folder / "data").read_bytes() == b"0 of 3;1 of 3;2 of 3;"
 
 
