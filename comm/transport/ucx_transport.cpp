@@ -120,22 +120,8 @@ class UcxEndpoint final : public FastEndpoint {
   }
 
   bool send(const Header& header, const Buffer& payload) override {
-    if (failure_) return true;
-    if (header.kind == PacketKind::probe) {
-      transport_.probing_.insert(id_);
-      return true;
-    }
-    if (sends_ == most_ucx_sends) return false;
-    if (sends_ == 0 && send_at_once(header, payload)) return true;
-    const DivertedUcxLog diverted;
-    const AmHeader prefix = prefix_for(header);
-    const std::size_t prefix_size = sizeof peer_id_ + header.length();
-    auto* const request = new Request{transport_, id_, {}, prefix, Bytes(payload.size())};
-    payload.pack(0, request->payload);
-    const ucp_request_param_t parameters = parameters_for(*request, UCP_AM_SEND_FLAG_EAGER);
-    ++sends_;
-    track(request, UCX(ucp_am_send_nbx)(endpoint_, packet_handler, request->prefix.data(), prefix_size,
-                                        request->payload.data(), payload.size(), &parameters));
+    if (header.kind != PacketKind::probe) return send_packet(header, payload);
+    transport_.probing_.insert(id_);
     return true;
   }
 
@@ -183,9 +169,10 @@ class UcxEndpoint final : public FastEndpoint {
     for (int polls = 0; polls < 4096 && transport.poll(); ++polls) continue;
   }
 
-  /// False while the probe cannot leave at once.
+  /// False while the probe would have to wait for UCX's wire-up.
   bool try_probe() {
-    if (!failure_ && !send_at_once(probe, {})) return false;
+    if (!failure_ && !is_wired_up()) return false;
+    send_packet(probe, {});
     if (probe_order_.own_probe_has_left() && !failure_) receive(probe, {});
     return true;
   }
@@ -221,13 +208,35 @@ class UcxEndpoint final : public FastEndpoint {
     return prefix;
   }
 
-  bool send_at_once(const Header& header, const Buffer& payload) {
-    if (!payload.is_contiguous() || payload.size() > 64) return false;
+  bool send_packet(const Header& header, const Buffer& payload) {
+    if (failure_) return true;
+    if (sends_ == most_ucx_sends) return false;
+    const AmHeader prefix = prefix_for(header);
+    const std::size_t prefix_size = sizeof peer_id_ + header.length();
+    const bool may_go_at_once = sends_ == 0 && payload.is_contiguous() && payload.size() <= 64;
+    if (may_go_at_once && send_at_once(view(prefix.data(), prefix_size), view(payload.data(), payload.size()))) {
+      return true;
+    }
+    const DivertedUcxLog diverted;
+    auto* const request = new Request{transport_, id_, {}, prefix, Bytes(payload.size())};
+    payload.pack(0, request->payload);
+    const ucp_request_param_t parameters = parameters_for(*request, UCP_AM_SEND_FLAG_EAGER);
+    ++sends_;
+    track(request, UCX(ucp_am_send_nbx)(endpoint_, packet_handler, request->prefix.data(), prefix_size,
+                                        request->payload.data(), payload.size(), &parameters));
+    return true;
+  }
+
+  /// Only UCX's short protocol can do this, and UCX may prefer another for all messages but the empty one.
+  bool send_at_once(ByteView prefix, ByteView payload) {
     static constexpr ucp_request_param_t now_or_never{.op_attr_mask = UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL};
     const DivertedUcxLog diverted;
-    return UCX(ucp_am_send_nbx)(endpoint_, packet_handler, prefix_for(header).data(), sizeof peer_id_ + header.length(),
-                                payload.data(), payload.size(), &now_or_never) == nullptr;
+    return UCX(ucp_am_send_nbx)(endpoint_, packet_handler, prefix.data(), prefix.size(), payload.data(), payload.size(),
+                                &now_or_never) == nullptr;
   }
+
+  /// The peer drops the empty message.
+  bool is_wired_up() { return send_at_once({}, {}); }
 
   static ucp_request_param_t parameters_for(Request& request, std::uint32_t flags) {
     ucp_request_param_t parameters{};

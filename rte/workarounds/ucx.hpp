@@ -42,7 +42,7 @@ class AddressesFirst {
 };
 
 /// A send that UCX has to queue starts its wire-up, and UCX fails an assertion if a connection breaks with that still
-/// queued. So our probe waits until it can leave at once, and the peer's is not passed on before.
+/// queued. So our probe waits until the wire-up is over, and the peer's is not passed on before.
 class ProbeOrder {
  public:
   /// Each says whether to pass on what has come from the peer.
