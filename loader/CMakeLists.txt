@@ -35,5 +35,6 @@ add_library(dpm_native MODULE ${CMAKE_CURRENT_BINARY_DIR}/empty.c)
 target_link_libraries(dpm_native PRIVATE MPI::MPI_C)
 target_link_options(dpm_native PRIVATE LINKER:--no-as-needed)
 set_target_properties(dpm_native PROPERTIES PREFIX "" OUTPUT_NAME native LIBRARY_OUTPUT_DIRECTORY ${libexec})
+set_property(TARGET dpm_native APPEND PROPERTY INSTALL_RPATH ${DPM_MPI_RUN_PATH})
 
 add_dependencies(dpm_api dpm_cli dpm_fits dpm_native)
