@@ -101,15 +101,22 @@ bool is_valid_native_side(MPI_Comm local, int leader) {
 class NativeMembers {
  public:
   NativeMembers(const Group& group, const char* tag) {
-    MPI_Group members = comm::native_group_of(intersect(group, Group(comm::world().natives)));
+    const Group natives = intersect(group, Group(comm::world().natives));
+    // Open MPI 5 needs a PMIx server even for a group of one, and a resilient job's rank has none.
+    if (natives.size() == 1) {
+      alone_.reserve(comm::private_self());
+      return;
+    }
+    MPI_Group members = comm::native_group_of(natives);
     const int code = NATIVE(MPI_Comm_create_from_group)(members, tag, MPI_INFO_NULL, MPI_ERRORS_RETURN, &comm_.handle);
     NATIVE_CALL(MPI_Group_free, &members);
     comm::check_native(code, "MPI_Comm_create_from_group");
   }
 
-  MPI_Comm get() const { return comm_.handle; }
+  MPI_Comm get() const { return alone_.get() != MPI_COMM_NULL ? alone_.get() : comm_.handle; }
 
  private:
+  StandIn alone_;
   Temporary comm_;
 };
 
@@ -217,6 +224,9 @@ DPM_ENTRY(MPI_Intercomm_create,
     });
   }
 
+  if (result == nullptr) return leave_to_native_mpi();
+  // MPICH 5.0 leaves it as it was, and returns MPI_SUCCESS, once the program's own error handler has returned.
+  *result = MPI_COMM_NULL;
   if (const int code = leave_to_native_mpi(); code != MPI_SUCCESS || *result == MPI_COMM_NULL) return code;
   return serve([&] {
     if (!Introduction{.leader = leader}.swap(*result).spans) return;

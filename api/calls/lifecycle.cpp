@@ -77,7 +77,12 @@ int initialize(const char* call, auto&& start_native_mpi) {
   try {
     prepare_process();
     rte::stretch_sleeps();
+    std::optional<rte::SessionFolderAsTmpdir> session_folder;
+#if OMPI_MAJOR_VERSION >= 5
+    if (rte::is_resilient_rank()) session_folder.emplace();
+#endif
     const int code = start_native_mpi();
+    session_folder.reset();
     rte::restore_sleeps();
     rte::finish_singleton_start();
     if (code != MPI_SUCCESS) return code;

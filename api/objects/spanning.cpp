@@ -10,6 +10,11 @@ namespace {
 // Two threads must not duplicate one communicator at once.
 std::mutex duplicating;
 
+/// MPICH 5.0 returns MPI_SUCCESS once the program's own error handler has returned. Only the handle shows the error.
+Failure failure_of(int code, const char* call) {
+  return code == MPI_SUCCESS ? Failure::other : comm::native_error(code, call).failure();
+}
+
 }  // namespace
 
 StandIn::~StandIn() {
@@ -30,9 +35,9 @@ void StandIn::reserve(MPI_Comm model) {
 
 void StandIn::reserve_copy(MPI_Comm original) {
   MPI_Comm copy = MPI_COMM_NULL;
-  if (const int code = NATIVE(MPI_Comm_dup)(original, &copy); code != MPI_SUCCESS) {
+  if (const int code = NATIVE(MPI_Comm_dup)(original, &copy); code != MPI_SUCCESS || copy == MPI_COMM_NULL) {
     if (const Spanning* ours = Spanning::find(original)) ours->note_handled_error();
-    fail(comm::native_error(code, "MPI_Comm_dup").failure(),
+    fail(failure_of(code, "MPI_Comm_dup"),
          "an attribute's copy callback failed, or the native MPI is out of communicators");
   }
   handle_ = copy;
@@ -60,10 +65,10 @@ void Spanning::free() {
   MPI_Comm native_handle = handle_;
   const BeingFreed being_freed(handle_, *this);
   table.erase(handle_, this);
-  if (const int code = NATIVE(MPI_Comm_free)(&native_handle); code != MPI_SUCCESS) {
+  if (const int code = NATIVE(MPI_Comm_free)(&native_handle); code != MPI_SUCCESS || native_handle != MPI_COMM_NULL) {
     table.insert(handle_, this);
     note_handled_error();
-    fail(comm::native_error(code, "MPI_Comm_free").failure(), "an attribute's delete callback failed");
+    fail(failure_of(code, "MPI_Comm_free"), "an attribute's delete callback failed");
   }
   handle_ = MPI_COMM_NULL;
   recent_plans.reset();

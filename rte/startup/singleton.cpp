@@ -30,7 +30,7 @@ Environment open_mpi_singleton_variables(const std::string& folder) {
       {"OMPI_MCA_schizo", "orte"},
       {"OMPI_MCA_ess", "singleton"},
       {"OMPI_MCA_ess_singleton_isolated", "1"},
-      {"OMPI_MCA_orte_tmpdir_base", folder},
+      {session_folder_variable, folder},
   };
 }
 

@@ -1,7 +1,9 @@
 #include "rte/workarounds/open_mpi.hpp"
 
 #include <sys/prctl.h>
+#include <sys/stat.h>
 
+#include <cerrno>
 #include <cstdlib>
 
 #include "rte/base/text.hpp"
@@ -28,6 +30,16 @@ void stretch_sleeps() {
 
 void restore_sleeps() {
   if (crowding() > 0) prctl(PR_SET_TIMERSLACK, 0UL);
+}
+
+SessionFolderAsTmpdir::SessionFolderAsTmpdir() {
+  if (const char* tmpdir = std::getenv("TMPDIR")) programs_tmpdir_ = tmpdir;
+  const char* folder = std::getenv(session_folder_variable);
+  if (folder != nullptr && (mkdir(folder, S_IRWXU) == 0 || errno == EEXIST)) setenv("TMPDIR", folder, 1);
+}
+
+SessionFolderAsTmpdir::~SessionFolderAsTmpdir() {
+  programs_tmpdir_ ? setenv("TMPDIR", programs_tmpdir_->c_str(), 1) : unsetenv("TMPDIR");
 }
 
 }  // namespace libdpm::rte

@@ -70,6 +70,13 @@ def test_a_program_that_uses_only_sessions_and_no_dynamic_call_runs_as_it_would_
 @local_and_remote
 @pytest.mark.parametrize("model", ["only", "init_first", "init_later"])
 def test_a_session_s_communicator_spawns_and_connects(site, model):
+    if site.resilient and model != "init_first":
+        job = site.start("sessions", model, ranks=2)
+        if job.wait() != 0 and "PMIx server unreachable" in job.output:
+            assert "the native MPI_Comm_create_from_group failed" in job.output
+            pytest.skip("the native MPI makes no communicator from a session in a singleton")
+    if site.mpi_family == "openmpi":
+        site.environment["TEST_RESILIENT_CHILDREN"] = "false"  # they use only sessions
     output = run_if_the_native_mpi_can(site, "sessions", model, ranks=2)
     assert sorted(output.splitlines()) == ["child sum 2"] * 2 + [f"{model} sum 2"] * 2
 

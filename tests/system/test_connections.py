@@ -22,6 +22,8 @@ def test_messages_of_every_kind_arrive_by_the_chosen_transport_and_nothing_is_pr
 
 
 def test_a_peer_takes_one_descriptor_and_a_disconnect_gives_all_back(site):
+    if not site.has_debians_mpi:  # which may start libfabric before libdpm can change this default
+        site.environment["FI_AV_REMOVE_CLEANUP"] = "1"
     taken = int(re.search(r"takes (\d+)", site.run("connections", "a_peer_costs_little_and_leaves_nothing"))[1])
     assert taken == 1 or IS_NETWORK_LIBRARY  # whose TCP has sockets of its own
 

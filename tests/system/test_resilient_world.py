@@ -35,7 +35,8 @@ def lines(job):
 def run_whole(site, *words):
     (site.folder / "input").write_text("text")
     with open(site.folder / "input") as file:
-        return lines(run(site, *words, stdin=file))
+        # Open MPI 5 prints an error for each window that UCX cannot serve.
+        return lines(run(site, *words, stdin=file, env={"OMPI_MCA_osc": "^ucx"}))
 
 
 def whole(sharing, programs):
