@@ -98,6 +98,8 @@ comm::Task<Spawned> spawn(Runtime& runtime, comm::Side side, int root, const std
   // Every rank fills an array of error codes, whose length only the root knows.
   comm::Joined joined = co_await comm::join_sides(side, root, meet, &counts.asked);
   if (spawned.job && !confirms_early) spawned.job->confirm();
+  // The program may die as soon as it has its children.
+  if (spawned.job) co_await comm::until([&] { return spawned.job->is_confirmed(); });
   runtime.has_spawned = true;
   counts.started = std::move(joined.notes);
   spawned.is_cancelled = counts.started.empty();

@@ -234,7 +234,18 @@ class ManagerClient::State::Handle final : public LaunchedJob {
       : client_(std::move(client)), ticket_(ticket), status_(std::move(status)) {}
 
   std::shared_ptr<const JobStatus> status() const override { return status_->get(); }
-  void confirm() override { send(request::Confirm{ticket_}); }
+
+  void confirm() override {
+    send(request::Confirm{ticket_});
+    const auto client = client_.lock();
+    if (!client) return;
+    client->post([is_sent = is_confirmation_sent_](State& state) {
+      *is_sent = true;
+      state.changed();
+    });
+  }
+
+  bool is_confirmed() const override { return *is_confirmation_sent_ || client_.expired(); }
   void cancel() override { send(request::Cancel{ticket_}); }
   void signal(int number) override { send(request::Signal{ticket_, number}); }
 
@@ -253,6 +264,7 @@ class ManagerClient::State::Handle final : public LaunchedJob {
   std::weak_ptr<State> client_;
   Ticket ticket_;
   std::shared_ptr<SharedStatus> status_;
+  const std::shared_ptr<std::atomic<bool>> is_confirmation_sent_ = std::make_shared<std::atomic<bool>>(false);
 };
 
 ManagerClient::ManagerClient(Loop& loop, ProcessName self, Callback changed)

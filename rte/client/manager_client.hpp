@@ -20,8 +20,10 @@ class LaunchedJob {
   /// Cheap: the latest snapshot.
   virtual std::shared_ptr<const JobStatus> status() const = 0;
 
-  /// The spawn has succeeded. Until this, the manager ends the job if this process goes away.
+  /// The spawn has succeeded. Until is_confirmed(), the manager ends the job if this process goes away.
   virtual void confirm() = 0;
+  /// Whether that message has left this process, or never can.
+  virtual bool is_confirmed() const = 0;
   /// Ends every rank.
   virtual void cancel() = 0;
   virtual void signal(int number) = 0;
@@ -31,7 +33,7 @@ class LaunchedJob {
 /// the loop; it is destroyed after the loop has stopped.
 class ManagerClient {
  public:
-  /// Opens nothing yet. `changed` runs on the loop whenever a status or parent_port() has changed.
+  /// Opens nothing yet. `changed` runs on the loop whenever a job or parent_port() has changed.
   ManagerClient(Loop& loop, ProcessName self, Callback changed);
   ~ManagerClient();
 

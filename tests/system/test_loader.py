@@ -62,7 +62,8 @@ def test_the_core_brings_no_mpi_and_no_cxx_runtime(site):
 def test_a_program_with_address_sanitizer_spawns(site):
     program = build(site, "sanitized", (ROOT / "examples/demo.c").read_text(), "-fsanitize=address", "-lm")
     # UCX and Open MPI 5 would patch functions that AddressSanitizer has replaced.
-    env = {"ASAN_OPTIONS": "detect_leaks=0", "UCX_MEM_EVENTS": "no", "OMPI_MCA_memory": "^patcher", "DPM_LOG": "debug"}
+    env = {"UCX_MEM_EVENTS": "no", "OMPI_MCA_memory": "^patcher", "DPM_LOG": "debug"}
+    env["ASAN_OPTIONS"] = "detect_leaks=0:replace_intrin=0"  # MPICH 5.0 copies past a buffer in MPI_Init
     output = site.start_command([site.dpm, "exec", program], env=env).succeed()
     assert "3.14159" in output and "spawning" in output
 

@@ -1,4 +1,5 @@
 """dpm run --resilient: its MPI_COMM_WORLD, what it makes of each way that a rank ends, and where its ranks run."""
+import os
 import re
 import signal
 
@@ -161,6 +162,12 @@ def test_a_replacement_that_outlives_every_rank_gives_the_status(site, program, 
     (site.folder / "go").touch()
     job = run(site, "-n", 2, program, "hand_over", status)
     assert job.wait() == status and "the heir is alone" in job.output
+
+
+def test_children_outlive_a_parent_that_dies_as_its_spawn_returns(site, program):
+    # On one processor and with this policy, the parent's helper thread does not run until the parent waits.
+    unhurried = ["taskset", "--cpu-list", min(os.sched_getaffinity(0)), "chrt", "--batch", 0]
+    assert "the heir is alone" in run(site, "-n", 1, *unhurried, program, "spawn_and_die").succeed()
 
 
 def test_a_replacement_s_tagged_output_outlasts_its_parents(site, program):

@@ -274,6 +274,17 @@ static void hand_over(void) {
   exit(number_in(role));
 }
 
+/* The one rank dies the moment that its spawn returns. */
+static void spawn_and_die(void) {
+  if (!is_child()) {
+    spawn_self(1, "", MPI_INFO_NULL, WORLD);
+    raise(SIGKILL);
+  }
+  MPI_Comm_set_errhandler(parent, MPI_ERRORS_RETURN);
+  await_end_of(0, parent);
+  announce("the heir is alone");
+}
+
 /* children KEY: rank 0 of three children dies. KEY is the value for dpm_resilient, or "" for none. */
 static void children(void) {
   return_errors();
@@ -323,6 +334,7 @@ int main(int argc, char** argv) {
                                        SCENARIO(fail_after_finalize),
                                        SCENARIO(refill),
                                        SCENARIO(hand_over),
+                                       SCENARIO(spawn_and_die),
                                        SCENARIO(children),
                                        SCENARIO(outlive_a_host),
                                        {NULL, NULL}};
