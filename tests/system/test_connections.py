@@ -31,7 +31,8 @@ def test_a_peer_takes_one_descriptor_and_a_disconnect_gives_all_back(site):
 def test_a_world_of_jobs_needs_no_room_in_dev_shm_and_leaves_no_link(site):
     if IS_NETWORK_LIBRARY:
         pytest.skip("its TCP closes its sockets in its own time")
-    site.run("connections", "grown_world", 7)
+    # Each pair swaps megabytes a byte at a time, which takes seconds under a sanitizer.
+    site.run("connections", "grown_world", 3 if site.sanitize else 7)
 
 
 @pytest.mark.parametrize("size, count, way", [
