@@ -165,7 +165,8 @@ def test_files_are_preloaded_into_the_working_folder(site, spawn):
 
 
 def test_timeout_ends_a_spawn_whose_child_is_stuck(spawn):
-    assert "rank 0" in spawn_error(spawn("1 sleep timeout=0.2 -- 100"))
+    # The timeout also covers the start of the process manager, before which there is no rank to name.
+    assert "rank 0" in spawn_error(spawn("1 sleep timeout=3 -- 100"))
 
 
 def test_a_detached_job_outlives_its_killed_parent(site):
