@@ -78,9 +78,8 @@ def test_intercomm_create_spans_if_any_of_its_communicators_does(site):
 
 @local_and_remote
 def test_communicators_are_made_from_spanning_groups(site):
-    if site.mpi_family == "openmpi":
-        pytest.skip("Open MPI 4 has no such calls")
-    site.run("dynamic", "from_groups", ranks=2)
+    if "no such calls" in site.run("dynamic", "from_groups", ranks=2):
+        pytest.skip("the native MPI makes no communicators from groups")
 
 
 @local_and_remote

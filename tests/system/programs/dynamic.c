@@ -230,7 +230,7 @@ static void intercomm_create(void) {
 }
 
 static void from_groups(void) {
-#if MPI_VERSION >= 4
+#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
   MPI_Comm inter = is_child() ? parent : spawn_self(2, "", MPI_INFO_NULL, MPI_COMM_WORLD);
   MPI_Group local;
   MPI_Group remote;
@@ -247,6 +247,8 @@ static void from_groups(void) {
                                      MPI_ERRORS_ARE_FATAL, &made);
     converse_and_part(made, is_child());
   }
+#else
+  announce("no such calls");
 #endif
 }
 
