@@ -270,8 +270,8 @@ class Batch {
     failure_text_ = fmt::format("{}: request {}: {}", call_, entry.index, failure.what());
   }
 
-  int outcome(int hosts_code) const {
-    if (!failed_target_) return hosts_code;
+  int outcome(int native_code) const {
+    if (!failed_target_) return native_code;
     // Programs compare with this class itself, and find the causes in the statuses.
     failed_target_->handle(MPI_ERR_IN_STATUS, failure_text_);
     return MPI_ERR_IN_STATUS;
